@@ -1,0 +1,132 @@
+"""The contract: everything a `model.py` imports from the kit. See docs/contract.md.
+
+Names and field order are those of the official kit, so that its entries run unchanged. Fields
+that it lacks come last and have defaults. Mistakes are raised on construction, where the
+traceback points into the submission.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+
+MAX_BACKWARD_PASSES = 8
+MAX_BATCH_USES = 8
+
+
+class ContractError(ValueError):
+    """The submission gave the kit something that the contract does not allow."""
+
+
+class ModelTooLargeError(ValueError):
+    def __init__(self, count: int, cap: int) -> None:
+        super().__init__(f"the model holds {count:,} elements; the cap is {cap:,}")
+
+
+def _not_started() -> float:
+    return 0.0
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    vocab_size: int
+    max_seq_len: int
+    maximum_model_state_elements: int
+    progress: Callable[[], float] = field(default=_not_started, repr=False, compare=False)
+    """The share of the training budget spent, 0 to 1, by clock or by steps. 1 in evaluation."""
+
+
+@dataclass(frozen=True)
+class OptimizerSpec:
+    training_time_seconds: float
+    device_type: str
+    progress: Callable[[], float] = field(default=_not_started, repr=False, compare=False)
+    """The same function as `ModelSpec.progress`."""
+
+
+@dataclass(frozen=True)
+class TokenLossBatch:
+    logits: Tensor  # [B, K, vocab]
+    labels: Tensor  # [B, K], padded with -100
+    valid_mask: Tensor  # [B, K]
+    target_positions: Tensor  # [B, K], padded with -1
+    auxiliary: Any
+
+
+@dataclass(frozen=True)
+class BackwardPassContext:
+    completed_steps: int  # before this one
+    pass_index: int  # from 1
+    total_passes: int
+
+
+@dataclass(frozen=True)
+class BatchReuseContext:
+    completed_steps: int  # with this one
+    current_batch_uses: int  # from 1
+    loss: float
+
+
+class Optimizer(Protocol):
+    @property
+    def param_groups(self) -> list[dict[str, Any]]: ...
+    def zero_grad(self, set_to_none: bool = True) -> None: ...
+    def step(self) -> object: ...
+    def state_dict(self) -> dict[str, Any]: ...
+
+
+class Scheduler(Protocol):
+    def step(self) -> object: ...
+
+
+@dataclass(frozen=True)
+class OptimizerBundle:
+    optimizer: Optimizer
+    scheduler: Scheduler | None = None
+    backward_passes_per_step: int = 1
+    between_backward_passes: Callable[[BackwardPassContext], object] | None = None
+    should_reuse_batch: Callable[[BatchReuseContext], bool] | None = None
+
+    def __post_init__(self) -> None:
+        _require_counts(self, "backward_passes_per_step")
+        if self.backward_passes_per_step not in range(1, MAX_BACKWARD_PASSES + 1):
+            raise ContractError(f"backward_passes_per_step must be 1 to {MAX_BACKWARD_PASSES}")
+
+
+@dataclass(frozen=True)
+class Submission:
+    build_model: Callable[[ModelSpec], nn.Module]
+    build_optimizer: Callable[[Any, OptimizerSpec], OptimizerBundle]
+    training_loss: Callable[[Tensor, Tensor, Any], Tensor] | None = None
+    batch_size: int | None = None
+    max_steps: int | None = None
+    eval_batch_size: int | None = None
+    token_training_loss: Callable[[TokenLossBatch], Tensor] | None = None
+
+    def __post_init__(self) -> None:
+        _require_counts(self, "batch_size", "max_steps", "eval_batch_size")
+        if self.training_loss is not None and self.token_training_loss is not None:
+            raise ContractError("set training_loss or token_training_loss, not both")
+
+
+def _require_counts(owner: object, *names: str) -> None:
+    for name in names:
+        value = getattr(owner, name)
+        if value is not None and (type(value) is not int or value < 1):
+            raise ContractError(f"{name} must be a positive int, not {value!r}")
+
+
+def count_model_state_elements(model: nn.Module) -> int:
+    """Distinct parameters and persistent buffers. The judge also counts every other tensor."""
+    state = model.state_dict(keep_vars=True).values()
+    return sum({id(t): t.numel() for t in state if isinstance(t, Tensor)}.values())
+
+
+def assert_model_state(model: nn.Module, spec: ModelSpec) -> int:
+    count = count_model_state_elements(model)
+    if count > spec.maximum_model_state_elements:
+        raise ModelTooLargeError(count, spec.maximum_model_state_elements)
+    return count

@@ -1,0 +1,1 @@
+"""What a submission must satisfy beyond the contract. No torch."""

@@ -1,0 +1,42 @@
+"""What every command shares: the `--json` option, and printing other people's text safely."""
+
+import json
+import re
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
+Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
+
+# Control characters but tab and newline, and those that reorder text.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """Text that cannot move the cursor, recolour the terminal or set its title."""
+    return _CONTROL.sub("?", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def table(first: str, *others: str) -> "Table":
+    from rich import box
+    from rich.table import Table
+
+    made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    made.add_column(first)
+    for heading in others:
+        made.add_column(heading, justify="right")
+    return made
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2))

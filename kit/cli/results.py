@@ -1,0 +1,75 @@
+"""A result, laid out for a person."""
+
+from rich.console import Console
+from rich.text import Text
+
+from kit.cli.common import plain, table
+from kit.judge.result import Error, Result, Score
+
+_LADDERS = {"seen_n": "trained N", "unseen_n": "unseen N"}
+_PHASES = {
+    "source": "reading the file",
+    "start": "starting the sandbox",
+    "import": "importing",
+    "build": "building",
+    "train": "training",
+    "checkpoint": "handing over the checkpoint",
+    "evaluate": "evaluating",
+}
+
+
+def show(console: Console, name: str, result: Result) -> None:
+    console.print()
+    if result.error:
+        _show_error(console, name, result.error)
+    else:
+        _show_scores(console, result)
+    for note in result.notes:
+        console.print(Text.assemble(("Note: ", "yellow"), plain(note)))
+
+
+def _show_error(console: Console, name: str, error: Error) -> None:
+    console.print(f"Failed while {_PHASES[error.phase]} [{error.code}]", style="bold red")
+    for frame in error.traceback:
+        console.print(plain(f"  {name}:{frame.line}"), style="cyan", soft_wrap=True)
+        console.print(plain(f"    {frame.source}"), soft_wrap=True)
+    for line in plain(error.message).split("\n"):
+        console.print(f"  {line}", soft_wrap=True)
+
+
+def _interval(interval: tuple[float, float]) -> str:
+    return f"{100 * interval[0]:.1f} to {interval[1]:.1%}"
+
+
+def _cells(score: Score) -> list[str]:
+    counts = f"{score.correct:,} / {score.total:,}"
+    return [f"{score.accuracy:.2%}", counts, _interval(score.interval), f"{score.constant:.2%}"]
+
+
+def _show_scores(console: Console, result: Result) -> None:
+    assert result.interval
+    splits = table("Split", "Accuracy", "Correct", "95% interval", "Constant")
+    for name, score in result.splits.items():
+        splits.add_row(plain(name), *_cells(score))
+    total = [f"{result.accuracy:.2%}", "", _interval(result.interval), f"{result.constant:.2%}"]
+    splits.add_row("Score (mean)", *total, style="bold green")
+    if result.train:
+        splits.add_row("training rows", *_cells(result.train), style="dim")
+    console.print(splits)
+
+    if result.ladders:
+        depths = sorted({depth for ladder in result.ladders.values() for depth in ladder.rungs})
+        ladders = table("Ladder, %", *(f"T={depth}" for depth in depths), "Certified")
+        for name, ladder in result.ladders.items():
+            rungs = (ladder.rungs.get(depth) for depth in depths)
+            cells = [f"{1000 * r.correct // r.total / 10:.1f}" if r else "-" for r in rungs]
+            certified = f"T={ladder.certified}" if ladder.certified else "none"
+            ladders.add_row(_LADDERS[name], *cells, certified)
+        console.print()
+        console.print(ladders)
+
+    console.print(
+        f"\n{result.steps:,} steps in {result.train_seconds:.1f} s, final loss "
+        f"{result.final_loss:.4g}, {result.parameters:,} parameters, seed {result.seed}"
+    )
+    console.print(f"{result.device_name}; isolation: {result.isolation}", style="dim")

@@ -1,0 +1,1 @@
+"""Datasets: recipes, number theory, encodings and the cache. No torch."""

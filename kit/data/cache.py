@@ -1,0 +1,61 @@
+"""Built datasets, one safetensors file each under KIT_HOME.
+
+A file is named after its recipe's content and appears by an atomic rename. It carries a digest
+of everything in it; one that does not match is built again.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+
+import safetensors
+import safetensors.numpy
+from filelock import FileLock
+
+from kit import paths
+from kit.data.dataset import Dataset, Info
+from kit.data.recipe import Recipe, tiers
+from kit.rows import Rows
+
+FORMAT = 1
+
+
+def location(recipe: Recipe) -> Path:
+    content = [FORMAT, tiers()[recipe.tier].seconds, recipe.model_dump(exclude={"description"})]
+    digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()
+    return paths.home() / "datasets" / f"{digest[:32]}.safetensors"
+
+
+def load_or_build(name: str, recipe: Recipe) -> Dataset:
+    path = location(recipe)
+    if dataset := _read(name, path):
+        return dataset
+    from kit.data.generate import generate
+
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if dataset := _read(name, path):  # another run built it while this one waited
+            return dataset
+        dataset = generate(name, recipe)
+        partial = path.with_suffix(".partial")
+        partial.write_bytes(safetensors.numpy.save(dataset.arrays(), _metadata(dataset, path)))
+        partial.replace(path)
+    return dataset
+
+
+def _metadata(dataset: Dataset, path: Path) -> dict[str, str]:
+    metadata = {"info": dataset.info.model_dump_json(), "splits": " ".join(dataset.splits)}
+    sealed = json.dumps([metadata, dataset.digest, path.name])
+    return metadata | {"seal": hashlib.sha256(sealed.encode()).hexdigest()}
+
+
+def _read(name: str, path: Path) -> Dataset | None:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        splits = {split: Rows.from_arrays(arrays, split) for split in metadata["splits"].split()}
+        dataset = Dataset(name, Info.model_validate_json(metadata["info"]), splits)
+    except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        return None
+    return dataset if metadata == _metadata(dataset, path) else None

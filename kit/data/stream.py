@@ -1,0 +1,48 @@
+"""Random numbers that depend on a key and a purpose alone.
+
+They come from SHAKE-256, so a dataset is the same on every platform and library version, and
+changing one split of a recipe does not reshuffle the numbers of another.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from itertools import chain, count
+from typing import TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+_BLOCK_BYTES = 8192
+
+
+class Stream:
+    def __init__(self, *path: str | int) -> None:
+        self._path = path
+
+    def child(self, *path: str | int) -> "Stream":
+        return Stream(*self._path, *path)
+
+    def numbers(self, bound: int) -> Iterator[int]:
+        """Endless integers in `range(bound)`, biased by under one part in a million."""
+        size = 8 * -(-(bound.bit_length() + 20) // 64)
+
+        def block(index: int) -> list[int]:
+            seed = json.dumps([*self._path, index]).encode()
+            data = hashlib.shake_256(seed).digest(size * -(-_BLOCK_BYTES // size))
+            if size == 8:
+                return list((np.frombuffer(data, "<u8") % np.uint64(bound)).tolist())
+            pieces = (data[i : i + size] for i in range(0, len(data), size))
+            return [int.from_bytes(piece, "little") % bound for piece in pieces]
+
+        return chain.from_iterable(map(block, count()))
+
+    def shuffled(self, items: Sequence[T]) -> Iterator[T]:
+        """Fisher-Yates, one item at a time."""
+        left = list(items)
+        for number in self.numbers(2**44 - 1):
+            if not left:
+                return
+            index = number % len(left)
+            left[index], left[-1] = left[-1], left[index]
+            yield left.pop()

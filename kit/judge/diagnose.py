@@ -1,0 +1,86 @@
+"""Finds out what this machine can do, by starting a real sandbox."""
+
+import platform
+import shutil
+import sys
+import tempfile
+from typing import Literal
+
+from pydantic import BaseModel
+
+from kit import paths
+from kit.judge import bubblewrap
+from kit.judge.gpu import Gpu, visible_gpus
+from kit.judge.launch import Host, ensure_bytecode
+from kit.judge.limits import GIB
+from kit.judge.result import GradingError
+from kit.judge.sandbox import Sandbox
+from kit.protocol import Ready, Setup
+
+_EMPTY_SAFETENSORS = (2).to_bytes(8, "little") + b"{}"
+
+
+class Check(BaseModel):
+    name: str
+    status: Literal["ok", "limited", "broken"]  # "broken": `kit grade` cannot work
+    detail: str
+
+
+def diagnose() -> list[Check]:
+    obstacle, gpus = bubblewrap.obstacle(), visible_gpus()
+    host = Host(isolation="none" if obstacle else "bubblewrap", gpu=next(iter(gpus), None))
+    sandbox = Check(name="sandbox", status="ok", detail="bubblewrap")
+    if obstacle:
+        detail = f"{obstacle}\nUntil then `kit grade` runs files unconfined: grade only your own."
+        sandbox = Check(name="sandbox", status="limited", detail=detail)
+    python = Check(name="python", status="ok", detail=f"{platform.python_version()}, {sys.prefix}")
+    return [python, sandbox, *_runner(host, gpus), _compiler(), _home()]
+
+
+def _runner(host: Host, gpus: list[Gpu]) -> list[Check]:
+    ensure_bytecode()
+    printed: list[object] = []
+    setup = Setup(
+        device=None, threads=None, rlimits={}, seed=0, vocab_size=1, max_seq_len=1, max_elements=0
+    )
+    try:
+        with Sandbox("predict", host, [], printed.append) as sandbox:
+            ready = sandbox.prepare(setup, _EMPTY_SAFETENSORS)
+    except GradingError as error:
+        detail = f"{error}\n{''.join(map(str, printed))[-1000:].strip()}\n{bubblewrap.ADVICE}"
+        return [Check(name="torch", status="broken", detail=detail)]
+    assert sandbox.caps
+    limits = host.limits
+    caps = f"{limits.memory_bytes / GIB:.1f} GiB and {limits.tasks} tasks, by {sandbox.caps.name}"
+    return [
+        Check(name="limits", status="ok", detail=caps),
+        Check(name="torch", status="ok", detail=ready.torch_version),
+        _device(ready, gpus),
+    ]
+
+
+def _device(ready: Ready, gpus: list[Gpu]) -> Check:
+    if ready.device != "cpu":
+        others = f" (the first of {len(gpus)})" if len(gpus) > 1 else ""
+        return Check(name="device", status="ok", detail=ready.device_name + others)
+    advice = "No GPU was found. If there is one, `nvidia-smi` must list it."
+    if gpus:
+        advice = f"torch cannot use the {gpus[0].name}: install a CUDA build that suits the driver."
+    return Check(name="device", status="limited", detail=f"{ready.device_name}. {advice}")
+
+
+def _compiler() -> Check:
+    if found := shutil.which("g++", path=bubblewrap.SYSTEM_PATH):
+        return Check(name="compiler", status="ok", detail=found)
+    detail = "Only models that call torch.compile need one: apt install g++ python3-dev"
+    return Check(name="compiler", status="limited", detail=detail)
+
+
+def _home() -> Check:
+    try:
+        paths.home().mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=paths.home()).close()
+    except OSError as error:
+        detail = f"{error}. Set KIT_HOME to a folder that you can write."
+        return Check(name="home", status="broken", detail=detail)
+    return Check(name="home", status="ok", detail=str(paths.home()))

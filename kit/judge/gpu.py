@@ -1,0 +1,46 @@
+"""Finds the one NVIDIA GPU that a sandbox gets, without torch."""
+
+import contextlib
+import os
+from dataclasses import dataclass
+
+import pynvml
+
+
+@dataclass(frozen=True)
+class Gpu:
+    name: str
+    uuid: str
+    minor: int | None  # of /dev/nvidiaN; Windows and WSL have none
+
+
+def visible_gpus() -> list[Gpu]:
+    """In the order of CUDA_VISIBLE_DEVICES, whose numbers are those that nvidia-smi shows."""
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        return []
+    try:
+        gpus = {str(i): gpu for i in range(pynvml.nvmlDeviceGetCount()) if (gpu := _read(i))}
+    finally:
+        pynvml.nvmlShutdown()
+    chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if chosen is None:
+        return list(gpus.values())
+    return [
+        gpu
+        for word in map(str.strip, chosen.split(","))
+        for index, gpu in gpus.items()
+        if word == index or (word.startswith("GPU-") and gpu.uuid.startswith(word))
+    ]
+
+
+def _read(index: int) -> Gpu | None:
+    try:
+        handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+    except pynvml.NVMLError:  # a container can count GPUs that it may not open
+        return None
+    minor = None
+    with contextlib.suppress(pynvml.NVMLError):
+        minor = pynvml.nvmlDeviceGetMinorNumber(handle)
+    return Gpu(pynvml.nvmlDeviceGetName(handle), pynvml.nvmlDeviceGetUUID(handle), minor)

@@ -1,0 +1,77 @@
+"""Takes the checkpoint and the predictions out of a sandbox, trusting neither."""
+
+import math
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from kit.judge.limits import MIB
+from kit.judge.result import GradingError
+from kit.judge.sandbox import Sandbox
+from kit.protocol import Ask, Blob, OversizedError, Trained
+from kit.rows import Array, Tokens
+
+MAX_HEADER_BYTES = 2 * MIB  # tensor names and plain attributes: all that is not counted
+MAX_ELEMENT_BYTES = 8
+HANDOFF_BYTES_PER_SECOND = 50 * MIB
+
+
+def checkpoint(sandbox: Sandbox, trained: Trained) -> tuple[bytes, int]:
+    """The checkpoint and the number of elements in it."""
+    cap = sandbox.host.limits.elements
+    too_large = GradingError(
+        "checkpoint_too_large",
+        f"a checkpoint may hold {cap:,} elements and {MAX_HEADER_BYTES // MIB} MiB of plain "
+        "attributes; keep learned state in tensors and long logs off the model",
+    )
+    if trained.tensor_bytes > cap * MAX_ELEMENT_BYTES:
+        raise too_large
+    sandbox.deadline += trained.tensor_bytes / HANDOFF_BYTES_PER_SECOND
+    try:
+        _, data = sandbox.receive(Blob, trained.tensor_bytes + MAX_HEADER_BYTES)
+    except OversizedError:
+        raise too_large from None
+    try:
+        # Refused before parsing, and so that announcing a large checkpoint buys no time.
+        if len(data) - 8 - int.from_bytes(data[:8], "little") != trained.tensor_bytes:
+            raise ValueError("it is not the size that was announced")
+        elements = sum(math.prod(tensor["shape"]) for tensor in _tensors(data).values())
+    except ValueError as error:
+        raise GradingError("bad_checkpoint", f"the checkpoint is malformed: {error}") from None
+    if elements > cap:
+        message = f"the checkpoint holds {elements:,} elements; the cap is {cap:,}"
+        raise GradingError("too_many_parameters", message)
+    return data, elements
+
+
+def tokens(sandbox: Sandbox, prompts: Tokens) -> Array:
+    return _ask(sandbox, Ask(want="tokens"), prompts, "I16", np.int16, prompts.ids.shape)
+
+
+def logits(sandbox: Sandbox, prompts: Tokens, vocab_size: int) -> Array:
+    shape = (*prompts.ids.shape, vocab_size)
+    return _ask(sandbox, Ask(want="logits"), prompts, "F32", np.float32, shape)
+
+
+def _ask(
+    sandbox: Sandbox, ask: Ask, prompts: Tokens, code: str, dtype: Any, shape: tuple[int, ...]
+) -> Array:
+    sandbox.send(ask, safetensors.numpy.save(prompts.arrays("prompts")))
+    try:
+        _, data = sandbox.receive(Blob, math.prod(shape) * np.dtype(dtype).itemsize + 1024)
+        tensor = _tensors(data)[ask.want]
+        if (tensor["dtype"], tuple(tensor["shape"])) != (code, shape):
+            raise ValueError
+    except (ValueError, KeyError):
+        raise GradingError("protocol", "it sent the judge malformed predictions") from None
+    return np.frombuffer(tensor["data"], dtype).reshape(shape)
+
+
+def _tensors(data: bytes) -> dict[str, Any]:
+    """safetensors checks that the shapes account for every byte after the header."""
+    try:
+        return dict(safetensors.deserialize(data))
+    except safetensors.SafetensorError as error:
+        raise ValueError(str(error)[:200]) from None

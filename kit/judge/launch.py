@@ -1,0 +1,121 @@
+"""Starts a runner process, inside bubblewrap or bare, and ends it with all that it started."""
+
+import contextlib
+import importlib.util
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from kit import paths
+from kit.errors import UsageError
+from kit.judge import bubblewrap
+from kit.judge.gpu import Gpu
+from kit.judge.limits import Limits, descendants
+from kit.judge.result import Isolation
+from kit.protocol import Role
+
+_ENVIRONMENT = {
+    "PYTHONHASHSEED": "0",  # the order of a set must not differ between runs
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONUTF8": "1",
+    # glibc would hand each freed activation back to the kernel and fault it in again next step.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    "TORCHINDUCTOR_COMPILE_THREADS": str(min(8, os.cpu_count() or 1)),  # each is a process
+}
+# All that a bare process inherits. Python needs these to start on some systems.
+_INHERITED = ("PATH", "SYSTEMROOT", "APPDATA", "USERNAME", "LD_LIBRARY_PATH", "PYTHONUSERBASE")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    """How sandboxes are run on this machine."""
+
+    isolation: Isolation
+    gpu: Gpu | None = None
+    limits: Limits = field(default_factory=Limits)
+    cgroup: bool = True  # where one is writable
+
+    def rlimits(self) -> dict[str, int]:
+        if sys.platform == "win32":
+            return {}
+        rlimits = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": self.limits.scratch_bytes}
+        if self.isolation == "bubblewrap":  # counted per user namespace; a backstop for polling
+            rlimits["RLIMIT_NPROC"] = 2 * self.limits.tasks
+        return rlimits
+
+
+def ensure_bytecode() -> None:
+    """Some installers leave torch uncompiled, and a read-only sandbox would compile it each run."""
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        raise UsageError("torch is not installed; install it with: pip install torch")
+    source = Path(spec.origin).parent / "_dynamo" / "utils.py"
+    if (
+        os.access(source.parent, os.W_OK)
+        and not Path(importlib.util.cache_from_source(source)).exists()
+    ):
+        imports = "import kit.runner.session, kit.runner.train"
+        subprocess.run([sys.executable, "-P", "-c", imports], capture_output=True)
+
+
+class Child:
+    def __init__(self, role: Role, host: Host, private: list[Path]) -> None:
+        command = [sys.executable, "-P", "-m", "kit.runner", role]
+        environment = _ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": host.gpu.uuid if host.gpu else ""}
+        if paths.PACKAGE.parent not in bubblewrap.site_folders():
+            environment["PYTHONPATH"] = str(paths.PACKAGE.parent)
+        self.scratch = None
+        if host.isolation == "bubblewrap":
+            command = bubblewrap.command(host.limits, host.gpu, private) + command
+            environment |= bubblewrap.environment(host.gpu)
+        else:
+            self.scratch = tempfile.mkdtemp(prefix="kit-")
+            environment |= {name: os.environ[name] for name in _INHERITED if name in os.environ}
+            environment |= dict.fromkeys(("TMPDIR", "TEMP", "XDG_CACHE_HOME"), self.scratch)
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment,
+            cwd=self.scratch,
+            start_new_session=True,  # Ctrl-C goes to the judge, which then cleans up
+        )
+        self.root = psutil.Process(self.process.pid)
+
+    def ending(self) -> str:
+        """How the process ended, in words."""
+        try:
+            status = self.process.wait(1)
+        except subprocess.TimeoutExpired:
+            return "closed its pipe to the judge"
+        number = -status if status < 0 else status - 128  # bubblewrap reports as a shell does
+        if number in signal.valid_signals():
+            return f"was killed by signal {number} ({signal.strsignal(number)})"
+        return f"exited with status {status}"
+
+    def kill(self) -> None:
+        """Returns once every process has gone."""
+        victims = descendants(self.root)
+        # bubblewrap's first child is an init. When that dies the kernel kills and reaps the rest.
+        for process in victims if self.scratch else victims[:1]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        if victims and not self.scratch:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(30)
+        if sys.platform != "win32":
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.kill()
+        self.process.wait()
+        if self.scratch:
+            shutil.rmtree(self.scratch, ignore_errors=True)

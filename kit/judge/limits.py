@@ -1,0 +1,146 @@
+"""Caps on a sandbox, and the two ways of holding it to them."""
+
+import contextlib
+import os
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from kit.judge.result import GradingError
+
+MIB, GIB = 2**20, 2**30
+
+
+def _memory() -> int:
+    return min(32 * GIB, int(psutil.virtual_memory().total) * 2 // 3)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    # Elements in the checkpoint. Past it the run fails with too_many_parameters.
+    elements: int = 500_000_000
+    # Host memory of all its processes. Past it they are killed: memory_limit.
+    memory_bytes: int = field(default_factory=_memory)
+    # Processes and threads; torch starts a few for each core. Past it: process_limit.
+    tasks: int = 256 + 4 * (os.cpu_count() or 1)
+    # Each of /tmp and /dev/shm. Past it writes fail; unhandled, that is scratch_limit.
+    scratch_bytes: int = 2 * GIB
+    # Everything printed. Past it the sandbox is killed: output_limit.
+    output_bytes: int = 64 * MIB
+    # Past a budget by this long, the sandbox is killed: train_timeout or eval_timeout.
+    grace_seconds: float = 2.0
+
+    def out_of_memory(self) -> GradingError:
+        return GradingError("memory_limit", f"it used over {self.memory_bytes / GIB:.1f} GiB")
+
+    def out_of_tasks(self) -> GradingError:
+        return GradingError("process_limit", f"it ran over {self.tasks} processes and threads")
+
+
+def descendants(process: psutil.Process) -> list[psutil.Process]:
+    try:
+        return process.children(recursive=True)
+    except psutil.NoSuchProcess:
+        return []
+
+
+class TreeWatch:
+    """Adds up the process tree each time it is asked, so a burst can overshoot between looks."""
+
+    name = "rlimits and polling"
+
+    def __init__(self, root: psutil.Process, limits: Limits) -> None:
+        self.root, self.limits = root, limits
+
+    def check(self) -> None:
+        memory = tasks = 0
+        for process in [self.root, *descendants(self.root)]:
+            with contextlib.suppress(psutil.Error):
+                tasks += process.num_threads()
+                memory += process.memory_info().rss
+        if tasks > self.limits.tasks:
+            raise self.limits.out_of_tasks()
+        if memory > self.limits.memory_bytes:
+            raise self.limits.out_of_memory()
+
+    def close(self) -> None:
+        pass
+
+
+class Cgroup:
+    """Has the kernel hold the caps, in either version of cgroups. Raises OSError if it cannot."""
+
+    name = "cgroup"
+
+    def __init__(self, root: psutil.Process, limits: Limits) -> None:
+        self.limits = limits
+        parents = _cgroup_parents()
+        self.folders: dict[Path, Path] = {}
+        try:
+            for parent in set(parents):
+                _remove_abandoned(parent)
+                self.folders[parent] = Path(
+                    tempfile.mkdtemp(prefix=f"kit-{os.getpid()}-", dir=parent)
+                )
+            self.memory, self.pids = (self.folders[parent] for parent in parents)
+            self.unified = (self.memory / "memory.max").exists()
+            caps = {"memory.max": limits.memory_bytes, "memory.swap.max": 0}
+            if not self.unified:
+                caps = {"memory.limit_in_bytes": limits.memory_bytes, "memory.swappiness": 0}
+            for name, value in caps.items():
+                if "swap" not in name or (self.memory / name).exists():
+                    (self.memory / name).write_text(str(value))
+            (self.pids / "pids.max").write_text(str(limits.tasks))
+            for folder in self.folders.values():
+                for process in descendants(root):
+                    (folder / "cgroup.procs").write_text(str(process.pid))
+        except OSError:
+            self.close()
+            raise
+
+    def check(self) -> None:
+        if _counter(self.pids / "pids.events", "max"):
+            raise self.limits.out_of_tasks()
+        events = "memory.events" if self.unified else "memory.oom_control"
+        if _counter(self.memory / events, "oom_kill"):
+            raise self.limits.out_of_memory()
+
+    def close(self) -> None:
+        for folder in self.folders.values():
+            with contextlib.suppress(OSError):  # still busy: the next run removes it
+                folder.rmdir()
+
+
+def _cgroup_parents() -> tuple[Path, Path]:
+    """Where a cgroup for memory and one for tasks could be made, within the judge's own."""
+    top = Path("/sys/fs/cgroup")
+    lines = Path("/proc/self/cgroup").read_text().splitlines()
+    own = {kind: path.lstrip("/") for _, kind, path in (line.split(":", 2) for line in lines)}
+    if "memory" in own and "pids" in own:
+        return top / "memory" / own["memory"], top / "pids" / own["pids"]
+    # Version 2 gives no controllers to the children of a group that holds processes.
+    parent = top / Path(own.get("", "")).parent
+    if not {"memory", "pids"} <= set((parent / "cgroup.subtree_control").read_text().split()):
+        raise OSError("the memory and pids controllers are not delegated")
+    return parent, parent
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """A judge that was killed leaves its groups behind, empty."""
+    for folder in parent.glob("kit-[0-9]*-*"):
+        with contextlib.suppress(OSError, ValueError):
+            if not psutil.pid_exists(int(folder.name.split("-")[1])):
+                folder.rmdir()
+
+
+def _counter(path: Path, name: str) -> int:
+    return int(dict(line.split() for line in path.read_text().splitlines()).get(name, 0))
+
+
+def enforce(root: psutil.Process, limits: Limits, *, cgroup: bool) -> Cgroup | TreeWatch:
+    if cgroup:
+        with contextlib.suppress(OSError):
+            return Cgroup(root, limits)
+    return TreeWatch(root, limits)

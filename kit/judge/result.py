@@ -1,0 +1,87 @@
+"""What grading returns. `kit grade --json` prints it; docs/grading.md lists the fields."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from kit.checks.findings import Finding, Verdict
+from kit.protocol import DeviceType, RunnerCode, RunnerPhase
+
+Isolation = Literal["bubblewrap", "none"]
+Phase = Literal["source", "start", RunnerPhase]
+Code = Literal[
+    RunnerCode,
+    "bad_source",
+    "train_timeout",
+    "eval_timeout",
+    "process_limit",
+    "output_limit",
+    "crash",
+    "protocol",
+    "bad_checkpoint",
+    "checkpoint_too_large",
+    "hidden_state",
+    "sandbox_failed",  # the only one that is not the submission's fault
+]
+
+
+class GradingError(Exception):
+    def __init__(self, code: Code, message: str, lines: list[int] | None = None) -> None:
+        super().__init__(message)
+        self.code: Code = code
+        self.lines = lines or []
+
+
+class Frame(BaseModel):
+    line: int
+    source: str
+
+
+class Error(BaseModel):
+    code: Code
+    phase: Phase
+    message: str
+    line: int | None
+    traceback: list[Frame]  # the submission's own frames, outermost first
+
+
+class Score(BaseModel):
+    correct: int
+    total: int
+    accuracy: float
+    interval: tuple[float, float]  # 95%, Wilson
+    constant: float  # what always giving the commonest training answer scores
+
+
+class Ladder(BaseModel):
+    rungs: dict[int, Score | None]  # by T; None where evaluation did not get that far
+    certified: int | None
+
+
+class Result(BaseModel):
+    status: Literal["scored", "rejected", "failed"] = "failed"
+    verdict: Verdict | None = None
+    findings: list[Finding] = []
+    error: Error | None = None
+    accuracy: float | None = None
+    interval: tuple[float, float] | None = None
+    constant: float | None = None
+    splits: dict[str, Score] = {}
+    train: Score | None = None
+    ladders: dict[str, Ladder] = {}
+    steps: int = 0
+    train_seconds: float = 0.0
+    eval_seconds: float = 0.0
+    final_loss: float | None = None
+    parameters: int | None = None
+    isolation: Isolation
+    device: DeviceType | None = None
+    device_name: str | None = None
+    torch_version: str | None = None
+    dataset: str
+    dataset_digest: str
+    source_sha256: str
+    seed: int
+    budget_seconds: float | None
+    notes: list[str] = []
+    output: str = ""  # the end of what the submission printed

@@ -1,0 +1,153 @@
+"""The judge's end of one sandbox: a conversation under a deadline and the limits.
+
+A sandbox may never read or never answer, so each pipe operation runs on a thread of its own
+while the caller watches the clock and the limits. Killing the sandbox frees that thread.
+"""
+
+import codecs
+import contextlib
+import math
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from pathlib import Path
+from time import monotonic
+from typing import Self, TypeVar
+
+from kit import protocol
+from kit.judge.launch import Child, Host
+from kit.judge.limits import MIB, Cgroup, TreeWatch, enforce
+from kit.judge.result import GradingError
+from kit.protocol import Failed, Message, Note, Position, Progress, Ready, Role, Setup
+
+START_SECONDS = 300  # for Python, torch and CUDA, perhaps from a cold network disk
+WATCH_SECONDS = 0.25
+
+M = TypeVar("M", bound=Message)
+T = TypeVar("T")
+Event = Position | Progress | Note | str  # a str is something that the submission printed
+
+
+class Sandbox:
+    def __init__(
+        self, role: Role, host: Host, private: list[Path], on_event: Callable[[Event], None]
+    ) -> None:
+        self.host, self.on_event = host, on_event
+        self.child = Child(role, host, private)
+        process = self.child.process
+        assert process.stdin and process.stdout and process.stderr
+        self.orders, self.reports, self.stderr = process.stdin, process.stdout, process.stderr
+        self.caps: Cgroup | TreeWatch | None = None
+        self.deadline, self.overdue = math.inf, GradingError("sandbox_failed", "it did not start")
+        self.closed = False
+        self._watched_at = 0.0
+        self._printed: deque[str] = deque()
+        self._printed_bytes = 0
+        self._drain = threading.Thread(target=self._collect_output, daemon=True)
+        self._drain.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def prepare(self, setup: Setup, payload: bytes) -> Ready:
+        """No submitted code has run yet, so whatever goes wrong here is the sandbox's fault."""
+        self.deadline = monotonic() + START_SECONDS
+        try:
+            self.send(setup, payload)
+            ready, _ = self.receive(Ready)
+        except GradingError as error:
+            raise GradingError("sandbox_failed", f"the sandbox did not start: {error}") from error
+        cgroup = self.host.cgroup and self.host.isolation == "bubblewrap"
+        self.caps = enforce(self.child.root, self.host.limits, cgroup=cgroup)
+        return ready
+
+    def send(self, message: Message, blob: bytes = b"") -> None:
+        with contextlib.suppress(OSError):  # it has died, and `receive` will say how
+            self._wait_for(lambda: protocol.write(self.orders, message, blob))
+
+    def receive(self, kind: type[M], max_blob: int = 0) -> tuple[M, bytes]:
+        """The next message of this kind. Raises OversizedError if its blob is too large."""
+        while True:
+            try:
+                message, blob = self._wait_for(
+                    lambda: protocol.read(self.reports, protocol.REPORTS, max_blob)
+                )
+            except EOFError:
+                ending = self.child.ending()
+                self._check_limits()
+                raise GradingError("crash", f"the process {ending}") from None
+            except protocol.OversizedError:
+                raise
+            except ValueError:
+                raise GradingError("protocol", "it sent the judge a malformed message") from None
+            if isinstance(message, kind):
+                return message, blob
+            if isinstance(message, Failed):
+                self._check_limits()  # a fork that failed is the limit's doing
+                raise GradingError(message.code, message.message, message.lines)
+            if not isinstance(message, Position | Progress | Note):
+                raise GradingError("protocol", "it sent the judge a message out of turn")
+            self.on_event(message)
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        self.child.kill()
+        self.closed = True
+        if self.caps:
+            self.caps.close()
+        self._drain.join(1)
+        if not self._drain.is_alive():  # else a bare process escaped, and holds the pipes
+            for pipe in (self.orders, self.reports, self.stderr):
+                with contextlib.suppress(OSError):
+                    pipe.close()
+        self._pass_on_output()
+
+    def _wait_for(self, operation: Callable[[], T]) -> T:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(operation())
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        exited = False
+        while True:
+            with contextlib.suppress(TimeoutError):
+                future.exception(max(0, min(WATCH_SECONDS, self.deadline - monotonic())))
+            self._pass_on_output()
+            if monotonic() - self._watched_at >= WATCH_SECONDS:
+                self._check_limits()
+            if monotonic() > self.deadline:
+                raise self.overdue
+            if future.done():
+                return future.result()
+            if exited:  # and a process that it left behind holds the pipe open
+                raise GradingError("crash", f"the process {self.child.ending()}")
+            exited = self.child.process.poll() is not None
+
+    def _check_limits(self) -> None:
+        self._watched_at = monotonic()
+        if self._printed_bytes > (cap := self.host.limits.output_bytes):
+            raise GradingError("output_limit", f"it printed over {cap / MIB:g} MiB")
+        if self.caps:
+            self.caps.check()
+
+    def _collect_output(self) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        while self._printed_bytes <= self.host.limits.output_bytes:
+            if not (chunk := os.read(self.stderr.fileno(), 2**16)):
+                return
+            self._printed_bytes += len(chunk)
+            self._printed.append(decoder.decode(chunk))
+
+    def _pass_on_output(self) -> None:
+        if self._printed:
+            self.on_event("".join(self._printed.popleft() for _ in range(len(self._printed))))

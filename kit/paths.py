@@ -1,0 +1,21 @@
+"""Where the kit's own files and the user's state live."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries these folders inside the package; a checkout has them beside it.
+_BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
+RECIPES = _BUNDLED / "datasets"
+BASELINES = _BUNDLED / "baselines"
+
+
+def home() -> Path:
+    chosen = os.environ.get("KIT_HOME") or platformdirs.user_data_dir("one-layer-kit", False)
+    return Path(chosen).expanduser().resolve()
+
+
+def baselines() -> dict[str, Path]:
+    return {path.parent.name: path for path in sorted(BASELINES.glob("*/model.py"))}

@@ -1,0 +1,150 @@
+"""What the judge and a sandbox say to each other.
+
+A frame is two lengths, a JSON message and a blob: source code or safetensors, never a pickle.
+
+    judge                                   sandbox
+    Setup + training rows or checkpoint  ->
+                                         <- Ready          no submitted code has run yet
+    Start + source                       ->                the clock starts
+                                         <- Trained        "train" only
+                                         <- Blob + checkpoint
+    Ask + prompts                        ->                any number of times
+                                         <- Blob + tokens or logits
+
+A sandbox may send Position, Progress or Note at any time, and Failed in place of a reply.
+"""
+
+import struct
+from typing import IO, Annotated, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+
+MAX_MESSAGE_BYTES = 64 * 1024
+MAX_TEXT = 4000
+_LENGTHS = struct.Struct("<IQ")
+
+Role = Literal["train", "predict"]
+DeviceType = Literal["cpu", "cuda", "mps"]
+RunnerPhase = Literal["import", "build", "train", "checkpoint", "evaluate"]
+# Faults that a sandbox may report. All are the submission's, so a lie gains it nothing.
+RunnerCode = Literal[
+    "exception",
+    "contract",
+    "wrong_shape",
+    "non_finite_loss",
+    "no_steps",
+    "too_many_parameters",
+    "state_changed",
+    "memory_limit",
+    "scratch_limit",
+]
+Count = Annotated[int, Field(ge=0, lt=2**53)]
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Setup(Message):
+    kind: Literal["setup"] = "setup"
+    device: DeviceType | None  # None: the best present
+    threads: int | None
+    rlimits: dict[str, int]
+    seed: int
+    vocab_size: int
+    max_seq_len: int
+    max_elements: int
+
+
+class Start(Message):
+    kind: Literal["start"] = "start"
+    seconds: float
+    exact_steps: int | None  # when set there is no clock
+    max_steps: int | None
+
+
+class Ask(Message):
+    kind: Literal["ask"] = "ask"
+    want: Literal["tokens", "logits"]
+
+
+class Ready(Message):
+    kind: Literal["ready"] = "ready"
+    device: DeviceType
+    device_name: Text
+    torch_version: Text
+
+
+class Position(Message):
+    """Where the submission is, in case the judge has to kill it."""
+
+    kind: Literal["position"] = "position"
+    phase: RunnerPhase
+    line: Count | None = None
+
+
+class Progress(Message):
+    kind: Literal["progress"] = "progress"
+    step: Count
+    loss: float  # the mean since the last report
+    done: float = Field(ge=0, le=1)
+
+
+class Note(Message):
+    kind: Literal["note"] = "note"
+    text: Text
+
+
+class Trained(Message):
+    kind: Literal["trained"] = "trained"
+    steps: Count
+    final_loss: float
+    tensor_bytes: Count
+
+
+class Blob(Message):
+    kind: Literal["blob"] = "blob"
+
+
+class Failed(Message):
+    kind: Literal["failed"] = "failed"
+    code: RunnerCode
+    message: Text
+    lines: list[Count] = Field(max_length=20)  # the submission's frames, outermost first
+
+
+Order = Setup | Start | Ask
+Report = Ready | Position | Progress | Note | Trained | Blob | Failed
+ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
+REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
+M = TypeVar("M")
+
+
+class OversizedError(ValueError):
+    """A frame announced a larger blob than its reader allows. None of it was read."""
+
+
+def write(pipe: IO[bytes], message: Message, blob: bytes = b"") -> None:
+    text = message.model_dump_json().encode()
+    pipe.write(_LENGTHS.pack(len(text), len(blob)) + text)
+    pipe.write(blob)
+    pipe.flush()
+
+
+def read(pipe: IO[bytes], kinds: TypeAdapter[M], max_blob: int) -> tuple[M, bytes]:
+    """The next frame. Raises EOFError on a closed pipe and ValueError on anything malformed."""
+
+    def exactly(size: int) -> bytes:
+        data = pipe.read(size)
+        if len(data) < size:
+            raise EOFError
+        return data
+
+    text_size, blob_size = _LENGTHS.unpack(exactly(_LENGTHS.size))
+    if text_size > MAX_MESSAGE_BYTES:
+        raise ValueError("the message is too long")
+    message = kinds.validate_json(exactly(text_size), strict=True)
+    if blob_size > max_blob:
+        raise OversizedError(f"{blob_size:,} bytes were sent where {max_blob:,} are allowed")
+    return message, exactly(blob_size)

@@ -1,0 +1,93 @@
+"""Prompts and answers as compact arrays: their form in the cache, the judge and the sandbox."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+MAX_LENGTH = 2**15 - 1
+
+
+@dataclass(frozen=True)
+class Tokens:
+    """Sequences of different lengths, right-padded with zeros."""
+
+    ids: Array  # [rows, width], unsigned
+    lengths: Array  # [rows], int16
+
+    @classmethod
+    def from_lists(cls, sequences: Sequence[Sequence[int]]) -> Self:
+        lengths = np.fromiter(map(len, sequences), np.int16)
+        flat = np.fromiter(chain.from_iterable(sequences), np.int64)
+        tokens = cls(
+            np.zeros((len(lengths), lengths.max()), np.min_scalar_type(flat.max())), lengths
+        )
+        tokens.ids[tokens.mask()] = flat
+        return tokens
+
+    @classmethod
+    def join(cls, parts: Sequence["Tokens"]) -> Self:
+        width = max(part.width for part in parts)
+        ids = [np.pad(part.ids, ((0, 0), (0, width - part.width))) for part in parts]
+        return cls(np.concatenate(ids), np.concatenate([part.lengths for part in parts]))
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], name: str) -> Self:
+        return cls(arrays[f"{name}.ids"], arrays[f"{name}.lengths"])
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        return {f"{name}.ids": self.ids, f"{name}.lengths": self.lengths}
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, index: Array) -> "Tokens":
+        return Tokens(self.ids[index], self.lengths[index])
+
+    @property
+    def width(self) -> int:
+        return int(self.ids.shape[1])
+
+    def mask(self) -> Array:
+        return np.arange(self.width) < self.lengths[:, None]
+
+    def to_lists(self) -> list[list[int]]:
+        return [row[:n] for row, n in zip(self.ids.tolist(), self.lengths.tolist(), strict=True)]
+
+
+@dataclass(frozen=True)
+class Rows:
+    prompts: Tokens
+    answers: Tokens
+
+    @classmethod
+    def join(cls, parts: Sequence["Rows"]) -> Self:
+        return cls(Tokens.join([p.prompts for p in parts]), Tokens.join([p.answers for p in parts]))
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], name: str) -> Self:
+        return cls(
+            *(Tokens.from_arrays(arrays, f"{name}.{part}") for part in ("prompts", "answers"))
+        )
+
+    def arrays(self, name: str) -> dict[str, Array]:
+        return self.prompts.arrays(f"{name}.prompts") | self.answers.arrays(f"{name}.answers")
+
+    def __len__(self) -> int:
+        return len(self.prompts)
+
+    def __getitem__(self, index: Array) -> "Rows":
+        return Rows(self.prompts[index], self.answers[index])
+
+    def spread(self, count: int) -> "Rows":
+        """At most `count` rows, evenly spaced, so that each size and depth has its share."""
+        return self[np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(np.int64)]
+
+    def answer_positions(self) -> Array:
+        """Where each answer token is read: the last positions of its prompt. -1 is padding."""
+        first = self.prompts.lengths - self.answers.lengths
+        return np.where(self.answers.mask(), first[:, None] + np.arange(self.answers.width), -1)

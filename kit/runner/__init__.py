@@ -1,0 +1,1 @@
+"""What runs inside a sandbox, beside the submission. The judge trusts none of it."""

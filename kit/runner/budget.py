@@ -1,0 +1,59 @@
+"""The trainer's view of its budget: when to stop, and when to look at the loss.
+
+The clock that counts is the judge's. This one exists so that an honest run never meets it.
+
+A GPU runs behind the host, so only a step that reads the loss knows the true time. Such steps
+are spaced by count, from the measured cost of a step, about four to a second and closer near the
+end. That also bounds how far the host can run ahead.
+"""
+
+from time import monotonic
+
+from torch._dynamo.utils import counters
+
+from kit.protocol import Start
+
+REPORT_SECONDS = 0.25
+
+
+class Budget:
+    def __init__(self, start: Start) -> None:
+        self.began = self._reported_at = monotonic()
+        self.seconds = float("inf") if start.exact_steps else start.seconds
+        self.max_steps = start.exact_steps or start.max_steps or float("inf")
+        self.steps = self._reported_step = 0
+        self._stride = 1
+        self._step_seconds = 0.0
+        self._graphs = _graphs_compiled()
+
+    def progress(self) -> float:
+        by_clock = (monotonic() - self.began) / self.seconds
+        return min(1.0, max(by_clock, self.steps / self.max_steps))
+
+    def seconds_left(self) -> float:
+        return self.seconds - (monotonic() - self.began)
+
+    def begin_steps(self) -> None:
+        self._reported_at = monotonic()
+
+    def allows_step(self) -> bool:
+        return self.steps < self.max_steps and self.seconds_left() > self._step_seconds
+
+    def report_due(self) -> bool:
+        return (
+            self.steps - self._reported_step >= self._stride
+            or monotonic() - self._reported_at > 2 * REPORT_SECONDS
+        )
+
+    def reported(self) -> None:
+        """Call once the device has caught up."""
+        now, steps, graphs = monotonic(), self.steps - self._reported_step, _graphs_compiled()
+        if graphs == self._graphs:  # a step that compiled says nothing about the next one
+            self._step_seconds = max((now - self._reported_at) / steps, 1e-9)
+            interval = min(REPORT_SECONDS, self.seconds_left() / 2)
+            self._stride = max(1, min(4 * steps, int(interval / self._step_seconds)))
+        self._reported_at, self._reported_step, self._graphs = now, self.steps, graphs
+
+
+def _graphs_compiled() -> int:
+    return int(counters["stats"]["unique_graphs"])

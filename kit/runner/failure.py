@@ -1,0 +1,49 @@
+"""Turns an exception in the sandbox into an error code, a message and the submission's lines."""
+
+import errno
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import FrameType
+
+import torch
+
+from benchmark import ContractError, ModelTooLargeError
+from kit.protocol import MAX_TEXT, Failed, RunnerCode
+
+
+class RunError(Exception):
+    """A fault that the runner found, with the line to blame if no traceback leads there."""
+
+    def __init__(self, code: RunnerCode, message: str, culprit: object = None) -> None:
+        super().__init__(message)
+        self.code: RunnerCode = code
+        self.culprit = getattr(culprit, "__code__", None)
+
+
+def lines_in(path: Path, frames: Iterable[tuple[FrameType, int]]) -> list[int]:
+    return [line for frame, line in frames if frame.f_code.co_filename == str(path) and line]
+
+
+def describe(error: BaseException, path: Path) -> Failed:
+    lines = lines_in(path, traceback.walk_tb(error.__traceback__))
+    code: RunnerCode = "exception"
+    message = f"{type(error).__name__}: {error}"
+    match error:
+        case RunError():
+            code, message = error.code, str(error)
+            if error.culprit is not None and error.culprit.co_filename == str(path):
+                lines.append(error.culprit.co_firstlineno)
+        case ContractError():
+            code, message = "contract", str(error)
+        case ModelTooLargeError():
+            code, message = "too_many_parameters", str(error)
+        case SyntaxError() if error.filename == str(path):
+            message = f"{type(error).__name__}: {error.msg}"
+            lines.append(error.lineno or 1)
+        case MemoryError() | torch.OutOfMemoryError():
+            code = "memory_limit"
+        case OSError(errno=errno.ENOSPC | errno.EFBIG):
+            code = "scratch_limit"
+    message = message.encode(errors="replace").decode()[:MAX_TEXT]
+    return Failed(code=code, message=message, lines=lines[-8:])

@@ -1,0 +1,64 @@
+"""Readies the process and its device. All of this happens before the clock starts."""
+
+import contextlib
+import gc
+import platform
+import random
+from contextlib import AbstractContextManager
+
+import numpy as np
+import torch
+
+from kit.protocol import Ready, Setup
+
+
+def prepare(setup: Setup) -> tuple[torch.device, Ready]:
+    """Falls back to the CPU where the wanted device is missing; the judge reads which it got."""
+    if setup.threads:
+        torch.set_num_threads(setup.threads)
+    cores = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+    ready = Ready(device="cpu", device_name=cores, torch_version=torch.__version__)
+    if setup.device in (None, "cuda") and torch.cuda.is_available():
+        name = torch.cuda.get_device_name()
+        ready = ready.model_copy(update={"device": "cuda", "device_name": name})
+    elif setup.device in (None, "mps") and torch.backends.mps.is_available():
+        ready = ready.model_copy(update={"device": "mps", "device_name": "Apple GPU"})
+    return torch.device(ready.device), ready
+
+
+def warm_up(device: torch.device, *, training: bool) -> None:
+    """Pays torch's lazy imports and the device libraries' start-up with one tiny step."""
+    layer = torch.nn.Linear(8, 8, device=device)
+    with autocast(device):
+        loss = layer(torch.ones(8, 8, device=device)).log_softmax(-1).sum()
+    if training:
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(layer.parameters(), 1.0)
+        torch.optim.AdamW(layer.parameters()).step()
+    loss.item()
+    # Keep torch's own objects out of every later collection.
+    gc.freeze()
+    gc.enable()
+
+
+def confine(rlimits: dict[str, int]) -> None:
+    """Lowers hard limits, which submitted code cannot raise again."""
+    for name, value in rlimits.items():
+        import resource  # absent on Windows, where the judge asks for no limits
+
+        which = getattr(resource, name)
+        _, hard = resource.getrlimit(which)
+        limit = value if hard == resource.RLIM_INFINITY else min(value, hard)
+        resource.setrlimit(which, (limit, limit))
+
+
+def autocast(device: torch.device) -> AbstractContextManager[object]:
+    if device.type == "cuda":
+        return torch.autocast("cuda", torch.bfloat16)
+    return contextlib.nullcontext()
+
+
+def seed_everything(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)

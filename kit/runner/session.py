@@ -1,0 +1,156 @@
+"""One sandbox's side of the conversation in `kit.protocol`."""
+
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, TypeVar
+
+import safetensors.numpy
+from torch import nn
+
+from benchmark import ModelSpec, ModelTooLargeError, OptimizerSpec, Submission
+from kit import protocol
+from kit.protocol import Ask, Blob, Message, Note, Position, RunnerPhase, Setup, Start, Trained
+from kit.rows import Rows, Tokens
+from kit.runner import failure, machine, submission
+from kit.runner.batches import Batches
+from kit.runner.predict import Predictor
+from kit.runner.state import Checkpoint, Snapshot
+
+M = TypeVar("M", bound=Message)
+
+
+class Session:
+    def __init__(self, orders: IO[bytes], reports: IO[bytes]) -> None:
+        self.orders, self.reports = orders, reports
+        self.sending = threading.Lock()
+        self.phase: RunnerPhase = "import"
+        # A real file, because torch.jit and Triton read their functions' source from disk.
+        self.path = Path(tempfile.gettempdir(), f"{submission.MODULE_NAME}.py")
+
+    def serve(self, role: str) -> None:
+        self.setup, payload = self.receive(Setup)
+        self.device, self.ready = machine.prepare(self.setup)
+        machine.warm_up(self.device, training=role == "train")
+        machine.confine(self.setup.rlimits)
+        try:
+            if role == "train":
+                rows = Rows.from_arrays(safetensors.numpy.load(payload), "train")
+                entry, model = self.train(Batches(rows, self.device))
+            else:
+                entry, model = self.rebuild(Checkpoint(payload))
+            del payload
+            self.answer(entry, model)
+        except BaseException as error:  # sys.exit() in a submission is a failure like any other
+            self.send(failure.describe(error, self.path))
+            self.orders.read()  # stay, so that the judge can see whether a limit was the cause
+
+    def train(self, batches: Batches) -> tuple[Submission, nn.Module]:
+        # These import torch's compiler, which would double the start-up of "predict".
+        from kit.runner.budget import Budget
+        from kit.runner.train import Trainer
+
+        start = self.start()
+        budget = Budget(start)
+
+        def progress() -> float:  # a function, so that copying a model does not copy the budget
+            return budget.progress()
+
+        entry, model = self.build(progress)
+        self.snapshot(model)
+        spec = OptimizerSpec(start.seconds, self.device.type, progress)
+        bundle = submission.build_optimizer(entry, model, spec)
+        if entry.max_steps and not start.exact_steps:
+            budget.max_steps = min(budget.max_steps, entry.max_steps)
+        self.enter("train")
+        final_loss = Trainer(
+            submission=entry,
+            model=model,
+            bundle=bundle,
+            batches=batches,
+            budget=budget,
+            vocab_size=self.setup.vocab_size,
+            send=self.send,
+        ).run(self.setup.seed)
+        unused = budget.seconds_left()
+        if budget.steps == budget.max_steps and not start.exact_steps and unused >= 1:
+            whose = "max_steps" if entry.max_steps == budget.steps else "The dataset's step cap"
+            self.send(Note(text=f"{whose} ended training with {unused:,.0f} s of budget unused."))
+        steps, budget.max_steps = budget.steps, budget.steps  # progress() is 1 from here on
+
+        self.enter("checkpoint")
+        snapshot = self.snapshot(model)
+        for note in snapshot.notes():
+            self.send(note)
+        self.send(Trained(steps=steps, final_loss=final_loss, tensor_bytes=snapshot.tensor_bytes))
+        self.send(Blob(), snapshot.save())
+        self.report_position_in(start.seconds / 2)
+        return entry, model
+
+    def rebuild(self, checkpoint: Checkpoint) -> tuple[Submission, nn.Module]:
+        self.start()
+        entry, model = self.build(lambda: 1.0)
+        checkpoint.load_into(model)
+        return entry, model
+
+    def answer(self, entry: Submission, model: nn.Module) -> None:
+        self.enter("evaluate")
+        predictor = Predictor(entry, model, self.setup, self.device)
+        while True:
+            ask, payload = self.receive(Ask)
+            prompts = Tokens.from_arrays(safetensors.numpy.load(payload), "prompts")
+            answer = predictor.tokens if ask.want == "tokens" else predictor.logits
+            self.send(Blob(), safetensors.numpy.save({ask.want: answer(prompts)}))
+
+    def start(self) -> Start:
+        self.send(self.ready)
+        start, source = self.receive(Start)
+        self.path.write_bytes(source)
+        self.report_position_in(start.seconds)
+        return start
+
+    def build(self, progress: Callable[[], float]) -> tuple[Submission, nn.Module]:
+        setup = self.setup
+        self.enter("import")
+        machine.seed_everything(setup.seed)
+        entry = submission.load(self.path)
+        self.enter("build")
+        machine.seed_everything(setup.seed)
+        spec = ModelSpec(setup.vocab_size, setup.max_seq_len, setup.max_elements, progress)
+        return entry, submission.build_model(entry, spec, self.device)
+
+    def snapshot(self, model: nn.Module) -> Snapshot:
+        """Counts here for an early, friendly failure. The count that binds is the judge's."""
+        snapshot = Snapshot(model)
+        if snapshot.elements > self.setup.max_elements:
+            raise ModelTooLargeError(snapshot.elements, self.setup.max_elements)
+        return snapshot
+
+    def enter(self, phase: RunnerPhase) -> None:
+        self.phase = phase
+        self.send(Position(phase=phase))
+
+    def report_position_in(self, seconds: float) -> None:
+        """Says which line is running when time is up, for the judge's timeout message."""
+        main = threading.get_ident()
+
+        def report() -> None:
+            frames = traceback.walk_stack(sys._current_frames()[main])
+            if lines := failure.lines_in(self.path, frames):
+                self.send(Position(phase=self.phase, line=lines[0]))
+
+        timer = threading.Timer(seconds, report)
+        timer.daemon = True
+        timer.start()
+
+    def send(self, message: Message, blob: bytes = b"") -> None:
+        with self.sending:
+            protocol.write(self.reports, message, blob)
+
+    def receive(self, kind: type[M]) -> tuple[M, bytes]:
+        message, blob = protocol.read(self.orders, protocol.ORDERS, sys.maxsize)
+        assert isinstance(message, kind)
+        return message, blob
