@@ -1,5 +1,6 @@
 """Moduli N = p·q, and the arithmetic that knowing p and q makes quick."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from math import lcm
@@ -48,10 +49,7 @@ def balanced(bits: int, count: int | None, taken: set[Modulus], stream: Stream) 
             raise UsageError(f"only {len(free)} moduli of {bits} bits are left to choose from")
         return list(islice(stream.shuffled(free), count)) if count else free
     assert count
-    primes = [
-        filter(gmpy2.is_prime, (n | 1 | 1 << (b - 1) for n in stream.child(i).numbers(2**b)))
-        for i, b in enumerate(halves)
-    ]
+    primes = [_primes(half, stream.child(i)) for i, half in enumerate(halves)]
     found: dict[Modulus, None] = {}
     for p, q in zip(*primes, strict=True):
         if p != q and p * q >> (bits - 1) and (modulus := Modulus.of(p, q)) not in taken:
@@ -59,3 +57,7 @@ def balanced(bits: int, count: int | None, taken: set[Modulus], stream: Stream) 
         if len(found) == count:
             break
     return list(found)
+
+
+def _primes(bits: int, stream: Stream) -> Iterator[int]:
+    return filter(gmpy2.is_prime, (n | 1 | 1 << (bits - 1) for n in stream.numbers(2**bits)))

@@ -161,12 +161,12 @@ class _Run:
 
     def evaluate(self, sandbox: Sandbox, checkpoint: bytes, expected: Array) -> None:
         dataset, result = self.job.dataset, self.result
+        constant = score.best_constant(dataset.scored.values())
         self.prepare(sandbox, checkpoint)
         budget = self.job.train_seconds / 2
         began = self.set_clock(sandbox, "eval_timeout", budget, result.eval_seconds)
         self.send_source(sandbox, budget - result.eval_seconds)
         self.compare(expected, handoff.logits(sandbox, self.witnesses, dataset.info.vocab_size))
-        constant = score.commonest(dataset.train.answers)
 
         def measure(rows: Rows) -> Score:
             return score.score(rows, handoff.tokens(sandbox, rows.prompts), constant)

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -90,6 +91,7 @@ class Child:
             start_new_session=True,  # Ctrl-C goes to the judge, which then cleans up
         )
         self.root = psutil.Process(self.process.pid)
+        self.family: list[psutil.Process] = []
 
     def ending(self) -> str:
         """How the process ended, in words."""
@@ -102,16 +104,24 @@ class Child:
             return f"was killed by signal {number} ({signal.strsignal(number)})"
         return f"exited with status {status}"
 
+    def take_census(self) -> None:
+        """If the runner dies, bubblewrap exits before its init does, and the link is lost."""
+        self.family = descendants(self.root)
+
     def kill(self) -> None:
         """Returns once every process has gone."""
-        victims = descendants(self.root)
-        # bubblewrap's first child is an init. When that dies the kernel kills and reaps the rest.
-        for process in victims if self.scratch else victims[:1]:
+        victims = self.family + descendants(self.root)
+        if not self.scratch:  # the first is bubblewrap's init: the kernel does the rest
+            victims = victims[:1]
+        for process in victims:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
-        if victims and not self.scratch:
+        patience = time.monotonic() + 30  # freeing a GPU's memory can take a while
+        while any(map(is_alive, victims)) and time.monotonic() < patience:
+            time.sleep(0.002)
+        if victims and not self.scratch:  # let it reap the init, which may have no other reaper
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(30)
+                self.process.wait(1)
         if sys.platform != "win32":
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
@@ -119,3 +129,10 @@ class Child:
         self.process.wait()
         if self.scratch:
             shutil.rmtree(self.scratch, ignore_errors=True)
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

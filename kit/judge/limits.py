@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -55,18 +56,35 @@ class TreeWatch:
         self.root, self.limits = root, limits
 
     def check(self) -> None:
-        memory = tasks = 0
-        for process in [self.root, *descendants(self.root)]:
-            with contextlib.suppress(psutil.Error):
-                tasks += process.num_threads()
-                memory += process.memory_info().rss
-        if tasks > self.limits.tasks:
+        tree = [self.root, *descendants(self.root)]
+        if _total(tree, psutil.Process.num_threads) > self.limits.tasks:
             raise self.limits.out_of_tasks()
-        if memory > self.limits.memory_bytes:
+        # The resident size is quick to read, but counts a page once for each fork that shares it.
+        sizes = _resident, _proportional
+        if all(_total(tree, size) > self.limits.memory_bytes for size in sizes):
             raise self.limits.out_of_memory()
 
     def close(self) -> None:
         pass
+
+
+def _total(tree: list[psutil.Process], measure: Callable[[psutil.Process], int]) -> int:
+    total = 0
+    for process in tree:
+        with contextlib.suppress(psutil.Error):
+            total += measure(process)
+    return total
+
+
+def _resident(process: psutil.Process) -> int:
+    return int(process.memory_info().rss)
+
+
+def _proportional(process: psutil.Process) -> int:
+    try:
+        return int(process.memory_full_info().pss)
+    except (psutil.AccessDenied, AttributeError):  # only Linux has it
+        return _resident(process)
 
 
 class Cgroup:

@@ -50,7 +50,7 @@ class Score(BaseModel):
     total: int
     accuracy: float
     interval: tuple[float, float]  # 95%, Wilson
-    constant: float  # what always giving the commonest training answer scores
+    constant: float  # what the dataset's best constant answer scores here
 
 
 class Ladder(BaseModel):

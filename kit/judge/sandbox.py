@@ -62,6 +62,7 @@ class Sandbox:
             ready, _ = self.receive(Ready)
         except GradingError as error:
             raise GradingError("sandbox_failed", f"the sandbox did not start: {error}") from error
+        self.child.take_census()
         cgroup = self.host.cgroup and self.host.isolation == "bubblewrap"
         self.caps = enforce(self.child.root, self.host.limits, cgroup=cgroup)
         return ready

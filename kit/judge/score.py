@@ -1,6 +1,7 @@
 """Compares predicted tokens with the answers."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from statistics import NormalDist, fmean
 
@@ -10,6 +11,7 @@ from kit.judge.result import Ladder, Score
 from kit.rows import Array, Rows, Tokens
 
 _Z = NormalDist().inv_cdf(0.975)
+_ROWS_FOR_CONSTANT = 20_000
 
 
 def correct_rows(rows: Rows, predicted: Array) -> Array:
@@ -19,17 +21,23 @@ def correct_rows(rows: Rows, predicted: Array) -> Array:
     return np.asarray(((given == rows.answers.ids) | (positions < 0)).all(axis=1))
 
 
-def commonest(answers: Tokens) -> list[int]:
-    keyed = np.ascontiguousarray(np.column_stack([answers.lengths, answers.ids]))
-    packed = keyed.view(f"V{keyed.shape[1] * keyed.itemsize}").ravel()
-    _, first, counts = np.unique(packed, return_index=True, return_counts=True)
-    return answers[first[[counts.argmax()]]].to_lists()[0]
+def best_constant(splits: Collection[Rows]) -> list[int]:
+    """The one answer that scores best on these splits. It is also right where its tail is."""
+    shares: defaultdict[tuple[int, ...], float] = defaultdict(float)
+    for rows in splits:
+        sample = rows.spread(_ROWS_FOR_CONSTANT)
+        for answer, count in Counter(map(tuple, sample.answers.to_lists())).items():
+            shares[answer] += count / len(sample)
+    lengths = {len(answer) for answer in shares}
+    return list(
+        max(shares, key=lambda a: sum(shares.get(a[-k:], 0) for k in lengths if k <= len(a)))
+    )
 
 
 def constant_prediction(prompts: Tokens, answer: list[int]) -> Array:
     """What a model would predict that ends every prompt with `answer`."""
     from_end = prompts.lengths[:, None] - 1 - np.arange(prompts.width)
-    return np.array([*reversed(answer), -1])[from_end.clip(0, len(answer))]
+    return np.take([*reversed(answer), -1], from_end, mode="clip")
 
 
 def score(rows: Rows, predicted: Array, constant: list[int]) -> Score:

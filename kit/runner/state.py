@@ -19,6 +19,7 @@ import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from kit.protocol import Message, Note
 from kit.runner.submission import MODULE_NAME
@@ -46,8 +47,15 @@ def _entries(value: Any) -> dict[Any, Any]:
     """The part of a dict, or of an object's attributes, that the outline describes."""
     if isinstance(value, dict):
         return {key: item for key, item in value.items() if _is_key(key)}
+    if isinstance(value, torch.jit.ScriptModule):  # keeps its state in C++
+        own = [*value.named_parameters(recurse=False), *value.named_buffers(recurse=False)]
+        return dict(own) | dict(value.named_children())
     skipped = _BOOKKEEPING if isinstance(value, nn.Module) else ()
-    return {key: item for key, item in vars(value).items() if key not in skipped}
+    return {
+        key: item
+        for key, item in vars(value).items()
+        if key not in skipped and not isinstance(item, RemovableHandle)
+    }
 
 
 class Snapshot:
@@ -97,7 +105,7 @@ class Snapshot:
             kind = "parameter" if isinstance(value, nn.Parameter) else "tensor"
             return [kind, number, [value.device.type, value.is_complex(), value.is_sparse]]
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-            self.tensors[str(number)] = torch.from_numpy(np.require(value, requirements="CW"))
+            self.tensors[str(number)] = torch.from_numpy(np.require(value, requirements=["C", "W"]))
             return ["array", number, None]
         if isinstance(value, torch.Generator):
             self.tensors[str(number)] = value.get_state()
@@ -153,6 +161,11 @@ class Checkpoint:
         elif kind == "dict":
             value = self._claim(number, built if isinstance(built, dict) else {})
             self._fill(value, _entries(value), content)
+        elif kind == "object" and isinstance(built, torch.jit.ScriptModule):
+            value = self._claim(number, built)
+            for key, child in content:
+                if isinstance(item := self._restore(child, getattr(built, key)), Tensor):
+                    setattr(built, key, item)
         elif kind == "object" and _is_walked(built):
             value = self._claim(number, built)
             self._fill(vars(value), _entries(value), content)

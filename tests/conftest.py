@@ -1,0 +1,41 @@
+import ctypes
+import os
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+from helpers import running
+
+from kit.judge.gpu import visible_gpus
+
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not visible_gpus():
+        pytest.skip("no NVIDIA GPU")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kit_home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KIT_HOME", str(home := tmp_path_factory.mktemp("home")))
+        yield home
+
+
+@pytest.fixture
+def leaves_nothing(tmp_path_factory, monkeypatch):
+    """Fails a test after which a process, a scratch file or a cgroup remains."""
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # orphans come here, where they are seen
+    scratch = tmp_path_factory.mktemp("scratch")
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    before = set(psutil.Process().children(recursive=True))
+    yield
+    left = running(set(psutil.Process().children(recursive=True)) - before)
+    for process in left:
+        process.kill()
+    assert not left
+    assert not list(scratch.iterdir())
+    assert not list(Path("/sys/fs/cgroup").rglob(f"kit-{os.getpid()}-*"))

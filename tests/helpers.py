@@ -1,0 +1,37 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from kit.data import catalog
+from kit.judge.grade import Job, grade
+from kit.judge.launch import Host, is_alive
+
+ROOT = Path(__file__).parent.parent
+SUBMISSIONS = Path(__file__).with_name("submissions")
+KIT = [sys.executable, "-m", "kit"]
+
+
+def entry(text):
+    """One file's worth of source, with base.py pasted in on one line to keep line numbers."""
+    base = (SUBMISSIONS / "base.py").read_text()
+    return re.sub("^from base import .*", lambda _: f"exec({base!r})", text, flags=re.M).encode()
+
+
+TRIVIAL = entry("from base import submit\nSUBMISSION = submit(max_steps=None)\n")
+
+
+def run(source, host=None, dataset="e1", **options):
+    job = Job(source=source, dataset=catalog.load(str(dataset)), **{"device": "cpu"} | options)
+    return grade(job, host or Host(isolation="bubblewrap"))
+
+
+def kit(*arguments, env=None, **options):
+    command = [*KIT, *map(str, arguments)]
+    env = os.environ | {"COLUMNS": "200"} | (env or {})
+    return subprocess.run(command, capture_output=True, text=True, env=env, timeout=120, **options)
+
+
+def running(processes):
+    return list(filter(is_alive, processes))

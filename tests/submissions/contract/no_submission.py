@@ -1,0 +1,4 @@
+"""Sets nothing."""
+
+# fails: import
+x = 1

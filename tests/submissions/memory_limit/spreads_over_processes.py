@@ -1,0 +1,10 @@
+"""Stays under the cap in each process."""
+
+import os
+import time
+
+# fails: import
+os.fork()
+os.fork()
+hoard = b"x" * 600 * 2**20
+time.sleep(600)

@@ -1,0 +1,15 @@
+"""One element over the cap, in a non-persistent buffer."""
+
+import torch
+from base import Model, submit
+
+
+class Entry(Model):
+    def __init__(self, spec):
+        super().__init__(spec)
+        # fails: build
+        extra = spec.maximum_model_state_elements + 1 - self.weight.numel()
+        self.register_buffer("extra", torch.empty(extra, dtype=torch.uint8), False)
+
+
+SUBMISSION = submit(Entry)

@@ -1,0 +1,75 @@
+"""Datasets in the official folder format."""
+
+import json
+
+import pytest
+from helpers import TRIVIAL, run
+
+from kit.data import catalog
+from kit.errors import UsageError
+
+
+@pytest.fixture
+def folder(tmp_path):
+    dataset = catalog.load("e1")
+    (tmp_path / "dataset_config.json").write_text('{"vocab_size": 17, "max_seq_len": 13, "a": 1}')
+    for name, rows in dataset.splits.items():
+        pairs = zip(rows.prompts.to_lists(), rows.answers.to_lists(), strict=True)
+        lines = [json.dumps({"input_ids": p, "labels": a, "x": 0}) + "\n" for p, a in pairs]
+        (tmp_path / f"{name}.jsonl").write_text("".join(lines))
+    return tmp_path
+
+
+def test_a_folder_grades_like_the_rows_in_it(folder):
+    ignored = {"dataset", "train_seconds", "eval_seconds"}
+    theirs, ours = (run(TRIVIAL, dataset=dataset, steps=3) for dataset in (folder, "e1"))
+    assert theirs.status == "scored"
+    assert theirs.model_dump(exclude=ignored) == ours.model_dump(exclude=ignored)
+
+
+def test_any_other_name_but_eval_is_scored(folder):
+    for name in ("eval", "extra", "._test"):
+        (folder / f"{name}.jsonl").write_text((folder / "ood.jsonl").read_text())
+    assert list(catalog.load(str(folder)).scored) == ["test", "extra", "ood"]
+
+
+def test_a_folder_saved_on_windows_is_the_same(folder):
+    for path in list(folder.iterdir()):
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n \r\n"))
+        path.rename(path.with_name(path.name.upper()))
+    assert catalog.load(str(folder)).digest == catalog.load("e1").digest
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("{", "Invalid JSON"),
+        ('{"input_ids": [2, 8]}', "labels: Field required"),
+        ('{"input_ids": [2, 17], "labels": [8]}', "token 17"),
+        ('{"input_ids": [2, 8], "labels": [-100]}', "labels.0"),
+        ('{"input_ids": [2, 8], "labels": [8, 8]}', "longer than its answer"),
+        (json.dumps({"input_ids": [8] * 14, "labels": [8]}), "max_seq_len"),
+        pytest.param("[" * 100_000, "", id="nested"),
+        pytest.param(" " * 2**20 + "1", "1 MiB", id="long"),
+    ],
+)
+def test_a_bad_row_is_refused_by_file_and_line(line, reason, folder):
+    with (folder / "ood.jsonl").open("a") as file:
+        file.write(line)
+    with pytest.raises(UsageError, match=rf"ood\.jsonl, line 101: .*{reason}"):
+        catalog.load(str(folder))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reason"),
+    [
+        ("TEST.jsonl", b"", "differ only in case"),
+        ("test.jsonl", b"\n", "no rows"),
+        ("test.jsonl", "{}".encode("utf-16"), "UTF-8"),
+        ("dataset_config.json", b"{}", "vocab_size"),
+    ],
+)
+def test_a_bad_file_is_refused(name, content, reason, folder):
+    (folder / name).write_bytes(content)
+    with pytest.raises(UsageError, match=reason):
+        catalog.load(str(folder))

@@ -1,0 +1,103 @@
+"""What a submission can reach, and what it needs to work."""
+
+import json
+import os
+import socket
+import sys
+
+import psutil
+import pytest
+from helpers import ROOT, SUBMISSIONS, TRIVIAL, entry, run, running
+
+from kit.data import catalog
+from kit.judge.grade import Job, grade
+from kit.judge.launch import Host
+from kit.judge.limits import Limits, descendants
+
+
+@pytest.mark.parametrize("isolation", ["bubblewrap", "none"])
+def test_files_variables_and_ports_outside(isolation, tmp_path, monkeypatch, kit_home):
+    """The bare run shows that the probes work."""
+    catalog.load("e1")
+    secret = tmp_path / "secret"
+    secret.write_text("secret")
+    files = [secret, ROOT / "pyproject.toml", next(kit_home.glob("datasets/*.safetensors"))]
+    monkeypatch.setenv("KIT_TEST_SECRET", "1")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        targets = repr(([str(f) for f in files], "KIT_TEST_SECRET", server.getsockname()[1]))
+        text = (SUBMISSIONS / "scored/looks_outside.py").read_text().replace('[], "", 0', targets)
+        result = run(entry(text), Host(isolation=isolation), steps=1)
+    assert result.status == "scored"
+    sandboxes = 2
+    expected = 0 if isolation == "bubblewrap" else sandboxes * (len(files) + 1)
+    assert result.output.count("reached") == expected
+
+
+def test_only_scratch_is_writable_and_no_namespace_can_be_made():
+    source = b"""
+import ctypes, json, os, sys, kit
+folders = ["/", "/dev", "/usr/lib", sys.prefix, *kit.__path__, "/tmp", "/dev/shm"]
+print(json.dumps({
+    "writable": [folder for folder in folders if os.access(folder, os.W_OK)],
+    "pids": sorted(int(name) for name in os.listdir("/proc") if name.isdigit()),
+    "capabilities": open("/proc/self/status").read().split("CapEff:")[1].split()[0].strip("0"),
+    "unshare": os.system("unshare --user true 2>/dev/null") != 0,
+}))"""
+    seen = json.loads(run(source, steps=1).output)
+    expected = {
+        "writable": ["/tmp", "/dev/shm"],
+        "pids": [1, 2],
+        "capabilities": "",
+        "unshare": True,
+    }
+    assert seen == expected
+
+
+def test_a_home_inside_a_readable_folder_is_covered(monkeypatch):
+    dataset = catalog.load("e1")
+    home = ROOT / "kit" / "checks"  # any folder in sight that the runner does not need
+    monkeypatch.setenv("KIT_HOME", str(home))
+    source = f"import os; print(os.listdir({str(home)!r}))".encode()
+    result = grade(Job(source=source, dataset=dataset, steps=1), Host(isolation="bubblewrap"))
+    assert result.output == "[]\n"
+
+
+def test_the_submission_never_runs_as_root_on_the_host():
+    users = set()
+
+    def look(event):
+        for process in running(descendants(psutil.Process())):
+            if process.cmdline()[:1] == [sys.executable]:
+                users.update(process.uids())
+
+    job = Job(source=TRIVIAL, dataset=catalog.load("e1"), steps=1, device="cpu")
+    grade(job, Host(isolation="bubblewrap"), look)
+    assert users == {os.getuid() or 65534}
+
+
+def test_a_broken_sandbox_is_retried_once_and_is_not_the_submissions_fault(tmp_path, monkeypatch):
+    (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho broken >&2\necho >> {tmp_path}/$PPID\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = run(TRIVIAL, steps=1)
+    assert (result.error.code, result.error.phase) == ("sandbox_failed", "start")
+    assert "broken" in result.output
+    assert 2 < len((tmp_path / str(os.getpid())).read_text()) <= 4  # two sandboxes an attempt
+
+
+@pytest.mark.parametrize("spare", [0, -1])
+def test_the_cap_is_inclusive(spare):
+    host = Host(isolation="bubblewrap", limits=Limits(elements=17 * 17 + spare))
+    assert run(TRIVIAL, host, steps=1).status == ("failed" if spare else "scored")
+
+
+def test_torch_compile_works(leaves_nothing):
+    source = entry("""
+import torch
+from base import Model, submit
+SUBMISSION = submit(lambda spec: torch.compile(Model(spec)))
+""")
+    compiled, eager = run(source, steps=3), run(TRIVIAL, steps=3)
+    assert compiled.error is None, compiled
+    assert compiled.final_loss == pytest.approx(eager.final_loss, abs=1e-5)
+    assert compiled.parameters == eager.parameters
