@@ -1,6 +1,6 @@
 """The yardstick: a plain PyTorch loop over resident tensors. Prints its steps per second.
 
-python benchmarks/bare.py FILE DATASET SECONDS DEVICE
+python benchmarks/bare.py FILE DATASET SECONDS DEVICE [THREADS]
 """
 
 import sys
@@ -51,4 +51,6 @@ def main(file: str, name: str, seconds: float, device: torch.device) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) > 5:
+        torch.set_num_threads(int(sys.argv[5]))
     main(sys.argv[1], sys.argv[2], float(sys.argv[3]), torch.device(sys.argv[4]))

@@ -40,10 +40,12 @@ def loop(official: Official, seconds: float, repeats: int) -> None:
         for name in ("e1", "m5") if device == "cpu" else ("e1", "e5"):
             bare, mine, theirs = [], [], []
             for _ in range(repeats):
-                bare.append(timed(sys.executable, HERE / "bare.py", file, name, seconds, device)[1])
+                command = sys.executable, HERE / "bare.py", file, name, seconds, device
+                bare.append([float(timed(*command, *threads)[1]) for threads in ([], [1])])
                 mine.append(ours(file, name, device, "--seconds", seconds))
                 theirs.append([official.run(file, name, seconds, workers=w) for w in range(3)])
-            print(f"{file.name} on {name}: bare {median(map(float, bare)):.1f} steps/s")
+            usual, single = map(median, zip(*bare, strict=True))
+            print(f"{file.name} on {name}: bare {usual:.1f} steps/s, {single:.1f} on one thread")
             labels = ["ours", *(f"official, {workers} workers" for workers in range(3))]
             for label, runs in zip(labels, [mine, *zip(*theirs, strict=True)], strict=True):
                 if errors := [run.error for run in runs if run.error]:

@@ -15,6 +15,7 @@ from kit.data import catalog
 from kit.protocol import Progress, Start
 from kit.rows import Rows, Tokens
 from kit.runner import budget as budget_module
+from kit.runner import threads
 from kit.runner.batches import Batches
 from kit.runner.budget import Budget
 from kit.runner.train import Trainer
@@ -171,7 +172,7 @@ def test_the_budget_is_used_and_never_overrun(
 ):
     now = device_done = graphs = 0
     monkeypatch.setattr(budget_module, "monotonic", lambda: now)
-    monkeypatch.setattr(budget_module, "_graphs_compiled", lambda: graphs)
+    monkeypatch.setattr(budget_module, "graphs_compiled", lambda: graphs)
     budget = Budget(Start(seconds=60, exact_steps=None, max_steps=None))
     while budget.allows_step():
         if compile_seconds and not graphs:
@@ -183,3 +184,18 @@ def test_the_budget_is_used_and_never_overrun(
             now = device_done
             budget.reported()
     assert 60 - 1.01 * step_seconds <= device_done <= 60 + 1e-6
+
+
+@pytest.mark.parametrize("quickest", [1, 4, 16])
+def test_the_thread_tuner_spends_its_time_on_the_quickest_count(quickest, monkeypatch):
+    now, counts = 0, [16]
+    monkeypatch.setattr(threads, "monotonic", lambda: now)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: counts[-1])
+    monkeypatch.setattr(torch, "set_num_threads", counts.append)
+    tuner, used = threads.ThreadTuner(), []
+    while (now := now + 0.25) < 60:
+        used.append(counts[-1])
+        tuner.observe(0.001 * max(counts[-1] / quickest, quickest / counts[-1]))
+    tuner.close()
+    assert used.count(quickest) > 0.9 * len(used)
+    assert counts[-1] == 16

@@ -32,7 +32,7 @@ def grade(
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For weights and batches.")] = 74,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     threads: Annotated[
-        int | None, typer.Option(min=1, max=256, help="CPU threads.", show_default="one a core")
+        int | None, typer.Option(min=1, max=256, help="CPU threads.", show_default="tuned")
     ] = None,
     json: Json = False,
 ) -> None:

@@ -37,7 +37,7 @@ def best_constant(splits: Collection[Rows]) -> list[int]:
 def constant_prediction(prompts: Tokens, answer: list[int]) -> Array:
     """What a model would predict that ends every prompt with `answer`."""
     from_end = prompts.lengths[:, None] - 1 - np.arange(prompts.width)
-    return np.take([*reversed(answer), -1], from_end, mode="clip")
+    return np.asarray(np.take([*reversed(answer), -1], from_end, mode="clip"))
 
 
 def score(rows: Rows, predicted: Array, constant: list[int]) -> Score:

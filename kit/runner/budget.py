@@ -23,8 +23,8 @@ class Budget:
         self.max_steps = start.exact_steps or start.max_steps or float("inf")
         self.steps = self._reported_step = 0
         self._stride = 1
-        self._step_seconds = 0.0
-        self._graphs = _graphs_compiled()
+        self.step_seconds = 0.0
+        self._graphs = graphs_compiled()
 
     def progress(self) -> float:
         by_clock = (monotonic() - self.began) / self.seconds
@@ -37,7 +37,7 @@ class Budget:
         self._reported_at = monotonic()
 
     def allows_step(self) -> bool:
-        return self.steps < self.max_steps and self.seconds_left() > self._step_seconds
+        return self.steps < self.max_steps and self.seconds_left() > self.step_seconds
 
     def report_due(self) -> bool:
         return (
@@ -47,13 +47,13 @@ class Budget:
 
     def reported(self) -> None:
         """Call once the device has caught up."""
-        now, steps, graphs = monotonic(), self.steps - self._reported_step, _graphs_compiled()
+        now, steps, graphs = monotonic(), self.steps - self._reported_step, graphs_compiled()
         if graphs == self._graphs:  # a step that compiled says nothing about the next one
-            self._step_seconds = max((now - self._reported_at) / steps, 1e-9)
+            self.step_seconds = max((now - self._reported_at) / steps, 1e-9)
             interval = min(REPORT_SECONDS, self.seconds_left() / 2)
-            self._stride = max(1, min(4 * steps, int(interval / self._step_seconds)))
+            self._stride = max(1, min(4 * steps, int(interval / self.step_seconds)))
         self._reported_at, self._reported_step, self._graphs = now, self.steps, graphs
 
 
-def _graphs_compiled() -> int:
+def graphs_compiled() -> int:
     return int(counters["stats"]["unique_graphs"])

@@ -33,7 +33,6 @@ def warm_up(device: torch.device, *, training: bool) -> None:
         loss = layer(torch.ones(8, 8, device=device)).log_softmax(-1).sum()
     if training:
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(layer.parameters(), 1.0)
         torch.optim.AdamW(layer.parameters()).step()
     loss.item()
     # Keep torch's own objects out of every later collection.

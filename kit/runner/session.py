@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, TypeVar
 
 import safetensors.numpy
+import torch
 from torch import nn
 
 from benchmark import ModelSpec, ModelTooLargeError, OptimizerSpec, Submission
@@ -19,6 +20,7 @@ from kit.runner import failure, machine, submission
 from kit.runner.batches import Batches
 from kit.runner.predict import Predictor
 from kit.runner.state import Checkpoint, Snapshot
+from kit.runner.threads import ThreadTuner
 
 M = TypeVar("M", bound=Message)
 
@@ -59,12 +61,15 @@ class Session:
         def progress() -> float:  # a function, so that copying a model does not copy the budget
             return budget.progress()
 
+        threads = torch.get_num_threads()
         entry, model = self.build(progress)
         self.snapshot(model)
         spec = OptimizerSpec(start.seconds, self.device.type, progress)
         bundle = submission.build_optimizer(entry, model, spec)
         if entry.max_steps and not start.exact_steps:
             budget.max_steps = min(budget.max_steps, entry.max_steps)
+        chosen = self.setup.threads or torch.get_num_threads() != threads
+        tune = self.device.type == "cpu" and not chosen and not start.exact_steps
         self.enter("train")
         final_loss = Trainer(
             submission=entry,
@@ -74,6 +79,7 @@ class Session:
             budget=budget,
             vocab_size=self.setup.vocab_size,
             send=self.send,
+            tuner=ThreadTuner() if tune else None,
         ).run(self.setup.seed)
         unused = budget.seconds_left()
         if budget.steps == budget.max_steps and not start.exact_steps and unused >= 1:

@@ -17,12 +17,11 @@ from benchmark import (
 )
 from kit.protocol import Message, Note, Progress
 from kit.runner.batches import Batch, Batches
-from kit.runner.budget import Budget
+from kit.runner.budget import Budget, graphs_compiled
 from kit.runner.failure import RunError
 from kit.runner.machine import autocast
 from kit.runner.submission import DEFAULT_BATCH_SIZE, forward
-
-MAX_GRADIENT_NORM = 1.0
+from kit.runner.threads import ThreadTuner
 
 
 class Trainer:
@@ -36,9 +35,11 @@ class Trainer:
         budget: Budget,
         vocab_size: int,
         send: Callable[[Message], None],
+        tuner: ThreadTuner | None = None,
     ) -> None:
         self.submission, self.model, self.bundle = submission, model, bundle
         self.batches, self.budget, self.vocab_size, self.send = batches, budget, vocab_size, send
+        self.tuner = tuner
         self.parameters = list(model.parameters())
         self.autocast = autocast(batches.device)
         self.custom_loss = submission.training_loss or submission.token_training_loss
@@ -67,6 +68,8 @@ class Trainer:
             raise RunError("no_steps", "importing and building left no time for a single step")
         if self.unreported:
             self._report()
+        if self.tuner:
+            self.tuner.close()
         return loss.item()
 
     def _batch_size(self) -> int:
@@ -83,7 +86,7 @@ class Trainer:
             with self.autocast:
                 loss = self._loss(batch)
             loss.backward()
-            nn.utils.clip_grad_norm_(self.parameters, MAX_GRADIENT_NORM)
+            self._clip()
             loss = loss.detach()
             self.loss_sum.add_(loss)
             if index < passes and bundle.between_backward_passes is not None:
@@ -118,6 +121,12 @@ class Trainer:
             raise RunError("contract", "the loss has no gradient path to the parameters", culprit)
         return loss.reshape(()) if loss.ndim else loss
 
+    def _clip(self) -> None:
+        """`clip_grad_norm_(parameters, 1)` to the bit, without its sorting of them each step."""
+        if gradients := [p.grad for p in self.parameters if p.grad is not None]:
+            norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
+            torch._foreach_mul_(gradients, norm.add_(1e-6).reciprocal_().clamp_max_(1.0))
+
     def _reuse(self, uses: int, loss: Tensor) -> bool:
         ask = self.bundle.should_reuse_batch
         if ask is None or uses == MAX_BATCH_USES:
@@ -135,4 +144,7 @@ class Trainer:
         self.loss_sum.zero_()
         self.unreported = 0
         self.budget.reported()
+        # Compiled code is tied to its thread count, and a trial must not risk the deadline.
+        if self.tuner and not graphs_compiled() and self.budget.seconds_left() > 1:
+            self.tuner.observe(self.budget.step_seconds)
         self.send(Progress(step=step, loss=mean, done=self.budget.progress()))

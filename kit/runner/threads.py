@@ -1,0 +1,40 @@
+"""Finds the quickest number of CPU threads while a timed run trains.
+
+A small model is faster on fewer threads than torch's one for each core, and many times faster
+when other work shares the cores. So now and then one reporting interval runs on half or twice
+as many, and the change is kept if it helped. Each trial that fails lengthens the next wait.
+"""
+
+from time import monotonic
+
+import torch
+
+FIRST_PAUSE, LONGEST_PAUSE = 0.3, 30.0
+SLOWEST_STEP = 0.1  # a longer step gains from every core, and a trial would be dear
+GAIN = 0.95
+
+
+class ThreadTuner:
+    def __init__(self) -> None:
+        self.most = self.best = torch.get_num_threads()
+        self._fewer = True
+        self._to_beat: float | None = None
+        self._pause = FIRST_PAUSE
+        self._trial_at = monotonic() + FIRST_PAUSE
+
+    def observe(self, step_seconds: float) -> None:
+        if self._to_beat is not None:
+            if step_seconds < GAIN * self._to_beat:
+                self.best, self._pause = torch.get_num_threads(), FIRST_PAUSE
+            else:
+                torch.set_num_threads(self.best)
+                self._fewer, self._pause = not self._fewer, min(LONGEST_PAUSE, 4 * self._pause)
+            self._to_beat, self._trial_at = None, monotonic() + self._pause
+        elif monotonic() > self._trial_at and step_seconds < SLOWEST_STEP and self.most > 1:
+            self._fewer = self.best == self.most or (self._fewer and self.best > 1)
+            self._to_beat = step_seconds
+            torch.set_num_threads(self.best // 2 if self._fewer else min(self.most, 2 * self.best))
+
+    def close(self) -> None:
+        """Evaluation must round as it will in the other sandbox."""
+        torch.set_num_threads(self.most)
