@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kit.data import catalog
-from kit.data.recipe import read_recipe
+from kit.data.recipe import RecurrenceRecipe
 
 KIT = [sys.executable, "-m", "kit"]
 
@@ -59,22 +59,24 @@ class Official:
 
     def generate(self, name: str) -> float:
         """Has its generator make one of the practice sets, and returns the seconds taken."""
-        recipe = read_recipe(catalog.bundled()[name])
+        recipe = catalog.read_recipe(catalog.bundled()[name])
+        assert isinstance(recipe, RecurrenceRecipe)
         seen, (train, test, ood) = recipe.moduli["seen"], recipe.splits.values()
-        rows = train.rows + test.rows
-        share = round(train.rows / rows, 1)
+        ladder, unseen_ladder = recipe.ladders.values()
+        rows = train.rows[0] + test.rows[0]
+        share = round(train.rows[0] / rows, 1)
         options: dict[str, object] = {
             "output_dir": self.scratch / name,
-            "time_steps": train.depths,
+            "time_steps": [depth for depth, _ in train.depths],
             "examples_per_setting": rows,
             "train_fraction": share,
             "test_fraction": round(1 - share, 1),
-            "ood_time_steps": ood.depths,
-            "ood_examples_per_setting": ood.rows,
-            "depth_evaluation_time_steps": recipe.ladders["seen_n"].depths,
-            "depth_evaluation_examples_per_setting": recipe.ladders["seen_n"].rows,
+            "ood_time_steps": [depth for depth, _ in ood.depths],
+            "ood_examples_per_setting": ood.rows[0],
+            "depth_evaluation_time_steps": [depth for depth, _ in ladder.depths],
+            "depth_evaluation_examples_per_setting": ladder.rows[0],
             "ood_n_depth_evaluation_modulus_bits": recipe.moduli["unseen"].bits,
-            "ood_n_depth_evaluation_examples_per_setting": recipe.ladders["unseen_n"].rows,
+            "ood_n_depth_evaluation_examples_per_setting": unseen_ladder.rows[0],
             "split_group": "prompt",
             "separate_input_output": "true",
             "seed": 45,

@@ -1,17 +1,23 @@
 """The error for a request that cannot be carried out as asked."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from pydantic import ValidationError
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class UsageError(Exception):
     """A wrong name, option, recipe or folder. Commands print the message and exit with 2."""
 
 
-def explain(error: "ValidationError") -> str:
-    """The first few faults in a user's file, each as `field: reason`."""
+def explain(error: Exception) -> str:
+    """What is wrong with a user's file, without quoting it."""
+    from pydantic import ValidationError
+
+    if isinstance(error, UnicodeDecodeError):
+        return "not UTF-8 text; save it as UTF-8"
+    if isinstance(error, RecursionError):
+        return "nested too deeply"
+    if not isinstance(error, ValidationError):
+        return str(error)
     faults = []
     for fault in error.errors()[:3]:
         reason = fault["msg"].removeprefix("Value error, ")
@@ -19,4 +25,13 @@ def explain(error: "ValidationError") -> str:
             reason = "unknown key"
         place = ".".join(map(str, fault["loc"]))
         faults.append(f"{place}: {reason}" if place else reason)
-    return "; ".join(faults)
+    return "; ".join(dict.fromkeys(faults))
+
+
+@contextmanager
+def reading(place: object) -> Iterator[None]:
+    """Blames a user's file, or a part of it, for a ValueError."""
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{place}: {explain(error)}") from None

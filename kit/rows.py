@@ -1,8 +1,8 @@
 """Prompts and answers as compact arrays: their form in the cache, the judge and the sandbox."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 MAX_LENGTH = 2**15 - 1
+CHUNK_ROWS = 20_000  # as Python lists, rows take tens of times the memory
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,10 @@ class Tokens:
     @classmethod
     def join(cls, parts: Sequence["Tokens"]) -> Self:
         width = max(part.width for part in parts)
-        ids = [np.pad(part.ids, ((0, 0), (0, width - part.width))) for part in parts]
+        ids = [
+            part.ids if part.width == width else np.pad(part.ids, ((0, 0), (0, width - part.width)))
+            for part in parts
+        ]
         return cls(np.concatenate(ids), np.concatenate([part.lengths for part in parts]))
 
     @classmethod
@@ -45,7 +49,7 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __getitem__(self, index: Array) -> "Tokens":
+    def __getitem__(self, index: Array | slice) -> "Tokens":
         return Tokens(self.ids[index], self.lengths[index])
 
     @property
@@ -80,14 +84,25 @@ class Rows:
     def __len__(self) -> int:
         return len(self.prompts)
 
-    def __getitem__(self, index: Array) -> "Rows":
+    def __getitem__(self, index: Array | slice) -> "Rows":
         return Rows(self.prompts[index], self.answers[index])
 
     def spread(self, count: int) -> "Rows":
         """At most `count` rows, evenly spaced, so that each size and depth has its share."""
         return self[np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(np.int64)]
 
+    def chunks(self) -> Iterator["Rows"]:
+        return (self[start : start + CHUNK_ROWS] for start in range(0, len(self), CHUNK_ROWS))
+
     def answer_positions(self) -> Array:
         """Where each answer token is read: the last positions of its prompt. -1 is padding."""
         first = self.prompts.lengths - self.answers.lengths
-        return np.where(self.answers.mask(), first[:, None] + np.arange(self.answers.width), -1)
+        return np.where(
+            self.answers.mask(), first[:, None] + np.arange(self.answers.width, dtype=np.int16), -1
+        )
+
+
+def in_chunks(examples: Iterator[tuple[list[int], list[int]]]) -> Iterator[Rows]:
+    """Packs (prompt, answer) pairs."""
+    while chunk := list(islice(examples, CHUNK_ROWS)):
+        yield Rows(*map(Tokens.from_lists, zip(*chunk, strict=True)))

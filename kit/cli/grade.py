@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from kit.cli.common import Json, console, print_json
+from kit.cli.data import Key, KeyFile, load
 from kit.cli.new import baseline_names, find_baseline
 from kit.errors import UsageError
 
@@ -34,14 +35,19 @@ def grade(
     threads: Annotated[
         int | None, typer.Option(min=1, max=256, help="CPU threads.", show_default="tuned")
     ] = None,
+    key: Key = None,
+    key_file: KeyFile = None,
+    reveal: Annotated[
+        bool, typer.Option("--reveal", help="On Hard, show what only an organiser sees.")
+    ] = False,
     json: Json = False,
 ) -> None:
     """Train a model in a sandbox and score it."""
     from kit.checks.source import MAX_SOURCE_BYTES
     from kit.cli.live import LiveView
     from kit.cli.results import show
-    from kit.data import catalog
     from kit.judge import bubblewrap
+    from kit.judge.disclosure import Viewer, disclose, shows_details
     from kit.judge.grade import Job, grade
     from kit.judge.launch import Host
 
@@ -55,7 +61,7 @@ def grade(
     device_type, gpu = _choose(device.lower())
     job = Job(
         source=source,
-        dataset=catalog.load(dataset),
+        dataset=load(dataset, key, key_file),
         seconds=seconds,
         steps=steps,
         seed=seed,
@@ -64,7 +70,11 @@ def grade(
     )
     host = Host(isolation="none" if bubblewrap.obstacle() else "bubblewrap", gpu=gpu)
     with LiveView(console(stderr=True), file, job, host) as view:
-        result = grade(job, host, view.on_event)
+        viewer: Viewer = "organiser" if reveal else "submitter"
+        watching = shows_details(job.dataset.tier, viewer)
+        whole = grade(job, host, view.on_event) if watching else grade(job, host)
+    result = disclose(whole, job.dataset.tier, viewer)
+    assert result  # a submitter always gets one
     if json:
         print_json(result.model_dump(mode="json"))
     else:

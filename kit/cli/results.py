@@ -4,6 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from kit.cli.common import plain, table
+from kit.judge.disclosure import Sealed
 from kit.judge.result import Error, Result, Score
 
 _LADDERS = {"seen_n": "trained N", "unseen_n": "unseen N"}
@@ -18,8 +19,12 @@ _PHASES = {
 }
 
 
-def show(console: Console, name: str, result: Result) -> None:
+def show(console: Console, name: str, result: Result | Sealed) -> None:
     console.print()
+    if isinstance(result, Sealed):
+        verdict = result.error.message if result.error else f"Score: {result.accuracy:.2%}"
+        console.print(plain(verdict), style="bold red" if result.error else "bold green")
+        return
     if result.error:
         _show_error(console, name, result.error)
     else:

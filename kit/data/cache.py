@@ -1,11 +1,12 @@
 """Built datasets, one safetensors file each under KIT_HOME.
 
-A file is named after its recipe's content and appears by an atomic rename. It carries a digest
-of everything in it; one that does not match is built again.
+A file is named after a hash of its recipe and key, and appears by an atomic rename. It
+carries a digest of everything in it; one that does not match is built again.
 """
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import safetensors
@@ -14,29 +15,31 @@ from filelock import FileLock
 
 from kit import paths
 from kit.data.dataset import Dataset, Info
-from kit.data.recipe import Recipe, tiers
+from kit.data.generate import generate
+from kit.data.recipe import Recipe, RecurrenceRecipe, TaskRecipe
 from kit.rows import Rows
 
 FORMAT = 1
 
 
-def location(recipe: Recipe) -> Path:
-    content = [FORMAT, tiers()[recipe.tier].seconds, recipe.model_dump(exclude={"description"})]
+def location(recipe: Recipe, key: str) -> Path:
+    content = [FORMAT, key, recipe.model_dump(exclude={"description", "key"})]
     digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()
     return paths.home() / "datasets" / f"{digest[:32]}.safetensors"
 
 
-def load_or_build(name: str, recipe: Recipe) -> Dataset:
-    path = location(recipe)
+def load_or_build(
+    name: str, recipe: RecurrenceRecipe | TaskRecipe, key: str, on_progress: Callable[[float], None]
+) -> Dataset:
+    path = location(recipe, key)
     if dataset := _read(name, path):
         return dataset
-    from kit.data.generate import generate
-
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if dataset := _read(name, path):  # another run built it while this one waited
             return dataset
-        dataset = generate(name, recipe)
+        on_progress(0)
+        dataset = generate(name, recipe, key, on_progress)
         partial = path.with_suffix(".partial")
         partial.write_bytes(safetensors.numpy.save(dataset.arrays(), _metadata(dataset, path)))
         partial.replace(path)

@@ -1,31 +1,80 @@
 """Finds a dataset from what a user typed: a name, a recipe file or a folder."""
 
 import re
+import tomllib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from kit import paths
+from kit.data import keys
 from kit.data.cache import load_or_build
 from kit.data.dataset import Dataset
 from kit.data.folder import read_folder
-from kit.data.recipe import read_recipe
-from kit.errors import UsageError
+from kit.data.recipe import RecurrenceRecipe, TaskRecipe
+from kit.data.tiers import tiers
+from kit.errors import UsageError, reading
+
+MAX_RECIPE_BYTES = 64 * 1024
+DEFAULT_KEY = "public"
 
 
 def bundled() -> dict[str, Path]:
-    def natural(path: Path) -> tuple[str, int]:  # ours first, and e2 before e10
-        numbered = re.fullmatch("([a-z])([0-9]+)", path.stem)
-        return (numbered[1], int(numbered[2])) if numbered else ("", 0)
+    """By tier, then the other tasks, then the official sets with e2 before e10."""
 
-    recipes = sorted(sorted(paths.RECIPES.glob("[!_]*.toml")), key=natural)
-    return {path.stem: path for path in recipes}
+    def place(path: Path) -> tuple[str, int, str]:
+        if numbered := re.fullmatch("([a-z])([0-9]+)", path.stem):
+            return numbered[1], int(numbered[2]), ""
+        return "", [*tiers(), tier := path.stem.split("-")[0]].index(tier), path.stem
+
+    return {path.stem: path for path in sorted(paths.RECIPES.glob("[!_]*.toml"), key=place)}
 
 
-def load(given: str) -> Dataset:
+def read_recipe(path: Path) -> RecurrenceRecipe | TaskRecipe:
+    with reading(path):
+        table = _read_table(path)
+        return (TaskRecipe if "task" in table else RecurrenceRecipe).model_validate(table)
+
+
+def _read_table(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_RECIPE_BYTES:
+        raise ValueError(f"a recipe may be {MAX_RECIPE_BYTES // 1024} KiB at most")
+    table = tomllib.loads(path.read_text("utf-8-sig"))
+    if (parent := table.pop("extends", None)) is None:
+        return table
+    if not (parent_path := bundled().get(str(parent).lower())):
+        raise ValueError("extends must name one of `kit data list`")
+    base = _read_table(parent_path)
+    for name, value in table.items():  # a group, split or ladder is replaced whole
+        both = isinstance(value, dict) and isinstance(base.get(name), dict)
+        base[name] = base[name] | value if both else value
+    return base
+
+
+def load(
+    given: str,
+    *,
+    key: str | None = None,
+    key_file: Path | None = None,
+    on_progress: Callable[[float], None] = lambda _: None,
+) -> Dataset:
     """A bundled name wins over a file of that name, which `./NAME` reaches."""
     path = bundled().get(given.lower()) or Path(given).expanduser()
     if path.is_dir():
+        if key is not None or key_file:
+            raise UsageError("a folder's rows are fixed, so it takes no key")
         return read_folder(path)
     if not path.is_file():
-        names = ", ".join(bundled())
-        raise UsageError(f"no dataset, recipe or folder is called {given}. The datasets: {names}")
-    return load_or_build(path.stem, read_recipe(path))
+        raise UsageError(f"no dataset, recipe or folder is called {given}; see `kit data list`")
+    recipe = read_recipe(path)
+    if tiers()[recipe.tier].secret:
+        if key is not None:
+            raise UsageError(f"{path.stem} needs a secret key: --key-file. Try hard-practice --key")
+        key = keys.read_key(key_file or keys.own_key())
+    elif key_file:
+        raise UsageError(
+            f"{path.stem} is public and would give a secret key's data away; use --key"
+        )
+    elif key is None:
+        key = DEFAULT_KEY if recipe.key is None else recipe.key
+    return load_or_build(path.stem, recipe, key, on_progress)

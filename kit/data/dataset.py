@@ -5,19 +5,36 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_validator
 
-from kit.rows import Array, Rows
+from kit.data.encoding import Disguise
+from kit.data.laws import Law
+from kit.data.tasks import TASKS
+from kit.data.tiers import Tier, tiers
+from kit.rows import MAX_LENGTH, Array, Rows
 
 LADDER_PREFIXES = {"seen_n": "depth_t_", "unseen_n": "depth_ood_n_t_"}
 
 
 class Info(BaseModel):
-    vocab_size: int
-    max_seq_len: int
-    seconds: float
-    max_steps: int | None = None
+    """Only the first two and `max_steps` are ever told to a sandbox."""
+
+    vocab_size: int = Field(ge=1, le=MAX_LENGTH)
+    max_seq_len: int = Field(ge=1, le=MAX_LENGTH)
+    max_steps: int | None = Field(None, ge=1, le=10**15)
+    tier: str = "easy"
+    task: str | None = None  # None: a recurrence, written as the next two say
+    law: str = "square"
+    disguise: Disguise = Field(default_factory=Disguise, repr=False)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        Law.parse(self.law)
+        if self.tier not in tiers() or self.task not in (None, *TASKS):
+            raise ValueError("this version of the kit does not know its tier or task")
+        return self
 
 
 def rung(split: str) -> tuple[str, int] | None:
@@ -34,6 +51,10 @@ class Dataset:
     info: Info
     splits: dict[str, Rows]
     folder: Path | None = None  # where its answers lie, if not under KIT_HOME
+
+    @property
+    def tier(self) -> Tier:
+        return tiers()[self.info.tier]
 
     @property
     def train(self) -> Rows:

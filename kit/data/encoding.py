@@ -1,16 +1,88 @@
-"""Text to tokens. A prompt is `N digits X digits T digits`, most significant digit first."""
+"""Numbers to tokens and back. A prompt is `N digits X digits T digits`."""
+
+from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
+from pydantic import BaseModel, Field, field_validator
 
-from kit.rows import Tokens
+from kit.data.stream import Stream
+from kit.rows import Rows, Tokens
 
-# A character's place is its token: PAD, BOS, N, X, T, ANS, EOS, then the digits.
-ALPHABET = "\0^NXT=$0123456789"
-VOCAB_SIZE = len(ALPHABET)
-_TOKEN_OF = np.zeros(256, np.uint8)
-_TOKEN_OF[list(ALPHABET.encode())] = range(VOCAB_SIZE)
+BOS, N, X, T, ANS, EOS, ZERO = range(1, 8)  # 0 is padding; digit d is ZERO + d
+VOCAB_SIZE = ZERO + 10
+DIGITS = "0123456789"
+
+_CHARACTERS = np.frombuffer(b"\0^NXT=$" + DIGITS.encode(), np.uint8)  # by token
+_TOKENS = np.zeros(256, np.uint8)
+_TOKENS[_CHARACTERS] = range(VOCAB_SIZE)
 
 
-def encode(texts: list[str]) -> Tokens:
+class Numerals(BaseModel):
+    """One way of writing numbers: which symbol each digit gets, and which end comes first."""
+
+    symbols: str = DIGITS
+    reverse: bool = False
+
+    @field_validator("symbols")
+    @classmethod
+    def _check(cls, symbols: str) -> str:
+        if sorted(symbols) != list(DIGITS):
+            raise ValueError("must have each digit once")
+        return symbols
+
+    @classmethod
+    def draw(cls, stream: Stream) -> Self:
+        """No digit keeps its own symbol."""
+        for attempt in range(2**32):
+            symbols = "".join(stream.child(attempt).shuffled(DIGITS))
+            if all(map(str.__ne__, symbols, DIGITS)):
+                break
+        return cls(symbols=symbols, reverse=bool(next(stream.numbers(2))))
+
+    def write(self, numbers: list[int], widths: list[int]) -> list[str]:
+        texts = list(map(str.zfill, map(str, numbers), widths))
+        return self._convert(texts, DIGITS, self.symbols)
+
+    def read(self, texts: list[str]) -> Iterator[int]:
+        return map(int, self._convert(texts, self.symbols, DIGITS))
+
+    def _convert(self, texts: list[str], old: str, new: str) -> list[str]:
+        if old == new and not self.reverse:
+            return texts
+        joined = " ".join(texts).translate(str.maketrans(old, new))
+        return joined[::-1].split(" ")[::-1] if self.reverse else joined.split(" ")
+
+
+class Disguise(BaseModel):
+    """x and the answer share their numerals, so that a step's output is the next one's input."""
+
+    n: Numerals = Field(default_factory=Numerals)
+    x: Numerals = Field(default_factory=Numerals)
+
+    def encode(self, ns: list[int], xs: list[int], depth: int, ys: list[int], pad: bool) -> Rows:
+        moduli = self.n.write(ns, [0] * len(ns))
+        widths = list(map(len, moduli)) if pad else [0] * len(ns)
+        prompts = list(map(f"N{{}}X{{}}T{depth}".format, moduli, self.x.write(xs, widths)))
+        return Rows(_tokens(prompts), _tokens(self.x.write(ys, widths)))
+
+    def decode(self, rows: Rows) -> list[tuple[int, int, int, int]]:
+        """N, x, T and the answer of each row. Raises ValueError on any other kind of row."""
+        prompts = _texts(rows.prompts)
+        fields = [text.replace("X", "T").split("T") for text in prompts]
+        if not all(t[0] == "N" and t.find("X") < t.find("T") and "X" in t for t in prompts):
+            raise ValueError("not a prompt of N, x and T")
+        ns, xs, depths = map(list, zip(*fields, strict=True))
+        columns = self.n.read([n[1:] for n in ns]), self.x.read(xs), map(int, depths)
+        return list(zip(*columns, self.x.read(_texts(rows.answers)), strict=True))
+
+
+def _tokens(texts: list[str]) -> Tokens:
     characters = np.array(texts, dtype="S").view(np.uint8).reshape(len(texts), -1)
-    return Tokens(_TOKEN_OF[characters], np.count_nonzero(characters, axis=1).astype(np.int16))
+    return Tokens(_TOKENS[characters], np.count_nonzero(characters, axis=1).astype(np.int16))
+
+
+def _texts(tokens: Tokens) -> list[str]:
+    if tokens.ids.max() >= VOCAB_SIZE:
+        raise ValueError("not a token of N, x and T")
+    return list(_CHARACTERS[tokens.ids].view(f"S{tokens.width}").ravel().astype(str).tolist())

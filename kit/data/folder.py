@@ -1,29 +1,28 @@
 """The official folder format: `dataset_config.json` and one `SPLIT.jsonl` for each split."""
 
+import contextlib
+import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from kit.data.dataset import Dataset, Info
-from kit.data.recipe import MAX_ROWS, tiers
-from kit.errors import UsageError, explain
-from kit.rows import MAX_LENGTH, Rows, Tokens
+from kit.data.recipe import MAX_ROWS
+from kit.errors import UsageError, explain, reading
+from kit.rows import Rows, in_chunks
 
 CONFIG = "dataset_config.json"
 MAX_LINE = 2**20
-_ROWS_AT_ONCE = 20_000
 
-Size = Annotated[int, Field(ge=1, le=MAX_LENGTH)]
 TokenList = Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)]
 
 
 class _Config(BaseModel):
-    vocab_size: Size
-    max_seq_len: Size
+    vocab_size: int
+    max_seq_len: int
+    kit: dict[str, Any] = {}  # the rest of `Info`, in a folder that this kit exported
 
 
 class _Line(BaseModel):
@@ -42,57 +41,65 @@ def read_folder(folder: Path) -> Dataset:
         if name not in files:
             raise UsageError(f"{folder} is not a dataset folder: it has no {name}")
     path = files.pop(CONFIG)
-    with _reading(path), path.open(encoding="utf-8-sig") as file:
+    with reading(path), path.open(encoding="utf-8-sig") as file:
         config = _Config.model_validate_json(file.read(MAX_LINE))
+        info = Info.model_validate(config.kit | config.model_dump(exclude={"kit"}))
     splits = {}
     for name in sorted(files, key=lambda name: (name != "test.jsonl", name)):
-        with _reading(files[name]):
-            splits[name.removesuffix(".jsonl")] = _read_split(files[name], config)
-    info = Info(**config.model_dump(), seconds=tiers()["easy"].seconds)
+        with reading(files[name]):
+            if not (parts := list(in_chunks(_lines(files[name], info)))):
+                raise ValueError("it has no rows")
+        splits[name.removesuffix(".jsonl")] = Rows.join(parts)
     dataset = Dataset(folder.resolve().name, info, splits, folder.resolve())
     if not dataset.scored:
         raise UsageError(f"{folder} has no split to score, such as test.jsonl")
     return dataset
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        raise UsageError(f"{path}: {explain(error)}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-
-
-def _read_split(path: Path, config: _Config) -> Rows:
-    lines, parts = _lines(path, config), []
-    while chunk := list(islice(lines, _ROWS_AT_ONCE)):
-        parts.append(Rows(*map(Tokens.from_lists, zip(*chunk, strict=True))))
-    if not parts:
-        raise UsageError(f"{path} has no rows")
-    return Rows.join(parts)
-
-
-def _lines(path: Path, config: _Config) -> Iterator[tuple[list[int], list[int]]]:
+def _lines(path: Path, info: Info) -> Iterator[tuple[list[int], list[int]]]:
     with path.open(encoding="utf-8-sig") as file:
         for number, text in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
             try:
                 if len(text) > MAX_LINE or number > MAX_ROWS:
                     raise ValueError(f"a file may have {MAX_ROWS:,} lines of 1 MiB at most")
                 if text.strip():
-                    yield _checked(_Line.model_validate_json(text), config)
+                    yield _checked(_Line.model_validate_json(text), info)
             except ValueError as error:
-                reason = explain(error) if isinstance(error, ValidationError) else error
-                raise UsageError(f"{path}, line {number}: {reason}") from None
+                raise UsageError(f"{path}, line {number}: {explain(error)}") from None
 
 
-def _checked(line: _Line, config: _Config) -> tuple[list[int], list[int]]:
+def _checked(line: _Line, info: Info) -> tuple[list[int], list[int]]:
     prompt, answer = line.input_ids, line.labels
-    if len(prompt) > config.max_seq_len:
-        raise ValueError(f"the prompt is longer than max_seq_len, {config.max_seq_len}")
+    if len(prompt) > info.max_seq_len:
+        raise ValueError(f"the prompt is longer than max_seq_len, {info.max_seq_len}")
     if len(answer) >= len(prompt):
         raise ValueError("the prompt must be longer than its answer")
-    if (token := max(prompt + answer)) >= config.vocab_size:
-        raise ValueError(f"token {token} is outside vocab_size, {config.vocab_size}")
+    if (token := max(prompt + answer)) >= info.vocab_size:
+        raise ValueError(f"token {token} is outside vocab_size, {info.vocab_size}")
     return prompt, answer
+
+
+def write_folder(dataset: Dataset, folder: Path) -> None:
+    """The config comes last, so that an interrupted export is never read as a smaller dataset."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} is in the way; give a new or empty folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    if dataset.tier.secret:
+        folder.chmod(0o700)
+    for name, rows in dataset.splits.items():
+        with (folder / f"{name}.jsonl").open("w", encoding="utf-8", newline="\n") as file:
+            for chunk in rows.chunks():
+                file.writelines(_written(chunk, dataset.info))
+    info = dataset.info.model_dump()
+    config = {name: info.pop(name) for name in ("vocab_size", "max_seq_len")} | {"kit": info}
+    (folder / CONFIG).write_text(json.dumps(config, indent=2) + "\n", "utf-8")
+
+
+def _written(rows: Rows, info: Info) -> Iterator[str]:
+    notes = [""] * len(rows)
+    if not info.task:
+        with contextlib.suppress(ValueError):  # a folder's rows can be of any kind
+            form = ', "modulus": {}, "x": {}, "time_steps": {}, "result": {}'
+            notes = [form.format(*row) for row in info.disguise.decode(rows)]
+    columns = rows.prompts.to_lists(), rows.answers.to_lists(), notes
+    return map('{{"input_ids": {}, "labels": {}{}}}\n'.format, *columns)

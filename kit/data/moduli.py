@@ -1,18 +1,24 @@
-"""Moduli N = p·q, and the arithmetic that knowing p and q makes quick."""
+"""Moduli N = p·q: where they come from, and which of them make depth real."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from math import lcm
+from math import gcd, lcm
 
 import gmpy2
 
-from kit.data.recipe import MAX_LISTED_BITS
+from kit.data.laws import Law
 from kit.data.stream import Stream
-from kit.errors import UsageError
+
+MAX_LISTED_BITS = 24  # up to here every modulus of a size is listed; above, they are sampled
+MAX_UNBALANCED_BITS = 15  # up to here too few balanced moduli are deep
+SMALLEST_FACTOR = 5
+HORIZON = 64
+MAX_REPEATING = 0.02
 
 
-@dataclass(frozen=True, order=True, repr=False)
+@dataclass(frozen=True, repr=False)  # no repr: factors must not reach a log or a traceback
 class Modulus:
     n: int
     p: int
@@ -30,34 +36,68 @@ class Modulus:
     def squares(self) -> int:
         return (self.p // 2) * (self.q // 2)
 
-    def exponent(self, depth: int) -> int:
-        """A small e for which x^e is x squared `depth` times, for every unit x."""
-        return pow(2, depth, lcm(self.p - 1, self.q - 1))
-
     def is_square(self, x: int) -> bool:
         return all(f == 2 or gmpy2.legendre(x, f) == 1 for f in (self.p, self.q))
 
+    def roots_of_unity(self, exponent: int) -> int:
+        return gcd(exponent, self.p - 1) * gcd(exponent, self.q - 1)
 
-def balanced(bits: int, count: int | None, taken: set[Modulus], stream: Stream) -> list[Modulus]:
-    """Moduli of exactly `bits` bits whose factors have half of them each: `count`, or all."""
+
+def candidates(bits: int, stream: Stream, *, unbalanced: bool) -> Iterator[Modulus]:
+    """Distinct moduli of exactly `bits` bits, in random order. The factors have half each."""
     halves = bits // 2, bits - bits // 2
-    if bits <= MAX_LISTED_BITS:
-        small, large = ([p for p in range(2 ** (b - 1), 2**b) if gmpy2.is_prime(p)] for b in halves)
-        every = [Modulus.of(p, q) for p in small for q in large if p < q and p * q >> (bits - 1)]
-        free = [modulus for modulus in every if modulus not in taken]
-        if len(free) < (count or 1):
-            raise UsageError(f"only {len(free)} moduli of {bits} bits are left to choose from")
-        return list(islice(stream.shuffled(free), count)) if count else free
-    assert count
-    primes = [_primes(half, stream.child(i)) for i, half in enumerate(halves)]
-    found: dict[Modulus, None] = {}
-    for p, q in zip(*primes, strict=True):
-        if p != q and p * q >> (bits - 1) and (modulus := Modulus.of(p, q)) not in taken:
-            found[modulus] = None
-        if len(found) == count:
-            break
-    return list(found)
+    if bits > MAX_LISTED_BITS:
+        seen = set()
+        for p, q in zip(*(_primes(b, stream.child(i)) for i, b in enumerate(halves)), strict=True):
+            if p != q and (p * q).bit_length() == bits and p * q not in seen:
+                seen.add(p * q)
+                yield Modulus.of(p, q)
+    ranges = [range(2 ** (b - 1), 2**b) for b in halves]
+    if unbalanced and bits <= MAX_UNBALANCED_BITS:
+        ranges = [range(SMALLEST_FACTOR, 2 ** halves[1]), range(2**bits // SMALLEST_FACTOR + 1)]
+    small, large = (list(filter(gmpy2.is_prime, numbers)) for numbers in ranges)
+    pairs = [(p, q) for p in small for q in large if p < q and (p * q).bit_length() == bits]
+    yield from (Modulus.of(p, q) for p, q in stream.shuffled(pairs))
 
 
 def _primes(bits: int, stream: Stream) -> Iterator[int]:
     return filter(gmpy2.is_prime, (n | 1 | 1 << (bits - 1) for n in stream.numbers(2**bits)))
+
+
+def is_deep(modulus: Modulus, law: Law, trained: int, depths: set[int]) -> bool:
+    """Whether depth is real: no two depths are one map, answers are many, and few x repeat.
+
+    An x repeats if its answer at one of `depths` was already its state at a depth from 0 to
+    `trained`, the deepest trained. For a power law the shares are exact; otherwise sampled.
+    """
+    deeper = [depth for depth in depths if depth > trained]
+    if not law.is_power:
+        return _looks_deep(modulus, law, trained, deeper)
+    order = lcm(modulus.p - 1, modulus.q - 1)
+    exponents = {depth: pow(law.power, depth, order) for depth in {*range(HORIZON + 1), *depths}}
+    shallow = [exponents[depth] for depth in exponents if depth <= trained]
+
+    def repeating(depth: int) -> float:
+        # x^a = x^b where x^(a - b) = 1: a union of subgroups, counted by inclusion and exclusion.
+        signs: Counter[int] = Counter()
+        for exponent in shallow:
+            subgroup = gcd(exponents[depth] - exponent, order)
+            for other, sign in list(signs.items()):
+                signs[gcd(other, subgroup)] -= sign
+            signs[subgroup] += 1
+        return sum(sign * modulus.roots_of_unity(e) for e, sign in signs.items()) / modulus.units
+
+    return (
+        len(set(exponents.values())) == len(exponents)
+        and modulus.units // modulus.roots_of_unity(exponents[HORIZON]) >= 100
+        and all(repeating(depth) <= MAX_REPEATING for depth in deeper)
+    )
+
+
+def _looks_deep(modulus: Modulus, law: Law, trained: int, deeper: list[int]) -> bool:
+    starts = islice(Stream("deep", modulus.n).numbers(modulus.n), 64)
+    orbits = [list(islice(law.orbit(x, modulus.n), HORIZON + 1)) for x in starts]
+    maps = list(zip(*orbits, strict=True))
+    repeats = [sum(o[d] in o[: trained + 1] for o in orbits) for d in deeper if d <= HORIZON]
+    # Such a law runs into a short cycle soon on a small modulus, so less is asked of it.
+    return len(set(maps)) == len(maps) and len(set(maps[-1])) >= 24 and max([0, *repeats]) <= 3

@@ -4,89 +4,116 @@ A pair is one int, `x * len(moduli) + index of N`: ten million of them must fit 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from math import gcd
 
+from kit.data.laws import Law
 from kit.data.moduli import Modulus
 from kit.data.stream import Stream
-from kit.errors import UsageError
+
+MAX_WALKED = 10_000_000  # training states remembered, to find fresh x under a law such as x^3
 
 
 class Pool:
-    def __init__(self, moduli: list[Modulus], pairs: int | None, stream: Stream) -> None:
-        self.moduli = moduli
-        self.trained: list[int] = []
-        self.asked: defaultdict[int, set[int]] = defaultdict(set)  # by depth
-        self.used: list[set[int]] = []  # all that an unused x must avoid
-        self.allowed: list[int] | None = None  # for x = "any", where the recipe limits that
-        if pairs:
-            self.allowed = self._units(range(len(moduli)), pairs, [], stream, fresh=False)
-            self.used.append(set(self.allowed))
+    def __init__(self, moduli: list[Modulus], law: Law) -> None:
+        self.moduli, self.law = moduli, law
+        self.units = sum(modulus.units for modulus in moduli)
+        self.trained: dict[int, list[int]] = {}  # by depth
+        self._asked: defaultdict[int, set[int]] = defaultdict(set)  # by depth
+        self._used: dict[object, set[int]] = {}  # all that an unused x must avoid
+        self._allowed: list[int] | None = None  # for x = "any", where the recipe limits that
+        self._visited: set[int] | None = None
 
-    def draw(self, x: str, rows: int, depth: int, stream: Stream) -> list[int]:
-        asked = self.asked[depth]
-        listed = list(dict.fromkeys(self.trained)) if x == "trained" else self.allowed
+    def limit(self, pairs: int, stream: Stream) -> None:
+        self._allowed = list(self._units(range(len(self.moduli)), pairs, [], stream))
+        self._used["allowed"] = set(self._allowed)
+
+    def require(self, rows: int) -> None:
+        _require(rows, self.units)
+
+    def draw(self, x: str, rows: int, depth: int, stream: Stream) -> Iterator[int]:
+        """Lazily, so that progress can be shown. Raises ValueError at once if too few are left."""
+        asked, listed = self._asked[depth], self._allowed
+        if x == "trained":
+            listed = list(dict.fromkeys(chain.from_iterable(self.trained.values())))
         if x in ("unused", "fresh"):
-            pairs = self._held_out(x, rows, [asked], stream)
-        elif listed is None:
-            pairs = self._units(range(len(self.moduli)), rows, [asked], stream, fresh=False)
-        else:
-            free = [pair for pair in listed if pair not in asked]
-            _require(rows, len(free))
-            pairs = _first_new(stream.shuffled(free), rows, [])
-        asked.update(pairs)
-        if x == "any" and listed is None and not any(asked is s for s in self.used):
-            self.used.append(asked)
-        return pairs
+            return self._held_out(x, rows, asked, stream)
+        if listed is None:
+            self._used[depth] = asked
+            return self._units(range(len(self.moduli)), rows, [], stream, into=asked)
+        free = [pair for pair in listed if pair not in asked]
+        _require(rows, len(free))
+        asked.update(pairs := list(islice(stream.shuffled(free), rows)))
+        return iter(pairs)
 
     def draw_ladder(self, x: str, rows: int, stream: Stream) -> list[int]:
         """The same pairs serve every rung, and no split."""
-        pairs = self._held_out(x, rows, [], stream)
-        self.used.append(set(pairs))
+        pairs = list(self._held_out(x, rows, taken := set[int](), stream))
+        self._used[object()] = taken
         return pairs
 
-    def _held_out(self, x: str, rows: int, avoid: list[set[int]], stream: Stream) -> list[int]:
-        count = len(self.moduli)
-        indices = sorted({pair % count for pair in self.trained}) or range(count)
-        return self._units(indices, rows, self.used + avoid, stream, fresh=x == "fresh")
+    def _held_out(self, x: str, rows: int, into: set[int], stream: Stream) -> Iterator[int]:
+        count, avoid = len(self.moduli), [s for s in self._used.values() if s is not into]
+        trained = {pair % count for pairs in self.trained.values() for pair in pairs}
+        # After its start a trajectory of squarings holds only squares: an unused non-square is
+        # on none, however deep. Under other laws the trajectories have to be walked.
+        if x == "fresh" and not self.law.makes_squares:
+            avoid.append(self._walk())
+        non_square = x == "fresh" and self.law.makes_squares
+        return self._units(sorted(trained) or range(count), rows, avoid, stream, into, non_square)
+
+    def _walk(self) -> set[int]:
+        if self._visited is None:
+            if sum(depth * len(pairs) for depth, pairs in self.trained.items()) > MAX_WALKED:
+                raise ValueError(
+                    f"under this law, fresh x need training rows * T <= {MAX_WALKED:,}"
+                )
+            count = len(self.moduli)
+            self._visited = {
+                state * count + index
+                for depth, pairs in self.trained.items()
+                for x, index in (divmod(pair, count) for pair in pairs)
+                for state in islice(self.law.orbit(x, self.moduli[index].n), depth + 1)
+            }
+        return self._visited
 
     def _units(
-        self, indices: Sequence[int], rows: int, avoid: list[set[int]], stream: Stream, fresh: bool
-    ) -> list[int]:
-        """A trajectory holds only squares after its start, so a fresh x is an unused non-square."""
+        self,
+        indices: Sequence[int],
+        rows: int,
+        avoid: list[set[int]],
+        stream: Stream,
+        into: set[int] | None = None,
+        non_square: bool = False,
+    ) -> Iterator[int]:
         moduli, count = self.moduli, len(self.moduli)
+        found = set() if into is None else into
+        avoid = [found, *avoid]
 
-        def eligible(x: int, modulus: Modulus) -> bool:
-            return x < modulus.n and gcd(x, modulus.n) == 1 and not (fresh and modulus.is_square(x))
+        def eligible(x: int, m: Modulus) -> bool:
+            return x < m.n and gcd(x, m.n) == 1 and not (non_square and m.is_square(x))
 
-        def candidates() -> Iterator[int]:
+        def new_pairs() -> Iterator[int]:
             for number in stream.numbers(max(moduli[i].n for i in indices) * len(indices)):
                 x, which = divmod(number, len(indices))
                 if eligible(x, moduli[indices[which]]):
-                    yield x * count + indices[which]
+                    pair = x * count + indices[which]
+                    for taken in avoid:
+                        if pair in taken:
+                            break
+                    else:
+                        found.add(pair)
+                        yield pair
 
-        supply = sum(moduli[i].units - (moduli[i].squares if fresh else 0) for i in indices)
+        supply = sum(moduli[i].units - non_square * moduli[i].squares for i in indices)
         if supply - sum(map(len, avoid)) < rows:
             chosen = set(indices)
             gone = (divmod(pair, count) for pair in set(chain.from_iterable(avoid)))
             _require(rows, supply - sum(i in chosen and eligible(x, moduli[i]) for x, i in gone))
-        return _first_new(candidates(), rows, avoid)
+        return islice(new_pairs(), rows)
 
 
 def _require(rows: int, supply: int) -> None:
     if rows > supply:
-        raise UsageError(f"it needs {rows:,} pairs of N and x, and only {supply:,} are left")
-
-
-def _first_new(candidates: Iterable[int], rows: int, avoid: list[set[int]]) -> list[int]:
-    found: dict[int, None] = {}
-    for pair in candidates:
-        for taken in avoid:
-            if pair in taken:
-                break
-        else:
-            found[pair] = None
-            if len(found) == rows:
-                break
-    return list(found)
+        raise ValueError(f"it needs {rows:,} pairs of N and x, and only {supply:,} are left")

@@ -1,128 +1,220 @@
-"""Recipes: the TOML files that define tiers and datasets. docs/datasets.md is the reference."""
+"""Recipes: the TOML files that define datasets. docs/recipes.md is the reference."""
 
-import tomllib
-from functools import cache
-from pathlib import Path
-from typing import Annotated, Literal, Self
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
 import gmpy2
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from kit import paths
 from kit.data.dataset import rung
-from kit.errors import UsageError, explain
+from kit.data.laws import Law
+from kit.data.moduli import MAX_LISTED_BITS
+from kit.data.tasks import TASKS
+from kit.data.tiers import tiers
 
-MAX_RECIPE_BYTES = 64 * 1024
 MAX_ROWS = 20_000_000
+MAX_TOKENS = 1_000_000_000
 MAX_BITS = 2048
-MAX_LISTED_BITS = 24  # up to here every modulus of a size can be listed
+MAX_DEPTH = 2**32
+MAX_ITERATIONS = 100_000_000  # rows times T times 64-bit words of N, for a law with no shortcut
+MAX_MODULUS_BITS = 500_000  # count times bits, over all sampled sizes
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _amounts(value: Any) -> Any:
+    for amount in (value := _listed(value)):
+        if not (
+            (type(amount) is int and amount >= 1) or (type(amount) is float and 0 < amount < 1)
+        ):
+            raise ValueError("give a whole number from 1, or a share between 0 and 1")
+    return value
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
 
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
+Word = Annotated[str, BeforeValidator(_lower)]
 Positive = Annotated[int, Field(ge=1)]
-Depths = Annotated[list[Annotated[int, Field(ge=1, le=2**32)]], Field(min_length=1, max_length=64)]
+Pair = Annotated[list[Positive], Field(min_length=2, max_length=2)]
+# These hold one value for every size, or one for each.
+Counts = Annotated[list[Positive], BeforeValidator(_listed), Field(min_length=1, max_length=1000)]
+Amounts = Annotated[list[int | float], BeforeValidator(_amounts), Field(min_length=1)]
+# A depth is a number, or [lowest, highest] for the key to choose from.
+Span = Annotated[Pair, BeforeValidator(lambda v: v if isinstance(v, list) else [v, v])]
+Depths = Annotated[list[Span], BeforeValidator(_listed), Field(min_length=1, max_length=64)]
+
+
+def amount(amounts: Sequence[float], size: int, whole: int = 0) -> int:
+    """A count, or a share of `whole`, for one size."""
+    value = amounts[size % len(amounts)]
+    return value if isinstance(value, int) else max(1, int(Fraction(str(value)) * whole))
+
+
+def _require_sizes(name: str, values: Sequence[float] | None, sizes: int) -> None:
+    if values and len(values) not in (1, sizes):
+        raise ValueError(f"{name} needs one value, or one for each of the {sizes} sizes")
+
+
+def _require_at_most(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        shown = f"{count:,}" if count < 10**18 else "over 10^18"
+        raise ValueError(f"it asks for up to {shown} {what}; the limit is {limit:,}")
 
 
 class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+    # Its input may hold factors or a key.
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, hide_input_in_errors=True)
 
 
-class Tier(Table):
-    seconds: float
+class Recipe(Table):
+    """What every recipe has."""
+
+    description: str = ""
+    tier: Word = "easy"
+    max_steps: Annotated[int, Field(ge=1, le=10**15)] | None = None
+    key: str | None = None
+    splits: dict[Name, Any]
+
+    @model_validator(mode="after")
+    def _check_common(self) -> Self:
+        if self.tier not in tiers():
+            raise ValueError(f"tier must be one of {', '.join(tiers())}")
+        if self.key is not None and tiers()[self.tier].secret:
+            raise ValueError(
+                f"the key of a {self.tier} recipe comes from --key-file, not from `key`"
+            )
+        if "train" not in self.splits or len(self.splits) < 2:
+            raise ValueError("splits needs `train` and at least one split to score")
+        for name in self.splits:
+            if name == "eval" or rung(name):
+                raise ValueError(f"the split name `{name}` is reserved")
+        return self
+
+
+class SizedSplit(Table):
+    sizes: Counts
+    rows: Counts
+
+
+class TaskRecipe(Recipe):
+    task: Word
+    splits: dict[Name, SizedSplit]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.task not in TASKS:
+            raise ValueError(f"task must be one of {', '.join(TASKS)}, or left out for squaring")
+        allowed = TASKS[self.task].sizes
+        for name, split in self.splits.items():
+            _require_sizes(f"splits.{name}.rows", split.rows, len(split.sizes))
+            if any(size not in allowed for size in split.sizes):
+                raise ValueError(f"splits.{name}.sizes must be {allowed[0]} to {allowed[-1]}")
+        _require_at_most(self.rows, MAX_ROWS, "rows")
+        longest = max(max(split.sizes) for split in self.splits.values())
+        prompt, _ = TASKS[self.task].encode(TASKS[self.task].sample(longest, lambda n: n - 1))
+        _require_at_most(self.rows * len(prompt), MAX_TOKENS, "tokens")
+        return self
+
+    @property
+    def rows(self) -> int:
+        return sum(amount(s.rows, i) for s in self.splits.values() for i in range(len(s.sizes)))
 
 
 class Moduli(Table):
     """A named group of moduli: one size for each pair of `factors` or each of `bits`."""
 
-    factors: list[Annotated[list[Positive], Field(min_length=2, max_length=2)]] = []
-    bits: list[Annotated[int, Field(ge=6, le=MAX_BITS)]] = []
-    count: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    pairs: Positive | None = None
+    factors: Annotated[list[Pair], Field(max_length=1000)] = []
+    bits: Counts = []
+    count: Counts | None = None
+    deep: bool = False
+    pairs: Amounts | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if bool(self.factors) == bool(self.bits):
-            raise ValueError("give either factors or bits")
-        for p, q in self.factors:
-            if (p * q).bit_length() > MAX_BITS:
-                raise ValueError(f"a modulus may have {MAX_BITS} bits at most")
+        if bool(self.factors) == bool(self.bits) or (self.factors and self.count):
+            raise ValueError("give either factors, or bits and perhaps a count")
+        if not 4 <= min(self.sizes) <= max(self.sizes) <= MAX_BITS:
+            raise ValueError(f"a modulus must have 4 to {MAX_BITS} bits")
+        for index, (p, q) in enumerate(self.factors, 1):
             if p == q or not (gmpy2.is_prime(p) and gmpy2.is_prime(q)):
-                raise ValueError(f"{p} and {q} are not two distinct primes")
+                raise ValueError(f"pair {index} of factors is not two distinct primes")
         if self.count is None and max(self.bits, default=0) > MAX_LISTED_BITS:
             raise ValueError(f"above {MAX_LISTED_BITS} bits, give a count of moduli")
+        _require_sizes("count", self.count, len(self.sizes))
+        _require_sizes("pairs", self.pairs, len(self.sizes))
         return self
 
     @property
-    def sizes(self) -> int:
-        return len(self.factors or self.bits)
+    def sizes(self) -> list[int]:
+        return self.bits or [(p * q).bit_length() for p, q in self.factors]
+
+    def most(self, amounts: Sequence[float], size: int) -> int:
+        """The most that an amount can come to, before the moduli are drawn."""
+        bits = self.sizes[size]
+        count = (
+            amount(self.count, size) if self.count else 1 if self.factors else 2**bits // bits**2
+        )
+        return amount(amounts, size, count * 2**bits)
 
 
 class Split(Table):
-    moduli: Name = "seen"
-    x: Literal["any", "trained", "unused", "fresh"] = "any"
+    moduli: Word = "seen"
+    x: Annotated[Literal["any", "trained", "unused", "fresh"], BeforeValidator(_lower)] = "any"
     depths: Depths
-    rows: Positive  # for each size and depth
+    rows: Amounts  # for each size and depth
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if len(set(self.depths)) < len(self.depths):
-            raise ValueError("a depth is listed twice")
+        if not all(low <= high <= MAX_DEPTH for low, high in self.depths):
+            raise ValueError("a depth is 1 to 2^32, and a range is [lowest, highest]")
+        if any(one[1] >= next_[0] for one, next_ in pairwise(sorted(self.depths))):
+            raise ValueError("a depth could come twice")
         return self
 
 
 class Ladder(Split):
-    x: Literal["unused", "fresh"] = "unused"
-    depths: Depths = [1, 2, 4, 8, 16, 32, 64]
+    x: Annotated[Literal["unused", "fresh"], BeforeValidator(_lower)] = "unused"
+    depths: Depths = [[2**i, 2**i] for i in range(7)]
 
 
-class Recipe(Table):
-    description: str = ""
-    tier: str = "easy"
-    max_steps: Positive | None = None
-    key: str = "public"
+class RecurrenceRecipe(Recipe):
+    law: str = "square"
     pad: bool = False
+    disguise: bool = False
     moduli: dict[Name, Moduli]
     splits: dict[Name, Split]
     ladders: dict[Literal["seen_n", "unseen_n"], Ladder] = {}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.tier not in tiers():
-            raise ValueError(f"tier must be one of {', '.join(tiers())}")
-        if "train" not in self.splits or len(self.splits) < 2:
-            raise ValueError("splits needs `train` and at least one split to score")
+        law = Law.parse(self.law)
         if self.splits["train"].x != "any":
             raise ValueError("splits.train.x can only be `any`")
+        if self.disguise and not self.pad:
+            raise ValueError("a disguise needs pad = true")
+        rows = iterations = 0
         for name, split in [*self.splits.items(), *self.ladders.items()]:
-            if name == "eval" or rung(name):
-                raise ValueError(f"the split name `{name}` is reserved")
-            if split.moduli not in self.moduli:
+            if not (group := self.moduli.get(split.moduli)):
                 raise ValueError(f"`{name}` needs a table [moduli.{split.moduli}]")
-        if self.rows > MAX_ROWS:
-            raise ValueError(f"it makes {self.rows:,} rows; the limit is {MAX_ROWS:,}")
+            _require_sizes(f"`{name}`: rows", split.rows, len(group.sizes))
+            for size, bits in enumerate(group.sizes):
+                each = group.most(split.rows, size)
+                rows += each * len(split.depths)
+                iterations += each * sum(high for _, high in split.depths) * -(-bits // 64)
+        cells = [(g, size, bits) for g in self.moduli.values() for size, bits in enumerate(g.sizes)]
+        _require_at_most(rows, MAX_ROWS, "rows")
+        _require_at_most(sum(g.most(g.pairs or [1], i) for g, i, _ in cells), MAX_ROWS, "pairs")
+        digits = len(str(2 ** max(bits for _, _, bits in cells)))
+        _require_at_most(rows * (2 * digits + 5), MAX_TOKENS, "tokens")
+        sampled = sum(amount(g.count or [1], size) * bits for g, size, bits in cells)
+        _require_at_most(sampled, MAX_MODULUS_BITS, "bits of moduli")
+        if not law.has_shortcut:
+            _require_at_most(iterations, MAX_ITERATIONS, "steps of a law that has no shortcut")
         return self
-
-    def rows_in(self, split: Split) -> int:
-        return split.rows * len(split.depths) * self.moduli[split.moduli].sizes
-
-    @property
-    def rows(self) -> int:
-        return sum(map(self.rows_in, [*self.splits.values(), *self.ladders.values()]))
-
-
-@cache
-def tiers() -> dict[str, Tier]:
-    tables = tomllib.loads((paths.RECIPES / "_tiers.toml").read_text("utf-8"))
-    return {name: Tier.model_validate(table) for name, table in tables.items()}
-
-
-def read_recipe(path: Path) -> Recipe:
-    if path.stat().st_size > MAX_RECIPE_BYTES:
-        raise UsageError(f"{path}: a recipe may be {MAX_RECIPE_BYTES // 1024} KiB at most")
-    try:
-        return Recipe.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-    except ValidationError as error:
-        raise UsageError(f"{path}: {explain(error)}") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from None

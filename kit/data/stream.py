@@ -6,7 +6,7 @@ changing one split of a recipe does not reshuffle the numbers of another.
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count
 from typing import TypeVar
 
@@ -36,6 +36,18 @@ class Stream:
             return [int.from_bytes(piece, "little") % bound for piece in pieces]
 
         return chain.from_iterable(map(block, count()))
+
+    def below(self) -> Callable[[int], int]:
+        """A function that draws from `range(bound)`, for callers whose bound keeps changing."""
+        words = self.numbers(2**32)
+
+        def below(bound: int) -> int:
+            number = 0
+            for _ in range(-(-(bound.bit_length() + 20) // 32)):
+                number = number << 32 | next(words)
+            return number % bound
+
+        return below
 
     def shuffled(self, items: Sequence[T]) -> Iterator[T]:
         """Fisher-Yates, one item at a time."""

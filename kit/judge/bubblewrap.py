@@ -97,7 +97,7 @@ def command(limits: Limits, gpu: Gpu | None, private: Iterable[Path] = ()) -> li
         *("--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"),
         *("--proc", "/proc", "--dev", "/dev", *scratch, "/dev/shm", *scratch, "/tmp"),
         *_mounts(readable, gpu),
-        *_hide([paths.home(), *private], readable),
+        *_hide([paths.home(), paths.RECIPES, *private], readable),
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp", "--"),
     ]
     if os.geteuid() != 0:

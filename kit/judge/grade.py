@@ -17,6 +17,7 @@ import safetensors.numpy
 
 from kit import protocol
 from kit.checks.source import source_text
+from kit.data.answers import best_constant
 from kit.data.dataset import Dataset
 from kit.errors import UsageError
 from kit.judge import handoff, score
@@ -45,11 +46,16 @@ class Job:
 
     @property
     def train_seconds(self) -> float:
-        return self.seconds or self.dataset.info.seconds
+        return self.seconds or self.dataset.tier.seconds
 
 
 def grade(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: None) -> Result:
-    """Raises UsageError if the device is missing. Every other failure is in the result."""
+    """The whole result: pass it through `disclosure` before anyone sees it.
+
+    Raises UsageError if this machine cannot run the job. Every other failure is in the result.
+    """
+    if job.dataset.tier.secret and host.isolation == "none":
+        raise UsageError("without the sandbox a file could read the secret key; use hard-practice")
     ensure_bytecode()
     result = _Run(job, host, on_event).run()
     if result.error and result.error.code == "sandbox_failed":
@@ -161,7 +167,7 @@ class _Run:
 
     def evaluate(self, sandbox: Sandbox, checkpoint: bytes, expected: Array) -> None:
         dataset, result = self.job.dataset, self.result
-        constant = score.best_constant(dataset.scored.values())
+        constant = best_constant(dataset.scored.values())
         self.prepare(sandbox, checkpoint)
         budget = self.job.train_seconds / 2
         began = self.set_clock(sandbox, "eval_timeout", budget, result.eval_seconds)
@@ -169,7 +175,9 @@ class _Run:
         self.compare(expected, handoff.logits(sandbox, self.witnesses, dataset.info.vocab_size))
 
         def measure(rows: Rows) -> Score:
-            return score.score(rows, handoff.tokens(sandbox, rows.prompts), constant)
+            return score.score(
+                rows, handoff.tokens(sandbox, rows.prompts), constant, dataset.info.task
+            )
 
         result.splits = {name: measure(rows) for name, rows in dataset.scored.items()}
         result.accuracy = fmean(split.accuracy for split in result.splits.values())

@@ -31,7 +31,7 @@ class Batches:
         self.mask = self._upload(rows.prompts.mask())
         labels = np.where(rows.answers.mask(), rows.answers.ids.astype(np.int16), -100)
         self.labels = self._upload(labels)
-        self.positions = self._upload(rows.answer_positions().astype(np.int16))
+        self.positions = self._upload(rows.answer_positions())
 
     def stream(self, size: int, seed: int, *, flat: bool) -> Iterator[Batch]:
         """Endless batches: reshuffled each epoch, the last partial one dropped."""

@@ -1,0 +1,50 @@
+"""Which predictions are right, and how far a constant gets."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+
+import numpy as np
+
+from kit.data.tasks import TASKS
+from kit.rows import Array, Rows, Tokens
+
+_ROWS_FOR_CONSTANT = 20_000
+
+
+def correct_rows(rows: Rows, predicted: Array, task: str | None = None) -> Array:
+    """Which rows are right, given a token for each position of the prompt."""
+    positions = rows.answer_positions()
+    given = np.take_along_axis(predicted, positions, axis=1)
+    if task and TASKS[task].many_answers:
+        columns = rows.prompts, rows.answers, Tokens(given, rows.answers.lengths)
+        return np.fromiter(map(TASKS[task].judge, *(c.to_lists() for c in columns)), bool)
+    return np.asarray(((given == rows.answers.ids) | (positions < 0)).all(axis=1))
+
+
+def constant_accuracy(rows: Rows, answer: list[int], task: str | None = None) -> float:
+    """The score of a model that ends every prompt with `answer`."""
+    from_end = rows.prompts.lengths[:, None] - 1 - np.arange(rows.prompts.width)
+    predicted = np.take(np.array([*reversed(answer), -1], np.int16), from_end, mode="clip")
+    return float(correct_rows(rows, predicted, task).mean())
+
+
+def best_constant(splits: Collection[Rows]) -> list[int]:
+    """The one answer that scores best on these splits. It is also right where its tail is."""
+    shares: defaultdict[tuple[int, ...], float] = defaultdict(float)
+    for rows in splits:
+        sample = rows.spread(_ROWS_FOR_CONSTANT)
+        for answer, count in Counter(map(tuple, sample.answers.to_lists())).items():
+            shares[answer] += count / len(sample)
+    lengths = {len(answer) for answer in shares}
+
+    def total(answer: tuple[int, ...]) -> float:
+        return sum(shares.get(answer[-length:], 0) for length in lengths if length <= len(answer))
+
+    return list(max(shares, key=total))
+
+
+def commonest(answers: Tokens) -> list[int]:
+    keyed = np.column_stack([answers.lengths.view(np.uint8).reshape(-1, 2), answers.ids])
+    packed = np.ascontiguousarray(keyed).view(f"V{keyed.shape[1] * keyed.itemsize}").ravel()
+    _, first, counts = np.unique(packed, return_index=True, return_counts=True)
+    return answers[first[[counts.argmax()]]].to_lists()[0]

@@ -1,0 +1,24 @@
+"""The tiers, as `datasets/_tiers.toml` defines them."""
+
+import tomllib
+from functools import cache
+from typing import Literal
+
+from pydantic import BaseModel
+
+from kit import paths
+
+
+class Tier(BaseModel):
+    seconds: float
+    results: Literal["public", "private", "secret"]
+
+    @property
+    def secret(self) -> bool:
+        return self.results == "secret"
+
+
+@cache
+def tiers() -> dict[str, Tier]:
+    tables = tomllib.loads((paths.RECIPES / "_tiers.toml").read_text("utf-8"))
+    return {name: Tier.model_validate(table) for name, table in tables.items()}

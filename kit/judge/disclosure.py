@@ -1,0 +1,62 @@
+"""Who may see what of a result. Nothing else in the kit decides this.
+
+A submission writes its own output, exceptions, step count and running time, so on a secret tier
+each of them could carry training data out. `Sealed` is built from a list of what may leave, so a
+field added to `Result` stays in.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from kit.checks.findings import Finding
+from kit.data.tiers import Tier
+from kit.judge.result import Error, Isolation, Result
+
+Viewer = Literal["anyone", "submitter", "organiser"]
+
+
+class BareFailure(BaseModel):
+    code: Literal["failed"] = "failed"
+    phase: None = None
+    message: str = "The run failed. This tier gives no reason: try the file on hard-practice."
+
+
+class Sealed(BaseModel):
+    """All that a participant learns of a secret run. It keeps the fields that scripts rely on."""
+
+    status: Literal["scored", "rejected", "failed"]
+    accuracy: float | None
+    error: Error | BareFailure | None
+    isolation: Isolation
+    verdict: None = None
+    findings: list[Finding] = []
+    splits: dict[str, None] = {}
+    steps: None = None
+    train_seconds: None = None
+    final_loss: None = None
+    parameters: None = None
+
+
+def shows_details(tier: Tier, viewer: Viewer) -> bool:
+    """Whether the viewer gets the whole result, and the progress and output while it runs."""
+    if viewer == "organiser" or tier.results == "public":
+        return True
+    return tier.results == "private" and viewer == "submitter"
+
+
+def disclose(result: Result, tier: Tier, viewer: Viewer) -> Result | Sealed | None:
+    if shows_details(tier, viewer):
+        return result
+    if not tier.secret:
+        return None
+    error: Error | BareFailure | None = None
+    if result.error:  # a file refused before it ran has seen no data
+        unrun = result.error.phase == "source" and viewer == "submitter"
+        error = result.error if unrun else BareFailure()
+    return Sealed(
+        status=result.status,
+        accuracy=None if result.accuracy is None else round(result.accuracy, 4),  # to 0.01 point
+        error=error,
+        isolation=result.isolation,
+    )
