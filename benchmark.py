@@ -1,15 +1,14 @@
 """The contract: everything a `model.py` imports from the kit. See docs/contract.md.
 
-Names and field order are those of the official kit, so that its entries run unchanged. Fields
-that it lacks come last and have defaults. Mistakes are raised on construction, where the
-traceback points into the submission.
+Names and field order are those of the official kit, so that its entries run unchanged. Mistakes
+are raised on construction, where the traceback points into the submission.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
 
 from torch import Tensor, nn
 
@@ -26,25 +25,26 @@ class ModelTooLargeError(ValueError):
         super().__init__(f"the model holds {count:,} elements; the cap is {cap:,}")
 
 
-def _not_started() -> float:
-    return 0.0
+class Budgeted:
+    # Set by the runner. It is no dataclass field, since entries pass `**asdict(spec)` along.
+    gauge: ClassVar[Callable[[], float]] = lambda: 0.0
+
+    def progress(self) -> float:
+        """The share of the training budget spent, 0 to 1, by clock or by steps. 1 in evaluation."""
+        return Budgeted.gauge()
 
 
 @dataclass(frozen=True)
-class ModelSpec:
+class ModelSpec(Budgeted):
     vocab_size: int
     max_seq_len: int
     maximum_model_state_elements: int
-    progress: Callable[[], float] = field(default=_not_started, repr=False, compare=False)
-    """The share of the training budget spent, 0 to 1, by clock or by steps. 1 in evaluation."""
 
 
 @dataclass(frozen=True)
-class OptimizerSpec:
+class OptimizerSpec(Budgeted):
     training_time_seconds: float
     device_type: str
-    progress: Callable[[], float] = field(default=_not_started, repr=False, compare=False)
-    """The same function as `ModelSpec.progress`."""
 
 
 @dataclass(frozen=True)

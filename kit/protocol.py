@@ -20,6 +20,7 @@ from typing import IO, Annotated, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 MAX_MESSAGE_BYTES = 64 * 1024
+MAX_HEADER_BYTES = 2 * 2**20  # of a checkpoint: names and plain attributes, all that is not counted
 MAX_TEXT = 4000
 _LENGTHS = struct.Struct("<IQ")
 

@@ -5,46 +5,17 @@ import math
 import random
 import subprocess
 from collections import Counter
-from functools import cache
 
 import pytest
 import sympy
 from helpers import KIT, kit
+from reference import RECIPE, decode, decoded, load_text
 
 from kit.data import cache as dataset_cache
 from kit.data import catalog
-from kit.data.recipe import read_recipe
 from kit.errors import UsageError
 
 OFFICIAL = [f"{tier}{number}" for tier in "em" for number in range(1, 11)]
-RECIPE = """
-[moduli]
-seen = { factors = [[17, 19]] }
-
-[splits]
-train = { depths = [1, 2], rows = 100 }
-test = { depths = [3], rows = 50 }
-"""
-
-
-def decode(rows):
-    """(N, x, T, answer) for each row, read from the tokens as the contract describes them."""
-
-    def numbers(tokens):
-        return map(int, "".join(str(t - 7) if t >= 7 else " " for t in tokens).split())
-
-    pairs = zip(rows.prompts.to_lists(), rows.answers.to_lists(), strict=True)
-    return [(*numbers(prompt), *numbers(answer)) for prompt, answer in pairs]
-
-
-@cache
-def decoded(name):
-    return {split: decode(rows) for split, rows in catalog.load(name).splits.items()}
-
-
-def load_text(tmp_path, text):
-    (tmp_path / "mine.toml").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return catalog.load(str(tmp_path / "mine.toml"))
 
 
 def test_the_contracts_example_row(tmp_path):
@@ -53,10 +24,10 @@ def test_the_contracts_example_row(tmp_path):
     assert train.answers.to_lists()[index] == [10, 7, 9]
 
 
-@pytest.mark.parametrize("name", [*OFFICIAL, "easy"])
+@pytest.mark.parametrize("name", [*OFFICIAL, "easy", "medium"])
 def test_labels_are_repeated_squares_of_units_and_no_prompt_repeats(name):
     rows = [row for split in decoded(name).values() for row in split]
-    assert len({row[:3] for row in rows}) == len(rows) == read_recipe(catalog.bundled()[name]).rows
+    assert len({row[:3] for row in rows}) == len(rows)
     for n, x, depth, answer in random.Random(0).sample(rows, 2000):
         assert 0 < x < n
         assert math.gcd(x, n) == 1
@@ -65,7 +36,7 @@ def test_labels_are_repeated_squares_of_units_and_no_prompt_repeats(name):
         assert x == answer
 
 
-@pytest.mark.parametrize("name", [*OFFICIAL, "easy"])
+@pytest.mark.parametrize("name", [*OFFICIAL, "easy", "medium"])
 def test_ladders_use_the_same_unused_pairs_at_every_rung(name):
     splits = decoded(name)
     used = {row[:2] for s, rows in splits.items() if not s.startswith("depth") for row in rows}
@@ -92,7 +63,7 @@ def test_official_sets_have_their_published_shape(name, seconds, max_seq_len, si
     dataset = catalog.load(name)
     names = ["train", "test", "ood", "depth_t_1", "depth_ood_n_t_64"]
     assert [len(dataset.splits[split]) for split in names] == sizes
-    assert (dataset.info.seconds, dataset.info.max_seq_len) == (seconds, max_seq_len)
+    assert (dataset.tier.seconds, dataset.info.max_seq_len) == (seconds, max_seq_len)
     assert (dataset.info.vocab_size, dataset.info.max_steps) == (17, 1_000_000)
 
 
@@ -115,12 +86,53 @@ def test_rows_are_spread_over_sizes_and_depths():
     assert cells == {(bits, depth): 800 for bits in (10, 11) for depth in (1, 2, 3)}
 
 
-def test_easys_fresh_x_lie_on_no_training_trajectory():
-    splits = decoded("easy")
-    visited = {pow(x, 2**t, n) for n, x, depth, _ in splits["train"] for t in range(depth + 1)}
-    assert not visited & {row[1] for row in splits["fresh_x"] + splits["depth_t_1"]}
-    assert {row[1] for row in splits["deeper"]} <= {row[1] for row in splits["train"]}
-    assert set(catalog.load("easy").train.answers.lengths) == {4}
+@pytest.mark.parametrize(
+    ("law", "step"),
+    [
+        ("Cube", lambda x: x**3),
+        ("x^2 + 1", lambda x: x * x + 1),
+        ("x**4", lambda x: x**4),
+        ("3x + 7", lambda x: 3 * x + 7),
+        ("x - 5", lambda x: x - 5),
+        ("2*x^3-1", lambda x: 2 * x**3 - 1),
+    ],
+)
+def test_other_laws_match_plain_iteration_and_fresh_x_stay_fresh(law, step, tmp_path):
+    text = RECIPE.replace("rows = 100", "rows = 30").replace("[3]", '[37], x = "fresh"')
+    dataset = load_text(tmp_path, f"law = '{law}'\n{text}")
+    visited = set()
+    for n, x, depth, answer in decode(dataset.train) + decode(dataset.splits["test"]):
+        assert depth < 37 or x not in visited
+        for _ in range(depth):
+            visited |= {x, step(x) % n} if depth < 37 else set()
+            x = step(x) % n
+        assert x == answer
+
+
+@pytest.mark.parametrize("law", ["square", "cube", "5x + 3"])
+def test_the_deepest_t_agrees_with_the_cycle(law, tmp_path):
+    step = {"square": lambda x: x * x, "cube": lambda x: x**3, "5x + 3": lambda x: 5 * x + 3}[law]
+    text = f"law = '{law}'\n" + RECIPE.replace("[3]", f"[{2**32}]")
+    for n, x, depth, answer in decode(load_text(tmp_path, text).splits["test"]):
+        states = []
+        while x not in states:
+            states.append(x)
+            x = step(x) % n
+        cycle = states[(tail := states.index(x)) :]
+        assert answer == cycle[(depth - tail) % len(cycle)]
+
+
+def test_a_modulus_of_2048_bits(tmp_path):
+    text = RECIPE.replace("factors = [[17, 19]]", "bits = 2048, count = 1")
+    for n, x, _, answer in decode(load_text(tmp_path, text).splits["test"]):
+        assert (n.bit_length(), answer) == (2048, pow(x, 8, n))
+
+
+def test_progress_is_reported_only_while_building(tmp_path):
+    seen = []
+    for _ in range(2):
+        load_text(tmp_path, RECIPE, key=str(tmp_path), on_progress=seen.append)
+    assert seen == [0, 0.4, 0.8, 1]
 
 
 def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
@@ -142,7 +154,17 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         ("test =", "depth_t_1 =", "reserved"),
         ("[1, 2]", "[1, 1]", "twice"),
         ("[splits]", "[splits", "line 5"),
-        pytest.param("[1, 2]", "[" * 9000, "not valid TOML", id="nested"),
+        ("[17, 19]]", "[17, 19]], deep = true", "not deep"),
+        ("factors = [[17, 19]]", "bits = 8, deep = true", "only 0 deep moduli"),
+        ("factors = [[17, 19]]", "bits = 2049, count = 1", "2048 bits"),
+        ("factors = [[17, 19]]", "bits = 2048, count = 9000", "bits of moduli"),
+        ("rows = 100", "rows = [1, 2]", "one value"),
+        ("rows = 100", "rows = 1.5", "share"),
+        ("[3]", f"[{2**32 + 1}]", "1 to 2"),
+        ("[moduli]", "law = 'x!'\n[moduli]", "a law is"),
+        ("[moduli]", "extends = '../x'\n[moduli]", "extends"),
+        ("[moduli]", "tier = 'hard'\nkey = 'abc'\n[moduli]", "key-file"),
+        pytest.param("[1, 2]", "[" * 9000, "nested too deeply", id="nested"),
     ],
 )
 def test_an_impossible_recipe_is_refused_with_the_reason(old, new, reason, tmp_path):
@@ -150,10 +172,15 @@ def test_an_impossible_recipe_is_refused_with_the_reason(old, new, reason, tmp_p
         load_text(tmp_path, RECIPE.replace(old, new))
 
 
+def test_a_law_with_no_shortcut_has_a_limit_on_its_steps(tmp_path):
+    with pytest.raises(UsageError, match="no shortcut; the limit is 100,000,000"):
+        load_text(tmp_path, "law = 'x^2+1'\n" + RECIPE.replace("[3]", f"[{2**32}]"))
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_a_damaged_cache_is_rebuilt(seed, tmp_path):
     good = load_text(tmp_path, RECIPE)
-    path = dataset_cache.location(read_recipe(tmp_path / "mine.toml"))
+    path = dataset_cache.location(catalog.read_recipe(tmp_path / "mine.toml"), "public")
     data, rng = bytearray(path.read_bytes()), random.Random(seed)
     if seed % 5:
         data[rng.randrange(len(data) if seed % 2 else 900)] ^= 1 << rng.randrange(8)

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from helpers import TRIVIAL, run
+from helpers import TRIVIAL, kit, run
+from reference import decoded
 
 from kit.data import catalog
 from kit.errors import UsageError
@@ -73,3 +74,19 @@ def test_a_bad_file_is_refused(name, content, reason, folder):
     (folder / name).write_bytes(content)
     with pytest.raises(UsageError, match=reason):
         catalog.load(str(folder))
+
+
+@pytest.mark.parametrize("name", ["easy", "hard-practice", "queens", "unique-set"])
+def test_an_export_reads_back_the_same(name, tmp_path):
+    assert kit("data", "export", name, tmp_path).returncode == 0
+    ours, exported = catalog.load(name), catalog.load(str(tmp_path))
+    assert (exported.digest, exported.info) == (ours.digest, ours.info)
+
+
+def test_an_export_carries_the_numbers_and_overwrites_nothing(tmp_path):
+    kit("data", "export", "easy", tmp_path / "new")
+    lines = map(json.loads, (tmp_path / "new" / "deeper.jsonl").read_text().splitlines())
+    fields = ["modulus", "x", "time_steps", "result"]
+    assert [tuple(map(line.get, fields)) for line in lines] == decoded("easy")["deeper"]
+    assert kit("data", "export", "e1", tmp_path / "new").returncode == 2
+    assert catalog.load(str(tmp_path / "new")).digest == catalog.load("easy").digest

@@ -3,6 +3,7 @@ import random
 import numpy as np
 import pytest
 
+from kit.data import answers
 from kit.judge import score
 from kit.judge.result import Score
 from kit.rows import Rows, Tokens
@@ -10,8 +11,8 @@ from kit.rows import Rows, Tokens
 
 def random_rows(rng, count):
     prompts = [[1] * rng.randint(4, 7) for _ in range(count)]
-    answers = [[rng.randint(0, 2) for _ in range(rng.randint(1, 3))] for _ in range(count)]
-    return Rows(Tokens.from_lists(prompts), Tokens.from_lists(answers))
+    labels = [[rng.randint(0, 2) for _ in range(rng.randint(1, 3))] for _ in range(count)]
+    return Rows(Tokens.from_lists(prompts), Tokens.from_lists(labels))
 
 
 def scored(correct, total):
@@ -27,7 +28,7 @@ def test_a_row_is_right_when_its_last_positions_hold_the_answer(seed):
     predicted = np.random.default_rng(seed).integers(0, 3, rows.prompts.ids.shape)
     given = Tokens(predicted, rows.prompts.lengths).to_lists()
     expected = [g[-len(a) :] == a for g, a in zip(given, rows.answers.to_lists(), strict=True)]
-    assert score.correct_rows(rows, predicted).tolist() == expected
+    assert answers.correct_rows(rows, predicted).tolist() == expected
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -36,10 +37,10 @@ def test_no_answer_beats_the_best_constant(seed):
     splits = [random_rows(rng, 20), random_rows(rng, 70)]
 
     def total(constant):
-        answers = [rows.answers.to_lists() for rows in splits]
-        return sum(np.mean([constant[-len(a) :] == a for a in split]) for split in answers)
+        labels = [rows.answers.to_lists() for rows in splits]
+        return sum(np.mean([constant[-len(a) :] == a for a in split]) for split in labels)
 
-    best = score.best_constant(splits)
+    best = answers.best_constant(splits)
     assert total(best) == pytest.approx(max(total(a) for s in splits for a in s.answers.to_lists()))
     reported = [score.score(rows, rows.prompts.ids, best).constant for rows in splits]
     assert sum(reported) == pytest.approx(total(best))

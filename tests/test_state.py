@@ -1,16 +1,20 @@
 """What survives the hand-off, and what it counts as."""
 
 import random
-from collections import deque, namedtuple
+from collections import Counter, defaultdict, deque, namedtuple
+from http import HTTPStatus
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 from benchmark import ModelSpec, assert_model_state, count_model_state_elements
-from kit.runner.state import MAX_ITEMS, Checkpoint, Snapshot
+from kit.protocol import MAX_HEADER_BYTES
+from kit.runner.restore import Checkpoint
+from kit.runner.snapshot import Snapshot
 
 
 def carry(trained, built):
@@ -106,8 +110,30 @@ def test_objects_aliases_cycles_and_generators():
     assert not hasattr(rebuilt, "optimizer")
 
 
-def test_a_long_log_is_left_out_and_mentioned():
+def test_modules_and_typed_values_first_made_in_training():
+    trained, x = nn.Module(), torch.rand(3, 2)
+    trained.average = nn.Sequential(nn.GRU(2, 2))
+    trained.register_buffer("cache", x, persistent=False)
+    trained.values = [np.float32(0.5), torch.bfloat16, x.device, F.normalize, x.shape, x.max(0)]
+    trained.values += [HTTPStatus.OK, Counter("aab"), defaultdict(list, a=[1])]
+    trained.by_parameter = {p: p * 2 for p in trained.parameters()}
+    rebuilt = carry(trained, nn.Module())
+    assert torch.equal(rebuilt.average(x)[0], trained.average(x)[0])
+    assert repr(rebuilt.values) == repr(trained.values)
+    assert rebuilt.state_dict().keys() == trained.state_dict().keys()
+    assert all(torch.equal(rebuilt.by_parameter[p], p * 2) for p in rebuilt.parameters())
+
+
+@pytest.mark.parametrize("log", [[0.5] * 10_001, [list(torch.rand(8000)) for _ in range(3)]])
+def test_what_cannot_be_carried_is_left_as_built_and_named(log):
     trained, built = nn.Module(), nn.Module()
-    trained.losses, built.losses = [0.5] * (MAX_ITEMS + 1), []
-    assert carry(trained, built).losses == []
-    assert "model.losses" in Snapshot(trained).notes()[0].text
+    trained.losses, built.losses = log, []
+    trained.same, built.same = (lambda: 1), (lambda: 2)
+    trained.meta, built.meta = torch.empty(5, device="meta"), torch.empty(5, device="meta")
+    trained.new = random.Random()
+    data = Snapshot(trained).save()
+    checkpoint = Checkpoint(data)
+    checkpoint.load_into(built)
+    assert len(data) < MAX_HEADER_BYTES
+    assert (any(built.losses), built.same(), built.meta.is_meta) == (False, 2, True)
+    assert set(checkpoint.lost) == {"model.losses", "model.new"}

@@ -19,10 +19,13 @@ from torch.nn import functional as F
 from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission, TokenLossBatch
 
 WIDTH = 256
-LEARNING_RATE = 5e-3
-WEIGHT_DECAY = 0.1
+LEARNING_RATE = 1e-2
+WEIGHT_DECAY = 0.02
+SMOOTHING = 0.05  # keeps the softmax between steps from saturating, so gradients pass through it
 WARMUP = 0.02  # shares of the budget
 CURRICULUM = 0.4
+ROWS_PER_STEP = 256  # chosen from a larger batch by the curriculum
+MAX_DIGITS = 4  # longer moduli are too much to memorise, and are left out where there are others
 MAX_LOOPS = 256
 
 N_MARK, X_MARK, T_MARK, ZERO = 2, 3, 4, 7  # tokens; digit d is ZERO + d
@@ -42,46 +45,58 @@ class DigitStep(nn.Module):
         self.modulus = nn.Linear(10 * self.places, WIDTH, bias=False)
         self.state = nn.Linear(10 * self.places, WIDTH)
         self.step = nn.Sequential(
-            nn.GELU(), nn.Linear(WIDTH, WIDTH), nn.GELU(), nn.Linear(WIDTH, 10 * self.places)
+            *(nn.LayerNorm(WIDTH), nn.GELU(), nn.Linear(WIDTH, WIDTH)),
+            *(nn.LayerNorm(WIDTH), nn.GELU(), nn.Linear(WIDTH, 10 * self.places)),
         )
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
         n_at, x_at, t_at = (
-            (input_ids == mark).int().argmax(1, keepdim=True) for mark in (N_MARK, X_MARK, T_MARK)
+            (input_ids == mark).byte().argmax(1, keepdim=True) for mark in (N_MARK, X_MARK, T_MARK)
         )
         end = attention_mask.sum(1, keepdim=True)
-        n = F.one_hot(field(input_ids, n_at, x_at, self.places), 10).float()
-        x = F.one_hot(field(input_ids, x_at, t_at, self.places), 10).float()
         tens = 10 ** torch.arange(3, device=input_ids.device)
         depth = (field(input_ids, t_at, end, 3) * tens).sum(1).clamp(1, MAX_LOOPS)
-        admitted = torch.ones_like(depth, dtype=torch.bool)
-        if self.training:
-            share = self.config.progress() / CURRICULUM
-            admitted = depth <= depth.min() + share * (depth.max() - depth.min())
+        rows = self.choose(depth, (x_at - n_at - 1).flatten())
+        ids, n_at, x_at, t_at, end = (t[rows] for t in (input_ids, n_at, x_at, t_at, end))
 
-        logits = self.iterate(n, x, depth * admitted)
+        n = F.one_hot(field(ids, n_at, x_at, self.places), 10).float()
+        x = F.one_hot(field(ids, x_at, t_at, self.places), 10).float()
+        real = (torch.arange(self.places, device=ids.device) < x_at - n_at - 1)[..., None]
+        digits = self.iterate(n * real, x, real, depth[rows])
+
         # The answer is read from the prompt's last positions; only digit tokens can win.
-        place = (end - attention_mask.cumsum(1)).clamp_max(self.places - 1)
-        logits = logits.gather(1, place[..., None].expand(-1, -1, 10))
-        return F.pad(logits, (ZERO, self.config.vocab_size - ZERO - 10), value=-30.0), admitted
+        place = (end - attention_mask[rows].cumsum(1)).clamp_max(self.places - 1)
+        digits = digits.gather(1, place[..., None].expand(-1, -1, 10))
+        chosen = F.pad(digits, (ZERO, self.config.vocab_size - ZERO - 10), value=-1e4)
+        return chosen.new_zeros(len(depth), *chosen.shape[1:]).index_copy_(0, rows, chosen), rows
 
-    def iterate(self, n: Tensor, x: Tensor, loops: Tensor) -> Tensor:
-        """Deepest rows first, so that each loop runs on a prefix: the rows that still need it."""
-        order = loops.argsort(descending=True, stable=True)
-        running = (len(loops) - loops.bincount().cumsum(0)).tolist()
-        context, x = self.modulus(n[order[: running[0]]].flatten(1)), x[order]
-        finished = [torch.zeros_like(x[running[0] :])]
+    def choose(self, depth: Tensor, digits: Tensor) -> Tensor:
+        """The rows to answer, deepest first: all of them, except in training."""
+        rows = torch.arange(len(depth), device=depth.device)
+        if self.training:
+            rows = rows[digits <= digits.min().clamp_min(MAX_DIGITS)]
+            low, high = depth[rows].aminmax()
+            limit = low + (high - low) * self.config.progress() / CURRICULUM
+            rows = rows[depth[rows] <= limit][:ROWS_PER_STEP]
+        return rows[depth[rows].argsort(descending=True, stable=True)]
+
+    def iterate(self, n: Tensor, x: Tensor, real: Tensor, depth: Tensor) -> Tensor:
+        """Each loop runs on a prefix of the rows: those that still need it."""
+        running = (len(depth) - depth.bincount().cumsum(0)).tolist()
+        context, finished = self.modulus(n.flatten(1)), []
         for now, later in pairwise(running):
-            logits = self.step(context[:now] + self.state(x[:now].flatten(1)))
+            logits = self.step(context[:now] + self.state((x[:now] * real[:now]).flatten(1)))
             logits = logits.float().unflatten(1, (self.places, 10))
             finished.append(logits[later:])
             x = logits.softmax(-1) if self.training else F.one_hot(logits.argmax(-1), 10).float()
-        return torch.cat(finished[::-1])[order.argsort()]
+        return torch.cat(finished[::-1])
 
 
 def loss(batch: TokenLossBatch) -> Tensor:
-    labels = batch.labels.masked_fill(~batch.auxiliary[:, None], -100)
-    return F.cross_entropy(batch.logits.flatten(0, 1), labels.flatten())
+    rows = batch.auxiliary
+    logits = batch.logits[rows][..., ZERO : ZERO + 10].flatten(0, 1)
+    digits = (batch.labels[rows].flatten() - ZERO).clamp_min(-1)
+    return F.cross_entropy(logits, digits, ignore_index=-1, label_smoothing=SMOOTHING)
 
 
 def build_optimizer(model: nn.Module, spec: OptimizerSpec) -> OptimizerBundle:
@@ -95,6 +110,4 @@ def build_optimizer(model: nn.Module, spec: OptimizerSpec) -> OptimizerBundle:
     return OptimizerBundle(optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, schedule))
 
 
-SUBMISSION = Submission(
-    DigitStep, build_optimizer, token_training_loss=loss, batch_size=256, eval_batch_size=2048
-)
+SUBMISSION = Submission(DigitStep, build_optimizer, token_training_loss=loss, batch_size=2048)

@@ -129,9 +129,9 @@ class _Run:
     def set_clock(self, sandbox: Sandbox, code: Code, budget: float, spent: float = 0) -> float:
         """Returns when the clock reads as having started."""
         began = monotonic() - spent
-        grace = self.host.limits.grace_seconds
+        grace = self.host.limits.grace(budget)
         sandbox.deadline = math.inf if self.job.steps else began + budget + grace
-        message = f"it was still running {grace:g} s after its {budget:g} s were up"
+        message = f"it was still running {grace:.1f} s after its {budget:g} s were up"
         sandbox.overdue = GradingError(code, message)
         return began
 
@@ -185,7 +185,7 @@ class _Run:
         result.interval = score.mean_interval(result.splits.values())
 
         # The rest is unscored. It gets no grace, and a failure only cuts it short.
-        sandbox.deadline -= self.host.limits.grace_seconds
+        sandbox.deadline -= self.host.limits.grace(budget)
         sandbox.overdue = GradingError("eval_timeout", f"its {budget:g} s ran out")
         rungs: dict[str, dict[int, Score | None]]
         rungs = {name: dict.fromkeys(ladder) for name, ladder in dataset.ladders.items()}

@@ -10,10 +10,9 @@ import safetensors.numpy
 from kit.judge.limits import MIB
 from kit.judge.result import GradingError
 from kit.judge.sandbox import Sandbox
-from kit.protocol import Ask, Blob, OversizedError, Trained
+from kit.protocol import MAX_HEADER_BYTES, Ask, Blob, OversizedError, Trained
 from kit.rows import Array, Tokens
 
-MAX_HEADER_BYTES = 2 * MIB  # tensor names and plain attributes: all that is not counted
 MAX_ELEMENT_BYTES = 8
 HANDOFF_BYTES_PER_SECOND = 50 * MIB
 

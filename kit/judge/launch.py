@@ -26,6 +26,7 @@ _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",  # the order of a set must not differ between runs
     "PYTHONUNBUFFERED": "1",
     "PYTHONUTF8": "1",
+    "PYTORCH_ENABLE_MPS_FALLBACK": "1",  # too late to set once torch is imported
     # glibc would hand each freed activation back to the kernel and fault it in again next step.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(2**30),

@@ -30,8 +30,10 @@ class Limits:
     scratch_bytes: int = 2 * GIB
     # Everything printed. Past it the sandbox is killed: output_limit.
     output_bytes: int = 64 * MIB
-    # Past a budget by this long, the sandbox is killed: train_timeout or eval_timeout.
-    grace_seconds: float = 2.0
+
+    def grace(self, budget: float) -> float:
+        """Past a budget by this long, the sandbox is killed: train_timeout or eval_timeout."""
+        return 2 + budget / 100
 
     def out_of_memory(self) -> GradingError:
         return GradingError("memory_limit", f"it used over {self.memory_bytes / GIB:.1f} GiB")

@@ -13,12 +13,17 @@ from kit.protocol import MAX_TEXT, Failed, RunnerCode
 
 
 class RunError(Exception):
-    """A fault that the runner found, with the line to blame if no traceback leads there."""
+    """A fault that the runner found."""
 
     def __init__(self, code: RunnerCode, message: str, culprit: object = None) -> None:
         super().__init__(message)
         self.code: RunnerCode = code
-        self.culprit = getattr(culprit, "__code__", None)
+        blame(self, culprit)
+
+
+def blame(error: BaseException, function: object) -> None:
+    """Names the submission's function to point at if no traceback leads into its file."""
+    vars(error).setdefault("culprit", getattr(function, "__code__", None))
 
 
 def lines_in(path: Path, frames: Iterable[tuple[FrameType, int]]) -> list[int]:
@@ -32,8 +37,6 @@ def describe(error: BaseException, path: Path) -> Failed:
     match error:
         case RunError():
             code, message = error.code, str(error)
-            if error.culprit is not None and error.culprit.co_filename == str(path):
-                lines.append(error.culprit.co_firstlineno)
         case ContractError():
             code, message = "contract", str(error)
         case ModelTooLargeError():
@@ -45,5 +48,8 @@ def describe(error: BaseException, path: Path) -> Failed:
             code = "memory_limit"
         case OSError(errno=errno.ENOSPC | errno.EFBIG):
             code = "scratch_limit"
+    culprit = vars(error).get("culprit")
+    if not lines and culprit and culprit.co_filename == str(path):
+        lines = [culprit.co_firstlineno]
     message = message.encode(errors="replace").decode()[:MAX_TEXT]
     return Failed(code=code, message=message, lines=lines[-8:])

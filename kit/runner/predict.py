@@ -1,6 +1,5 @@
 """Answers prompts. It is never told an answer, nor how long one is."""
 
-import contextlib
 import sys
 from collections.abc import Iterator
 
@@ -22,6 +21,9 @@ class Predictor:
     ) -> None:
         self.model, self.setup, self.device = model, setup, device
         self.size = submission.eval_batch_size or submission.batch_size or DEFAULT_BATCH_SIZE
+        if "torch._dynamo" in sys.modules:
+            # Compiling again from cold would take longer than the few batches that there are.
+            torch.compiler.set_stance("force_eager")
         model.eval()
         self.state = {name: value.clone() for name, value in _state_bytes(model).items()}
 
@@ -33,13 +35,11 @@ class Predictor:
         return tokens.cpu().numpy()
 
     def logits(self, prompts: Tokens) -> Array:
-        """For comparing two sandboxes. Uncompiled, since a few rows are not worth compiling."""
-        everything = torch.zeros(*prompts.ids.shape, self.setup.vocab_size)
-        compiled = "torch._dynamo" in sys.modules
-        with torch.compiler.set_stance("force_eager") if compiled else contextlib.nullcontext():
-            for rows, logits in self._batches(prompts):
-                everything[rows, : logits.shape[1]] = logits
-        return everything.numpy()
+        """For comparing two sandboxes."""
+        everything = np.zeros((*prompts.ids.shape, self.setup.vocab_size), np.float32)
+        for rows, logits in self._batches(prompts):
+            everything[rows, : logits.shape[1]] = logits.float().cpu().numpy()
+        return everything
 
     def _batches(self, prompts: Tokens) -> Iterator[tuple[slice, Tensor]]:
         seed_everything(self.setup.seed)
@@ -62,9 +62,12 @@ class Predictor:
 
 
 def _state_bytes(model: nn.Module) -> dict[str, Tensor]:
-    """Parameters and persistent buffers, as bytes so that a NaN equals itself."""
+    """Parameters and persistent buffers, tied ones once, as bytes so that a NaN equals itself."""
+    distinct = {
+        id(value): (name, value) for name, value in model.state_dict(keep_vars=True).items()
+    }
     return {
-        name: value.to_dense().flatten().contiguous().view(torch.uint8)
-        for name, value in model.state_dict().items()
+        name: value.detach().to_dense().flatten().contiguous().view(torch.uint8)
+        for name, value in distinct.values()
         if isinstance(value, Tensor) and not nn.parameter.is_lazy(value) and value.numel()
     }

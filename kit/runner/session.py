@@ -4,7 +4,6 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable
 from pathlib import Path
 from typing import IO, TypeVar
 
@@ -12,14 +11,15 @@ import safetensors.numpy
 import torch
 from torch import nn
 
-from benchmark import ModelSpec, ModelTooLargeError, OptimizerSpec, Submission
+from benchmark import Budgeted, ModelSpec, ModelTooLargeError, OptimizerSpec, Submission
 from kit import protocol
 from kit.protocol import Ask, Blob, Message, Note, Position, RunnerPhase, Setup, Start, Trained
 from kit.rows import Rows, Tokens
 from kit.runner import failure, machine, submission
 from kit.runner.batches import Batches
 from kit.runner.predict import Predictor
-from kit.runner.state import Checkpoint, Snapshot
+from kit.runner.restore import Checkpoint
+from kit.runner.snapshot import Snapshot
 from kit.runner.threads import ThreadTuner
 
 M = TypeVar("M", bound=Message)
@@ -57,14 +57,11 @@ class Session:
 
         start = self.start()
         budget = Budget(start)
-
-        def progress() -> float:  # a function, so that copying a model does not copy the budget
-            return budget.progress()
-
+        Budgeted.gauge = budget.progress
         threads = torch.get_num_threads()
-        entry, model = self.build(progress)
+        entry, model = self.build()
         self.snapshot(model)
-        spec = OptimizerSpec(start.seconds, self.device.type, progress)
+        spec = OptimizerSpec(start.seconds, self.device.type)
         bundle = submission.build_optimizer(entry, model, spec)
         if entry.max_steps and not start.exact_steps:
             budget.max_steps = min(budget.max_steps, entry.max_steps)
@@ -89,8 +86,6 @@ class Session:
 
         self.enter("checkpoint")
         snapshot = self.snapshot(model)
-        for note in snapshot.notes():
-            self.send(note)
         self.send(Trained(steps=steps, final_loss=final_loss, tensor_bytes=snapshot.tensor_bytes))
         self.send(Blob(), snapshot.save())
         self.report_position_in(start.seconds / 2)
@@ -98,8 +93,14 @@ class Session:
 
     def rebuild(self, checkpoint: Checkpoint) -> tuple[Submission, nn.Module]:
         self.start()
-        entry, model = self.build(lambda: 1.0)
+        Budgeted.gauge = lambda: 1.0
+        entry, model = self.build()
         checkpoint.load_into(model)
+        if checkpoint.lost:
+            lost = ", ".join(dict.fromkeys(checkpoint.lost))[:500]
+            self.send(
+                Note(text=f"The checkpoint cannot carry {lost}: evaluation has that as built.")
+            )
         return entry, model
 
     def answer(self, entry: Submission, model: nn.Module) -> None:
@@ -118,14 +119,14 @@ class Session:
         self.report_position_in(start.seconds)
         return start
 
-    def build(self, progress: Callable[[], float]) -> tuple[Submission, nn.Module]:
+    def build(self) -> tuple[Submission, nn.Module]:
         setup = self.setup
         self.enter("import")
         machine.seed_everything(setup.seed)
         entry = submission.load(self.path)
         self.enter("build")
         machine.seed_everything(setup.seed)
-        spec = ModelSpec(setup.vocab_size, setup.max_seq_len, setup.max_elements, progress)
+        spec = ModelSpec(setup.vocab_size, setup.max_seq_len, setup.max_elements)
         return entry, submission.build_model(entry, spec, self.device)
 
     def snapshot(self, model: nn.Module) -> Snapshot:

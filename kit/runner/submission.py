@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission
-from kit.runner.failure import RunError
+from kit.runner.failure import RunError, blame
 
 MODULE_NAME = "submission"
 DEFAULT_BATCH_SIZE = 512
@@ -62,7 +62,11 @@ def build_optimizer(
 
 
 def forward(model: nn.Module, ids: Tensor, mask: Tensor, vocab_size: int) -> tuple[Tensor, Any]:
-    output = model(ids, attention_mask=mask)
+    try:
+        output = model(ids, attention_mask=mask)
+    except TypeError as error:  # from a signature that does not fit
+        blame(error, model.forward)
+        raise
     if not (isinstance(output, tuple | list) and len(output) == 2 and torch.is_tensor(output[0])):
         message = f"forward must return (logits, auxiliary), and returned {_kind(output)}"
         raise RunError("wrong_shape", message, model.forward)

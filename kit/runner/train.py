@@ -18,7 +18,7 @@ from benchmark import (
 from kit.protocol import Message, Note, Progress
 from kit.runner.batches import Batch, Batches
 from kit.runner.budget import Budget, graphs_compiled
-from kit.runner.failure import RunError
+from kit.runner.failure import RunError, blame
 from kit.runner.machine import autocast
 from kit.runner.submission import DEFAULT_BATCH_SIZE, forward
 from kit.runner.threads import ThreadTuner
@@ -85,7 +85,11 @@ class Trainer:
             bundle.optimizer.zero_grad(set_to_none=True)
             with self.autocast:
                 loss = self._loss(batch)
-            loss.backward()
+            try:
+                loss.backward()
+            except RuntimeError as error:
+                blame(error, self.model.forward)
+                raise
             self._clip()
             loss = loss.detach()
             self.loss_sum.add_(loss)
@@ -93,11 +97,15 @@ class Trainer:
                 context = BackwardPassContext(self.budget.steps, index, passes)
                 with torch.no_grad():
                     bundle.between_backward_passes(context)
-        bundle.optimizer.step()
-        self.budget.steps += 1
+        try:
+            bundle.optimizer.step()
+            self.budget.steps += 1
+            if bundle.scheduler is not None:
+                bundle.scheduler.step()
+        except Exception as error:
+            blame(error, self.submission.build_optimizer)
+            raise
         self.unreported += 1
-        if bundle.scheduler is not None:
-            bundle.scheduler.step()
         return loss
 
     def _loss(self, batch: Batch) -> Tensor:

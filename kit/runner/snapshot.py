@@ -1,0 +1,146 @@
+"""Writes the checkpoint: everything reachable from the model that a new process needs to be it.
+
+The walk follows modules, containers and the submission's own objects. Tensors and arrays go into
+safetensors, once each, where the judge counts them. The rest is a JSON outline in the header: a
+plain value stands for itself and anything else is `[kind, number, class, content]`. The number
+lets a second reference, of kind "same", find the first.
+
+What has no form here, such as a closure or another library's object, is of kind "rebuilt". It
+keeps the value that building the model again gives it, so it carries nothing out of training.
+"""
+
+import json
+import sys
+from collections import defaultdict, deque
+from enum import Enum
+from functools import reduce
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
+
+from kit.protocol import MAX_HEADER_BYTES
+from kit.runner.submission import MODULE_NAME
+
+# Longer containers, usually logs, are left out: by the first limit that lets the header fit.
+MAX_ITEMS = (10_000, 1_000)
+MODULE_TABLES = ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set")
+
+_PLAIN = (type(None), bool, int, float, str)
+_BOOKKEEPING = frozenset(vars(nn.Module())).difference(MODULE_TABLES)
+_HEADER_BYTES_PER_TENSOR = 100
+
+
+def name_of(value: Any) -> str:
+    return f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', '')}"
+
+
+def named(name: str) -> Any:
+    """The class or function, if it has been imported and is not local to a function."""
+    module, _, path = name.partition(":")
+    return reduce(
+        lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(module)
+    )
+
+
+def is_walked(value: object) -> bool:
+    own = type(value).__module__.split(".")[0] in (MODULE_NAME, "kit")
+    return (own and not isinstance(value, type)) or isinstance(value, nn.Module | SimpleNamespace)
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    if isinstance(value, torch.jit.ScriptModule):  # keeps its state in C++
+        own = [*value.named_parameters(recurse=False), *value.named_buffers(recurse=False)]
+        return dict(own) | dict(value.named_children())
+    state: Any = object.__getstate__(value)
+    ordinary, slots = state if isinstance(state, tuple) else (state, {})
+    skipped = _BOOKKEEPING if isinstance(value, nn.Module) else ()
+    return {
+        key: item
+        for key, item in ((ordinary or {}) | slots).items()
+        if key not in skipped and not isinstance(item, RemovableHandle)
+    }
+
+
+class Snapshot:
+    """Taking one copies nothing, so an oversized model is refused before it costs memory."""
+
+    def __init__(self, model: nn.Module) -> None:
+        for self._max_items in MAX_ITEMS:
+            self.tensors: dict[str, Tensor] = {}
+            self._numbers: dict[int, tuple[int, object]] = {}  # holds each value, to keep its id
+            self.outline = json.dumps(self._describe(model), separators=(",", ":"))
+            header = len(json.dumps(self.outline)) + _HEADER_BYTES_PER_TENSOR * len(self.tensors)
+            if header < MAX_HEADER_BYTES:
+                break
+        self.elements = sum(t.numel() for t in self.tensors.values())
+        self.tensor_bytes = sum(t.numel() * t.element_size() for t in self.tensors.values())
+
+    def save(self) -> bytes:
+        copies = {
+            key: tensor.to_dense().to("cpu", copy=True, memory_format=torch.contiguous_format)
+            for key, tensor in self.tensors.items()
+        }
+        return safetensors.torch.save(copies, {"outline": self.outline})
+
+    def _describe(self, value: Any) -> Any:
+        sized = isinstance(value, str | tuple | list | set | deque | dict)
+        if sized and len(value) > self._max_items:
+            return ["long", 0, "", len(value)]
+        if type(value) in _PLAIN:
+            return value
+        if isinstance(value, tuple):
+            return ["tuple", 0, name_of(type(value)), list(map(self._describe, value))]
+        if constant := _constant(value):
+            return [constant[0], 0, name_of(type(value)), constant[1]]
+        if id(value) in self._numbers:
+            return ["same", self._numbers[id(value)][0], "", None]
+        number = len(self._numbers) + 1
+        self._numbers[id(value)] = number, value
+        kind, content = self._contents(value, str(number))
+        return [kind, number, name_of(type(value)), content]
+
+    def _contents(self, value: Any, key: str) -> tuple[str, Any]:
+        match value:
+            case Tensor() if not (nn.parameter.is_lazy(value) or value.is_meta):
+                tensor = value.detach().resolve_conj()
+                self.tensors[key] = torch.view_as_real(tensor) if tensor.is_complex() else tensor
+                kind = "parameter" if isinstance(value, nn.Parameter) else "tensor"
+                return kind, [value.device.type, value.is_complex(), value.is_sparse]
+            case np.ndarray() if value.dtype.kind in "biuf":
+                self.tensors[key] = torch.from_numpy(np.require(value, requirements=["C", "W"]))
+                return "array", None
+            case torch.Generator():
+                self.tensors[key] = value.get_state()
+                return "generator", value.device.type
+            case list() | set() | deque():
+                return "items", list(map(self._describe, value))
+            case dict():
+                factory = value.default_factory if isinstance(value, defaultdict) else None
+                return "dict", [self._describe(factory), self._pairs(value)]
+            case _ if is_walked(value):
+                return "object", self._pairs(attributes(value))
+        return "rebuilt", None
+
+    def _pairs(self, mapping: dict[Any, Any]) -> list[Any]:
+        return [[self._describe(key), self._describe(item)] for key, item in mapping.items()]
+
+
+def _constant(value: Any) -> tuple[str, Any] | None:
+    """Values that a name or a number identifies."""
+    match value:
+        case Enum():
+            return "enum", value.name
+        case np.integer() | np.floating() | np.bool_():
+            return "made", value.item()
+        case torch.device():
+            return "made", str(value)
+        case torch.dtype():
+            return "named", str(value).replace(".", ":")
+        case _ if callable(value) and not isinstance(value, nn.Module):
+            return ("named", name_of(value)) if named(name_of(value)) is value else None
+    return None
