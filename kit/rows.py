@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -100,9 +100,3 @@ class Rows:
         return np.where(
             self.answers.mask(), first[:, None] + np.arange(self.answers.width, dtype=np.int16), -1
         )
-
-
-def in_chunks(examples: Iterator[tuple[list[int], list[int]]]) -> Iterator[Rows]:
-    """Packs (prompt, answer) pairs."""
-    while chunk := list(islice(examples, CHUNK_ROWS)):
-        yield Rows(*map(Tokens.from_lists, zip(*chunk, strict=True)))

@@ -99,7 +99,9 @@ def audit(name: Name, key: Key = None, key_file: KeyFile = None, json: Json = Fa
     from kit.data.audit import audit
     from kit.data.faults import faults
 
-    report = audit(load(name, key, key_file))
+    dataset = load(name, key, key_file)
+    with console(stderr=True).status("Auditing"):
+        report = audit(dataset)
     if json:
         print_json(report.model_dump() | {"faults": [f.model_dump() for f in faults(report)]})
     else:

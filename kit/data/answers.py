@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from kit.data.encoding import to_texts
 from kit.data.tasks import TASKS
 from kit.rows import Array, Rows, Tokens
 
@@ -17,7 +18,7 @@ def correct_rows(rows: Rows, predicted: Array, task: str | None = None) -> Array
     given = np.take_along_axis(predicted, positions, axis=1)
     if task and TASKS[task].many_answers:
         columns = rows.prompts, rows.answers, Tokens(given, rows.answers.lengths)
-        return np.fromiter(map(TASKS[task].judge, *(c.to_lists() for c in columns)), bool)
+        return np.fromiter(map(TASKS[task].judge, *map(to_texts, columns)), bool)
     return np.asarray(((given == rows.answers.ids) | (positions < 0)).all(axis=1))
 
 

@@ -41,7 +41,11 @@ def load_or_build(
         on_progress(0)
         dataset = generate(name, recipe, key, on_progress)
         partial = path.with_suffix(".partial")
-        partial.write_bytes(safetensors.numpy.save(dataset.arrays(), _metadata(dataset, path)))
+        try:
+            safetensors.numpy.save_file(dataset.arrays(), partial, _metadata(dataset, path))
+        except safetensors.SafetensorError as error:
+            partial.unlink(missing_ok=True)
+            raise OSError(f"cannot write to {path.parent}: {error}") from None
         partial.replace(path)
     return dataset
 

@@ -1,6 +1,7 @@
-"""Numbers to tokens and back. A prompt is `N digits X digits T digits`."""
+"""Text and numbers to tokens, and back. A recurrence's prompt is `N digits X digits T digits`."""
 
-from collections.abc import Iterator
+import string
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -9,13 +10,15 @@ from pydantic import BaseModel, Field, field_validator
 from kit.data.stream import Stream
 from kit.rows import Rows, Tokens
 
-BOS, N, X, T, ANS, EOS, ZERO = range(1, 8)  # 0 is padding; digit d is ZERO + d
-VOCAB_SIZE = ZERO + 10
 DIGITS = "0123456789"
+SYMBOLS = DIGITS + string.ascii_lowercase + "ABCDEFGHIJKLMO"
+# A character's place is its token: PAD, BOS, N, X, T, ANS, EOS, the digits, and more symbols.
+ALPHABET = "\0^NXT=$" + SYMBOLS
+VOCAB_SIZE = ALPHABET.index("9") + 1
 
-_CHARACTERS = np.frombuffer(b"\0^NXT=$" + DIGITS.encode(), np.uint8)  # by token
+_CHARACTERS = np.frombuffer(ALPHABET.encode() + b"?", np.uint8)
 _TOKENS = np.zeros(256, np.uint8)
-_TOKENS[_CHARACTERS] = range(VOCAB_SIZE)
+_TOKENS[_CHARACTERS[:-1]] = range(len(ALPHABET))
 
 
 class Numerals(BaseModel):
@@ -64,25 +67,26 @@ class Disguise(BaseModel):
         moduli = self.n.write(ns, [0] * len(ns))
         widths = list(map(len, moduli)) if pad else [0] * len(ns)
         prompts = list(map(f"N{{}}X{{}}T{depth}".format, moduli, self.x.write(xs, widths)))
-        return Rows(_tokens(prompts), _tokens(self.x.write(ys, widths)))
+        return Rows(to_tokens(prompts), to_tokens(self.x.write(ys, widths)))
 
     def decode(self, rows: Rows) -> list[tuple[int, int, int, int]]:
         """N, x, T and the answer of each row. Raises ValueError on any other kind of row."""
-        prompts = _texts(rows.prompts)
+        prompts = to_texts(rows.prompts)
         fields = [text.replace("X", "T").split("T") for text in prompts]
         if not all(t[0] == "N" and t.find("X") < t.find("T") and "X" in t for t in prompts):
             raise ValueError("not a prompt of N, x and T")
         ns, xs, depths = map(list, zip(*fields, strict=True))
         columns = self.n.read([n[1:] for n in ns]), self.x.read(xs), map(int, depths)
-        return list(zip(*columns, self.x.read(_texts(rows.answers)), strict=True))
+        return list(zip(*columns, self.x.read(to_texts(rows.answers)), strict=True))
 
 
-def _tokens(texts: list[str]) -> Tokens:
+def to_tokens(texts: Sequence[str]) -> Tokens:
     characters = np.array(texts, dtype="S").view(np.uint8).reshape(len(texts), -1)
     return Tokens(_TOKENS[characters], np.count_nonzero(characters, axis=1).astype(np.int16))
 
 
-def _texts(tokens: Tokens) -> list[str]:
-    if tokens.ids.max() >= VOCAB_SIZE:
-        raise ValueError("not a token of N, x and T")
-    return list(_CHARACTERS[tokens.ids].view(f"S{tokens.width}").ravel().astype(str).tolist())
+def to_texts(tokens: Tokens) -> list[str]:
+    """A token outside the alphabet becomes `?`."""
+    ids = np.where(tokens.mask(), tokens.ids, 0).astype(np.uint16)
+    characters = np.take(_CHARACTERS, ids, mode="clip")
+    return list(characters.view(f"S{tokens.width}").ravel().astype(str).tolist())

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,7 @@ from pydantic import BaseModel, Field
 from kit.data.dataset import Dataset, Info
 from kit.data.recipe import MAX_ROWS
 from kit.errors import UsageError, explain, reading
-from kit.rows import Rows, in_chunks
+from kit.rows import CHUNK_ROWS, Rows, Tokens
 
 CONFIG = "dataset_config.json"
 MAX_LINE = 2**20
@@ -47,13 +48,20 @@ def read_folder(folder: Path) -> Dataset:
     splits = {}
     for name in sorted(files, key=lambda name: (name != "test.jsonl", name)):
         with reading(files[name]):
-            if not (parts := list(in_chunks(_lines(files[name], info)))):
-                raise ValueError("it has no rows")
-        splits[name.removesuffix(".jsonl")] = Rows.join(parts)
+            splits[name.removesuffix(".jsonl")] = _read_split(files[name], info)
     dataset = Dataset(folder.resolve().name, info, splits, folder.resolve())
     if not dataset.scored:
         raise UsageError(f"{folder} has no split to score, such as test.jsonl")
     return dataset
+
+
+def _read_split(path: Path, info: Info) -> Rows:
+    lines, parts = _lines(path, info), []
+    while chunk := list(islice(lines, CHUNK_ROWS)):
+        parts.append(Rows(*map(Tokens.from_lists, zip(*chunk, strict=True))))
+    if not parts:
+        raise ValueError("it has no rows")
+    return Rows.join(parts)
 
 
 def _lines(path: Path, info: Info) -> Iterator[tuple[list[int], list[int]]]:

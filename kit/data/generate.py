@@ -1,15 +1,16 @@
 """Makes a dataset from its recipe and a key."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from kit.data.dataset import Dataset, Info
-from kit.data.encoding import VOCAB_SIZE
+from kit.data.encoding import VOCAB_SIZE, to_tokens
 from kit.data.recipe import RecurrenceRecipe, TaskRecipe, amount
 from kit.data.recurrence import Recurrence
 from kit.data.stream import Stream
-from kit.data.tasks import TASKS, Encoded, Task
+from kit.data.tasks import TASKS, Below, Task
 from kit.errors import UsageError
-from kit.rows import Rows, in_chunks
+from kit.rows import CHUNK_ROWS, Rows
 
 _MAX_MISSES = 2000  # prompts in a row that are already taken, before concluding that all are
 
@@ -42,23 +43,26 @@ def generate(
 def _task_rows(recipe: TaskRecipe, stream: Stream) -> Iterator[tuple[str, Rows]]:
     """Scored prompts are distinct and never trained on. Training ones may repeat, so that a size
     with few problems weighs as much as any other."""
-    task, scored = TASKS[recipe.task], set[bytes]()
+    task, scored = TASKS[recipe.task], set[str]()
     for name in sorted(recipe.splits, key=lambda name: (name == "train", name)):
         split = recipe.splits[name]
         for index, size in enumerate(split.sizes):
             below = stream.child("split", name, index, size).below()
-            wanted = amount(split.rows, index)
-            examples = (_new(task, size, below, scored, name) for _ in range(wanted))
-            yield from ((name, rows) for rows in in_chunks(examples))
+            examples = _examples(task, size, below, scored, name)
+            wanted = islice(examples, amount(split.rows, index))
+            while chunk := list(islice(wanted, CHUNK_ROWS)):
+                yield name, Rows(*map(to_tokens, zip(*chunk, strict=True)))
 
 
-def _new(
-    task: Task, size: int, below: Callable[[int], int], scored: set[bytes], split: str
-) -> Encoded:
-    for _ in range(_MAX_MISSES):
+def _examples(
+    task: Task, size: int, below: Below, scored: set[str], split: str
+) -> Iterator[tuple[str, str]]:
+    misses = 0
+    while misses < _MAX_MISSES:
         prompt, answer = task.encode(task.sample(size, below))
-        if bytes(prompt) not in scored:
+        misses = misses + 1 if prompt in scored else 0
+        if not misses:
             if split != "train":
-                scored.add(bytes(prompt))
-            return prompt, answer
+                scored.add(prompt)
+            yield prompt, answer
     raise UsageError(f"splits.{split}: size {size} has too few problems for the scored rows")

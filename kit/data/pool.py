@@ -36,15 +36,20 @@ class Pool:
         """Lazily, so that progress can be shown. Raises ValueError at once if too few are left."""
         asked, listed = self._asked[depth], self._allowed
         if x == "trained":
-            listed = list(dict.fromkeys(chain.from_iterable(self.trained.values())))
+            listed = list(chain.from_iterable(self.trained.values()))
         if x in ("unused", "fresh"):
             return self._held_out(x, rows, asked, stream)
         if listed is None:
             self._used[depth] = asked
             return self._units(range(len(self.moduli)), rows, [], stream, into=asked)
-        free = [pair for pair in listed if pair not in asked]
-        _require(rows, len(free))
-        asked.update(pairs := list(islice(stream.shuffled(free), rows)))
+        pairs = []
+        for pair in stream.shuffled(listed):
+            if pair not in asked:
+                asked.add(pair)
+                pairs.append(pair)
+                if len(pairs) == rows:
+                    break
+        _require(rows, len(pairs))
         return iter(pairs)
 
     def draw_ladder(self, x: str, rows: int, stream: Stream) -> list[int]:

@@ -14,6 +14,7 @@ import numpy as np
 
 T = TypeVar("T")
 _BLOCK_BYTES = 8192
+_WORD = 2**44 - 1  # the largest bound that one 64-bit number serves
 
 
 class Stream:
@@ -39,12 +40,12 @@ class Stream:
 
     def below(self) -> Callable[[int], int]:
         """A function that draws from `range(bound)`, for callers whose bound keeps changing."""
-        words = self.numbers(2**32)
+        words = self.numbers(_WORD)
 
         def below(bound: int) -> int:
-            number = 0
-            for _ in range(-(-(bound.bit_length() + 20) // 32)):
-                number = number << 32 | next(words)
+            number = next(words)
+            for _ in range((bound.bit_length() + 19) // 44):
+                number = number * _WORD + next(words)
             return number % bound
 
         return below
@@ -52,7 +53,7 @@ class Stream:
     def shuffled(self, items: Sequence[T]) -> Iterator[T]:
         """Fisher-Yates, one item at a time."""
         left = list(items)
-        for number in self.numbers(2**44 - 1):
+        for number in self.numbers(_WORD):
             if not left:
                 return
             index = number % len(left)

@@ -1,6 +1,7 @@
 """Tasks other than the recurrence. Each is a plug-in: sample, encode, judge an answer.
 
-To add one, subclass `Task`, name it in `TASKS`, and write a recipe with `task = "NAME"`.
+A task writes text, one character a token, in `encoding.ALPHABET`. To add one, subclass `Task`,
+name it in `TASKS`, and write a recipe with `task = "NAME"`.
 """
 
 from abc import ABC, abstractmethod
@@ -9,10 +10,9 @@ from functools import cache
 from itertools import permutations
 from typing import Any
 
-from kit.data.encoding import ANS, BOS, EOS, VOCAB_SIZE, ZERO, N, X
+from kit.data.encoding import ALPHABET, SYMBOLS, VOCAB_SIZE
 
 Below = Callable[[int], int]  # a random int from 0 up to, not including, its argument
-Encoded = tuple[list[int], list[int]]
 
 
 class Task(ABC):
@@ -25,76 +25,75 @@ class Task(ABC):
         """One random problem."""
 
     @abstractmethod
-    def encode(self, problem: Any) -> Encoded:
-        """The prompt's tokens, and those of a right answer, which must be fewer."""
+    def encode(self, problem: Any) -> tuple[str, str]:
+        """The prompt, and a right answer, which must be shorter."""
 
-    def judge(self, prompt: list[int], answer: list[int], given: list[int]) -> bool:
+    def judge(self, prompt: str, answer: str, given: str) -> bool:
         return given == answer
 
 
-def _ask(question: list[int], answer: Sequence[int], slots: int) -> Encoded:
+def _ask(question: str, answer: str, slots: int) -> tuple[str, str]:
     """The question, ANS, and blank slots for the answer. Their number never gives it away."""
-    return [*question, ANS, *[EOS] * slots], [*_symbols(answer), *[EOS] * (slots - len(answer))]
+    return f"{question}={'$' * slots}", answer.ljust(slots, "$")
 
 
-def _symbols(values: Sequence[int]) -> list[int]:
-    return [ZERO + value for value in values]
+def _bits(number: int, width: int) -> str:
+    return f"{number:b}".zfill(width)
 
 
-def _digits(number: int, width: int, base: str = "b") -> list[int]:
-    return list(map(int, format(number, f"0{width}{base}")))
+class _OfBits(Task):
+    def sample(self, size: int, below: Below) -> str:
+        return _bits(below(2**size), size)
 
 
-class _Bits(Task):
-    def sample(self, size: int, below: Below) -> list[int]:
-        return _digits(below(2**size), size)
+class Parity(_OfBits):
+    def encode(self, problem: str) -> tuple[str, str]:
+        return _ask(problem, str(problem.count("1") % 2), 1)
 
 
-class Parity(_Bits):
-    def encode(self, problem: list[int]) -> Encoded:
-        return _ask(_symbols(problem), [sum(problem) % 2], 1)
+class Copy(_OfBits):
+    def encode(self, problem: str) -> tuple[str, str]:
+        return _ask(problem, problem, len(problem))
 
 
-class Copy(_Bits):
-    def encode(self, problem: list[int]) -> Encoded:
-        return _ask(_symbols(problem), problem, len(problem))
-
-
-class BinarySum(_Bits):
-    def encode(self, problem: list[int]) -> Encoded:
+class BinarySum(_OfBits):
+    def encode(self, problem: str) -> tuple[str, str]:
         width = len(problem).bit_length()
-        return _ask(_symbols(problem), _digits(sum(problem), width)[::-1], width)
+        return _ask(problem, _bits(problem.count("1"), width)[::-1], width)
 
 
 class Addition(Task):
     def sample(self, size: int, below: Below) -> tuple[int, int, int]:
         return size, below(2**size), below(2**size)
 
-    def encode(self, problem: tuple[int, int, int]) -> Encoded:
+    def encode(self, problem: tuple[int, int, int]) -> tuple[str, str]:
         size, a, b = problem
-        question = [*_symbols(_digits(a, size)), X, *_symbols(_digits(b, size))]
-        return _ask(question, _digits(a + b, size + 1), size + 1)
+        return _ask(f"{_bits(a, size)}X{_bits(b, size)}", _bits(a + b, size + 1), size + 1)
 
 
 class Multiplication(Task):
-    def sample(self, size: int, below: Below) -> tuple[int, int, int, int]:
+    def sample(self, size: int, below: Below) -> tuple[str, str]:
         short = 1 + below(2)
-        return short, size, below(2**short), below(2**size)
+        return _bits(below(2**short), short), _bits(below(2**size), size)
 
-    def encode(self, problem: tuple[int, int, int, int]) -> Encoded:
-        short, size, a, b = problem
-        question = [*_symbols(_digits(a, short)), X, *_symbols(_digits(b, size))]
-        return _ask(question, _digits(a * b, short + size)[::-1], short + size)
+    def encode(self, problem: tuple[str, str]) -> tuple[str, str]:
+        a, b = problem
+        width = len(a + b)
+        return _ask(f"{a}X{b}", _bits(int(a, 2) * int(b, 2), width)[::-1], width)
 
 
 class UniqueSet(Task):
-    vocab_size = ZERO + 50
+    vocab_size = len(ALPHABET)
 
-    def sample(self, size: int, below: Below) -> list[int]:
-        return [below(50) for _ in range(size)]
+    def sample(self, size: int, below: Below) -> str:
+        number, symbols = below(len(SYMBOLS) ** size), ""
+        for _ in range(size):
+            number, index = divmod(number, len(SYMBOLS))
+            symbols += SYMBOLS[index]
+        return symbols
 
-    def encode(self, problem: list[int]) -> Encoded:
-        return _ask(_symbols(problem), list(dict.fromkeys(problem)), len(problem))
+    def encode(self, problem: str) -> tuple[str, str]:
+        return _ask(problem, "".join(dict.fromkeys(problem)), len(problem))
 
 
 class Multiply(Task):
@@ -103,10 +102,9 @@ class Multiply(Task):
     def sample(self, size: int, below: Below) -> tuple[int, int, int]:
         return size, below(10**size), below(10**size)
 
-    def encode(self, problem: tuple[int, int, int]) -> Encoded:
+    def encode(self, problem: tuple[int, int, int]) -> tuple[str, str]:
         size, a, b = problem
-        prompt = [X, *_symbols(_digits(a, size, "d")), X, *_symbols(_digits(b, size, "d"))]
-        return prompt, _symbols(_digits(a * b, 2 * size, "d"))
+        return f"X{a:0{size}}X{b:0{size}}", f"{a * b:0{2 * size}}"
 
 
 class Reduce(Task):
@@ -116,10 +114,9 @@ class Reduce(Task):
         n = 10 ** (size - 1) + below(9 * 10 ** (size - 1))
         return size, n, below(n * n)
 
-    def encode(self, problem: tuple[int, int, int]) -> Encoded:
+    def encode(self, problem: tuple[int, int, int]) -> tuple[str, str]:
         size, n, y = problem
-        prompt = [N, *_symbols(_digits(n, size, "d")), X, *_symbols(_digits(y, 2 * size, "d"))]
-        return prompt, _symbols(_digits(y % n, size, "d"))
+        return f"N{n}X{y:0{2 * size}}", f"{y % n:0{size}}"
 
 
 class Queens(Task):
@@ -128,41 +125,30 @@ class Queens(Task):
     sizes = range(1, 8)
     many_answers = True
 
-    def sample(self, size: int, below: Below) -> tuple[tuple[int, ...], list[int]]:
-        rows = list(range(8))
+    def sample(self, size: int, below: Below) -> tuple[str, list[int]]:
+        kept = list(range(8))
         for _ in range(size):
-            rows.pop(below(len(rows)))
-        return _solutions()[below(len(_solutions()))], rows
+            kept.pop(below(len(kept)))
+        return _boards()[below(len(_boards()))], kept
 
-    def encode(self, problem: tuple[tuple[int, ...], list[int]]) -> Encoded:
-        columns, kept = problem
-        return [BOS, *_board(columns, kept)], _board(columns, range(8))
+    def encode(self, problem: tuple[str, list[int]]) -> tuple[str, str]:
+        board, kept = problem
+        rows = (board[8 * row : 8 * row + 8] if row in kept else "0" * 8 for row in range(8))
+        return "^" + "".join(rows), board
 
-    def judge(self, prompt: list[int], answer: list[int], given: list[int]) -> bool:
-        keeps = all(g == ZERO + 1 for p, g in zip(prompt[1:], given, strict=False) if p == ZERO + 1)
-        return keeps and tuple(given) in _full_boards()
-
-
-def _board(columns: Sequence[int], rows: Sequence[int]) -> list[int]:
-    board = [ZERO] * 64
-    for row in rows:
-        board[8 * row + columns[row]] = ZERO + 1
-    return board
+    def judge(self, prompt: str, answer: str, given: str) -> bool:
+        return given in _boards() and ("1", "0") not in zip(prompt[1:], given, strict=False)
 
 
 @cache
-def _solutions() -> list[tuple[int, ...]]:
-    def apart(columns: tuple[int, ...], slope: int) -> bool:
+def _boards() -> list[str]:
+    def apart(columns: Sequence[int], slope: int) -> bool:
         return len({column + slope * row for row, column in enumerate(columns)}) == 8
 
-    return [
+    solved = (
         columns for columns in permutations(range(8)) if apart(columns, 1) and apart(columns, -1)
-    ]
-
-
-@cache
-def _full_boards() -> set[tuple[int, ...]]:
-    return {tuple(_board(columns, range(8))) for columns in _solutions()}
+    )
+    return ["".join(_bits(1 << column, 8) for column in columns) for columns in solved]
 
 
 TASKS: dict[str, Task] = {
