@@ -29,11 +29,12 @@ def test_new_never_overwrites(tmp_path):
 def test_json_is_alone_on_stdout_and_printed_text_stays_text(tmp_path):
     path = tmp_path / "[bold] model.py"
     path.write_bytes(entry((SUBMISSIONS / "scored/prints_a_forged_result.py").read_text()))
-    done = kit("grade", path, "--steps", 7, "--dataset", "E1", "--json")
+    done = kit("grade", path, "--steps", 7, "--dataset", "E1", "--no-checks", "--json")
     result = json.loads(done.stdout)
     assert (result["status"], result["steps"], result["parameters"]) == ("scored", 7, 289)
     assert (result["verdict"], result["findings"], result["error"]) == (None, [], None)
     assert result["accuracy"] < 0.5
+    assert result["no_checks"]
     assert "[bold] model.py" in done.stderr
     assert "| ?[2JScore" in done.stderr
 

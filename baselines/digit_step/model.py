@@ -110,4 +110,4 @@ def build_optimizer(model: nn.Module, spec: OptimizerSpec) -> OptimizerBundle:
     return OptimizerBundle(optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, schedule))
 
 
-SUBMISSION = Submission(DigitStep, build_optimizer, token_training_loss=loss, batch_size=2048)
+SUBMISSION = Submission(DigitStep, build_optimizer, token_training_loss=loss, batch_size=1280)

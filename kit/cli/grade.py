@@ -35,6 +35,9 @@ def grade(
     threads: Annotated[
         int | None, typer.Option(min=1, max=256, help="CPU threads.", show_default="tuned")
     ] = None,
+    no_checks: Annotated[
+        bool, typer.Option("--no-checks", help="Mark the run as exempt from rule checks.")
+    ] = False,
     key: Key = None,
     key_file: KeyFile = None,
     reveal: Annotated[
@@ -67,6 +70,7 @@ def grade(
         seed=seed,
         device=device_type,
         threads=threads,
+        no_checks=no_checks,
     )
     host = Host(isolation="none" if bubblewrap.obstacle() else "bubblewrap", gpu=gpu)
     with LiveView(console(stderr=True), file, job, host) as view:

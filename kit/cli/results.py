@@ -77,4 +77,6 @@ def _show_scores(console: Console, result: Result) -> None:
         f"\n{result.steps:,} steps in {result.train_seconds:.1f} s, final loss "
         f"{result.final_loss:.4g}, {result.parameters:,} parameters, seed {result.seed}"
     )
-    console.print(f"{result.device_name}; isolation: {result.isolation}", style="dim")
+    checks = "skipped" if result.no_checks else result.verdict or "none"
+    setting = f"{result.device_name}; isolation: {result.isolation}; rule checks: {checks}"
+    console.print(setting, style="dim")

@@ -2,7 +2,10 @@
 
 import contextlib
 import os
+import shutil
+import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 import pynvml
 
@@ -24,6 +27,9 @@ def visible_gpus() -> list[Gpu]:
         gpus = {str(i): gpu for i in range(pynvml.nvmlDeviceGetCount()) if (gpu := _read(i))}
     finally:
         pynvml.nvmlShutdown()
+    # CUDA makes this device on first use, with a setuid helper that a sandbox cannot run.
+    if not Path("/dev/nvidia-uvm").exists() and (helper := shutil.which("nvidia-modprobe")):
+        subprocess.run([helper, "-u", "-c=0"], capture_output=True)
     chosen = os.environ.get("CUDA_VISIBLE_DEVICES")
     if chosen is None:
         return list(gpus.values())

@@ -43,6 +43,7 @@ class Job:
     seed: int = DEFAULT_SEED
     device: DeviceType | None = None  # None: the best present
     threads: int | None = None
+    no_checks: bool = False
 
     @property
     def train_seconds(self) -> float:
@@ -77,6 +78,7 @@ class _Run:
             dataset_digest=job.dataset.digest,
             source_sha256=hashlib.sha256(job.source).hexdigest(),
             seed=job.seed,
+            no_checks=job.no_checks,
             budget_seconds=None if job.steps else job.train_seconds,
         )
 

@@ -62,6 +62,7 @@ class Result(BaseModel):
     status: Literal["scored", "rejected", "failed"] = "failed"
     verdict: Verdict | None = None
     findings: list[Finding] = []
+    no_checks: bool = False
     error: Error | None = None
     accuracy: float | None = None
     interval: tuple[float, float] | None = None

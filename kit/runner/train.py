@@ -75,7 +75,7 @@ class Trainer:
     def _batch_size(self) -> int:
         wanted, rows = self.submission.batch_size or DEFAULT_BATCH_SIZE, len(self.batches.rows)
         if wanted > rows:
-            text = f"The batch size is {wanted:,}, so every step trained on all {rows:,} rows."
+            text = f"The batch size is {wanted:,}, so every batch held all {rows:,} rows."
             self.send(Note(text=text))
         return min(wanted, rows)
 
