@@ -23,6 +23,8 @@ def explain(error: Exception) -> str:
         reason = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             reason = "unknown key"
+        if fault["type"] == "model_type" and fault["loc"]:
+            reason = "should be a table. In TOML, plain keys go above the first [table]"
         place = ".".join(map(str, fault["loc"]))
         faults.append(f"{place}: {reason}" if place else reason)
     return "; ".join(dict.fromkeys(faults))

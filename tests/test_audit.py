@@ -72,6 +72,9 @@ def test_leaks_and_wrong_labels_are_found():
     }
     report = audit(dataclasses.replace(dataset, splits=dataset.splits | spoiled))
     assert found(report) == {"shared-prompts", "leaked-prompts", "wrong-labels"}
+    train = Rows(dataset.train.prompts, dataset.train.answers[::-1])
+    report = audit(dataclasses.replace(dataset, splits=dataset.splits | {"train": train}))
+    assert "wrong-labels" in found(report)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -154,6 +154,8 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         ("test =", "depth_t_1 =", "reserved"),
         ("[1, 2]", "[1, 1]", "twice"),
         ("[splits]", "[splits", "line 5"),
+        ("[splits]", "[ladders]\nunseen_n = { rows = 5 }\n[splits]", "other moduli"),
+        ("[splits]", "[splits]\npad = true", "above the first"),
         ("[17, 19]]", "[17, 19]], deep = true", "not deep"),
         ("factors = [[17, 19]]", "bits = 8, deep = true", "only 0 deep moduli"),
         ("factors = [[17, 19]]", "bits = 2049, count = 1", "2048 bits"),

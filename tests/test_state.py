@@ -16,10 +16,19 @@ from kit.protocol import MAX_HEADER_BYTES
 from kit.runner.restore import Checkpoint
 from kit.runner.snapshot import Snapshot
 
+PAIR = namedtuple("PAIR", "a b")
 
-def carry(trained, built):
-    Checkpoint(Snapshot(trained).save()).load_into(built)
-    return built
+
+def carry(build, train=lambda model: None):
+    """The trained model, the rebuilt one, and what was lost between them."""
+    trained, rebuilt = build(), build()
+    built = Snapshot(trained)
+    train(trained)
+    data = Snapshot(trained, built).save()
+    assert len(data) < MAX_HEADER_BYTES
+    checkpoint = Checkpoint(data)
+    checkpoint.load_into(rebuilt)
+    return trained, rebuilt, set(checkpoint.lost)
 
 
 def tied():
@@ -32,13 +41,12 @@ def tied():
 
 
 def test_tied_weights_count_once_and_stay_tied():
-    trained = tied()
+    trained, rebuilt, _ = carry(tied)
     assert Snapshot(trained).elements == 15 + 8 + 7 + 11
     assert count_model_state_elements(trained) == 15 + 8
     assert assert_model_state(trained, ModelSpec(1, 1, 23)) == 23
     with pytest.raises(ValueError, match="the cap is 22"):
         assert_model_state(trained, ModelSpec(1, 1, 22))
-    rebuilt = carry(trained, tied())
     assert rebuilt[1].weight is rebuilt[0].weight
     for name in ("kept", "cache", "plain"):
         assert torch.equal(getattr(rebuilt, name), getattr(trained, name))
@@ -60,14 +68,16 @@ def test_tied_weights_count_once_and_stay_tied():
 )
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_torchs_own_modules_survive(build):
-    trained, x = build(), torch.randn(3, 4)
-    trained(x)
-    assert torch.equal(carry(trained, build()).eval()(x)[0], trained.eval()(x)[0])
+    x = torch.randn(3, 4)
+    trained, rebuilt, lost = carry(build, lambda model: model(x))
+    assert torch.equal(rebuilt.eval()(x)[0], trained.eval()(x)[0])
+    assert not lost
 
 
 def random_value(rng, depth):
     leaves = [None, True, rng.random(), float("inf"), 2**80, "téxt", torch.rand(rng.randint(0, 3))]
     leaves += [torch.rand(2).bfloat16(), torch.rand(2, dtype=torch.cfloat), np.arange(4)[::-2]]
+    leaves += [np.arange(1)[::-1], torch.rand(1).expand(3), range(2, 9), frozenset([1])]
     if depth == 0 or rng.random() < 0.3:
         return rng.choice(leaves)
     items = [random_value(rng, depth - 1) for _ in range(rng.randint(0, 3))]
@@ -77,63 +87,76 @@ def random_value(rng, depth):
 
 @pytest.mark.parametrize("seed", range(100))
 def test_any_nest_of_values_replaces_any_other(seed):
-    rng = random.Random(seed)
-    trained, built = nn.Module(), nn.Module()
-    trained.value, built.value, built.deleted = random_value(rng, 3), random_value(rng, 3), 1
-    expected = repr(trained.value)
-    assert repr(carry(trained, built).value) == expected
-    assert not hasattr(built, "deleted")
-
-
-def test_objects_aliases_cycles_and_generators():
-    pair = namedtuple("pair", "a b")
-
     def build():
         model = nn.Module()
-        model.state = SimpleNamespace(level=0, owner=model, function=abs)
-        model.hidden = [nn.Linear(2, 2)]
-        model.pair, model.shape = pair(0, 0), torch.Size([1])
-        model.generator = torch.Generator().manual_seed(0)
+        model.value, model.deleted = random_value(random.Random(seed), 3), 1
         return model
 
-    trained = build()
-    trained.state.level, trained.pair, trained.alias = 3, pair(1, 2), trained.hidden
-    trained.graph = trained.hidden[0](torch.rand(2, generator=trained.generator))
-    trained.optimizer = torch.optim.SGD([torch.zeros(1000)])
-    rebuilt = carry(trained, build())
-    assert vars(rebuilt.state) == {"level": 3, "owner": rebuilt, "function": abs}
-    assert (rebuilt.pair.b, rebuilt.shape.numel()) == (2, 1)
+    def train(model):
+        model.value = [model.value, random_value(random.Random(-seed - 0.5), 3)][:: seed % 2 or -1]
+        del model.deleted
+
+    trained, rebuilt, lost = carry(build, train)
+    assert repr(rebuilt.value) == repr(trained.value)
+    assert not lost
+    assert not hasattr(rebuilt, "deleted")
+
+
+def test_objects_aliases_cycles_closures_and_generators():
+    def build():
+        model = nn.Module()
+        model.state = SimpleNamespace(level=0, owner=model, first=lambda: 1, second=lambda: 2)
+        model.hidden = [nn.Linear(2, 2)]
+        model.generator = torch.Generator().manual_seed(0)
+        model.register_buffer("count", count := torch.zeros(1))
+        model.read = lambda: count.item()
+        return model
+
+    def train(model):
+        model.state.level, model.state.first, model.alias = 3, model.state.second, model.hidden
+        model.graph = model.hidden[0](torch.rand(2, generator=model.generator))
+        model.hidden[0] = torch.compile(model.hidden[0], backend="eager")
+        model.count += 5
+        model.call = model.hidden[0]._orig_mod.forward
+
+    trained, rebuilt, lost = carry(build, train)
+    assert (rebuilt.state.level, rebuilt.state.owner, rebuilt.state.first()) == (3, rebuilt, 2)
+    assert (rebuilt.read(), lost) == (5, set())
     assert rebuilt.alias is rebuilt.hidden
-    assert torch.equal(rebuilt.hidden[0].weight, trained.hidden[0].weight)
+    assert torch.equal(rebuilt.call(trained.graph), trained.call(trained.graph))
     assert torch.equal(rebuilt.graph, trained.graph)
     assert torch.equal(rebuilt.generator.get_state(), trained.generator.get_state())
-    assert not hasattr(rebuilt, "optimizer")
 
 
 def test_modules_and_typed_values_first_made_in_training():
-    trained, x = nn.Module(), torch.rand(3, 2)
-    trained.average = nn.Sequential(nn.GRU(2, 2))
-    trained.register_buffer("cache", x, persistent=False)
-    trained.values = [np.float32(0.5), torch.bfloat16, x.device, F.normalize, x.shape, x.max(0)]
-    trained.values += [HTTPStatus.OK, Counter("aab"), defaultdict(list, a=[1])]
-    trained.by_parameter = {p: p * 2 for p in trained.parameters()}
-    rebuilt = carry(trained, nn.Module())
+    x = torch.rand(3, 2)
+
+    def train(model):
+        model.average = nn.Sequential(nn.GRU(2, 2))
+        model.register_buffer("cache", x, persistent=False)
+        model.values = [np.float32(0.5), torch.bfloat16, x.device, F.normalize, x.shape, x.max(0)]
+        model.values += [HTTPStatus.OK, Counter("aab"), defaultdict(list, a=[1]), PAIR(1, 2)]
+        model.by_parameter = {p: p * 2 for p in model.parameters()}
+
+    trained, rebuilt, lost = carry(nn.Module, train)
     assert torch.equal(rebuilt.average(x)[0], trained.average(x)[0])
-    assert repr(rebuilt.values) == repr(trained.values)
+    assert (repr(rebuilt.values), lost) == (repr(trained.values), set())
     assert rebuilt.state_dict().keys() == trained.state_dict().keys()
     assert all(torch.equal(rebuilt.by_parameter[p], p * 2) for p in rebuilt.parameters())
 
 
 @pytest.mark.parametrize("log", [[0.5] * 10_001, [list(torch.rand(8000)) for _ in range(3)]])
 def test_what_cannot_be_carried_is_left_as_built_and_named(log):
-    trained, built = nn.Module(), nn.Module()
-    trained.losses, built.losses = log, []
-    trained.same, built.same = (lambda: 1), (lambda: 2)
-    trained.meta, built.meta = torch.empty(5, device="meta"), torch.empty(5, device="meta")
-    trained.new = random.Random()
-    data = Snapshot(trained).save()
-    checkpoint = Checkpoint(data)
-    checkpoint.load_into(built)
-    assert len(data) < MAX_HEADER_BYTES
-    assert (any(built.losses), built.same(), built.meta.is_meta) == (False, 2, True)
-    assert set(checkpoint.lost) == {"model.losses", "model.new"}
+    def build():
+        model = nn.Module()
+        model.losses, model.replaced, model.kept = [], lambda: 1, lambda: 1
+        model.meta, model.constant = torch.empty(5, device="meta"), tuple(range(20_000))
+        return model
+
+    def train(model):
+        model.losses += log
+        model.replaced, model.new, model.huge = lambda: 2, random.Random(), 10**5000
+
+    _, rebuilt, lost = carry(build, train)
+    assert (any(rebuilt.losses), rebuilt.replaced(), rebuilt.meta.is_meta) == (False, 1, True)
+    assert lost == {"model.losses", "model.replaced", "model.new", "model.huge"}

@@ -10,7 +10,7 @@ from reference import load_text
 
 from kit.data import catalog
 from kit.data.answers import correct_rows
-from kit.data.tasks import TASKS
+from kit.data.tasks import TASKS, Task
 from kit.errors import UsageError
 
 ANS, EOS, ZERO = 5, 6, 7
@@ -111,3 +111,20 @@ def test_an_impossible_task_recipe_is_refused(task, size, reason, tmp_path):
     splits = "".join(f"splits.{s} = {{ sizes = {size}, rows = 9 }}\n" for s in ("train", "test"))
     with pytest.raises(UsageError, match=reason):
         load_text(tmp_path, f"task = '{task}'\n{splits}")
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"), [(("1-2=$$", "-1"), "vocabulary"), (("1", "1"), "as long")]
+)
+def test_a_faulty_plug_in_is_caught(row, reason, tmp_path, monkeypatch):
+    class Faulty(Task):
+        def sample(self, size, below):
+            return None
+
+        def encode(self, problem):
+            return row
+
+    monkeypatch.setitem(TASKS, "faulty", Faulty())
+    splits = "".join(f"splits.{s} = {{ sizes = 1, rows = 1 }}\n" for s in ("train", "test"))
+    with pytest.raises(UsageError, match=reason):
+        load_text(tmp_path, f"task = 'faulty'\n{splits}")

@@ -45,7 +45,7 @@ def best_constant(splits: Collection[Rows]) -> list[int]:
 
 
 def commonest(answers: Tokens) -> list[int]:
-    keyed = np.column_stack([answers.lengths.view(np.uint8).reshape(-1, 2), answers.ids])
+    keyed = np.column_stack([answers.lengths, answers.ids])
     packed = np.ascontiguousarray(keyed).view(f"V{keyed.shape[1] * keyed.itemsize}").ravel()
     _, first, counts = np.unique(packed, return_index=True, return_counts=True)
     return answers[first[[counts.argmax()]]].to_lists()[0]

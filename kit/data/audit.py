@@ -59,6 +59,7 @@ class Audit(BaseModel):
     dataset: str
     splits: dict[str, SplitAudit]
     trained_depths: list[int] = []
+    train_mislabelled: float | None = None
     moduli: list[ModulusAudit] = []
     moduli_in_all: int = 0
     unpadded: bool = False  # one modulus has answers of different lengths
@@ -108,6 +109,11 @@ def _audit_tokens(dataset: Dataset, samples: dict[str, Rows]) -> dict[str, Split
     }
 
 
+def _mislabelled(paths: list[tuple[Row, list[int]]]) -> float | None:
+    wrong = [row[3] != path[-1] for row, path in paths if row[2] <= MAX_WALK]
+    return fmean(wrong) if wrong else None
+
+
 class _Recurrence:
     def __init__(self, dataset: Dataset, samples: dict[str, Rows]) -> None:
         self.law, decode = Law.parse(dataset.info.law), dataset.info.disguise.decode
@@ -128,7 +134,9 @@ class _Recurrence:
         self.labels: defaultdict[State, set[int]] = defaultdict(set)
         self.visited: set[State] = set()
         self.stepped: set[State] = set()
-        self.reach = max(1, min(MAX_WALK, TRAINING_STEPS // len(dataset.train)))
+        self.train_paths = self._walk(decode(dataset.train.spread(SAMPLE_ROWS)))
+        cost = self.law.cost(max(row[0] for row, _ in self.train_paths).bit_length())
+        self.reach = max(1, min(MAX_WALK, TRAINING_STEPS // (cost * len(dataset.train))))
         scored_moduli = {n for n, _ in wanted}
         for chunk in dataset.train.chunks():
             for n, x, depth, answer in decode(chunk):
@@ -138,7 +146,7 @@ class _Recurrence:
                     self._learn(n, x, depth, answer, wanted)
 
     def _walk(self, rows: list[Row]) -> list[tuple[Row, list[int]]]:
-        cost = sum(min(MAX_WALK, depth) * -(-n.bit_length() // 64) for n, _, depth, _ in rows)
+        cost = sum(min(MAX_WALK, depth) * self.law.cost(n.bit_length()) for n, _, depth, _ in rows)
         return [
             (row, list(islice(self.law.orbit(row[1], row[0]), min(MAX_WALK, row[2]) + 1)))
             for row in rows[:: max(1, -(-cost // SAMPLE_STEPS))]
@@ -165,9 +173,9 @@ class _Recurrence:
             split.composed = fmean(all((r[0], x) in self.stepped for x in p[:-1]) for r, p in paths)
             if deeper := [r[3] in path[: deepest + 1] for r, path in paths if r[2] > deepest]:
                 split.repeated = fmean(deeper)
-            if whole := [r[3] != path[-1] for r, path in paths if r[2] <= MAX_WALK]:
-                split.mislabelled = fmean(whole)
+            split.mislabelled = _mislabelled(paths)
             report.sampled |= len(paths) < len(rows) or split.depths[-1] > MAX_WALK
+        report.train_mislabelled = _mislabelled(self.train_paths)
         report.trained_depths = sorted(self.depths)
         report.unpadded = len(self.lengths) > len(dict(self.lengths))
         self._add_moduli(report)
@@ -181,7 +189,7 @@ class _Recurrence:
                 starts[n][x] = None
                 depths[n].add(depth)
         report.moduli_in_all = len(starts)
-        most = max(8, SAMPLE_MODULI // -(-max(starts).bit_length() // 64))
+        most = max(8, SAMPLE_MODULI // self.law.cost(max(starts).bit_length()))
         for n in sorted(starts)[:: -(-len(starts) // most)]:
             trained = n in self.moduli
             found = cycles(self.law, n, list(starts[n]), depths[n] | self.depths)

@@ -5,6 +5,7 @@ carries a digest of everything in it; one that does not match is built again.
 """
 
 import hashlib
+import inspect
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ from kit import paths
 from kit.data.dataset import Dataset, Info
 from kit.data.generate import generate
 from kit.data.recipe import Recipe, RecurrenceRecipe, TaskRecipe
+from kit.data.tasks import TASKS
 from kit.rows import Rows
 
 FORMAT = 1
@@ -24,6 +26,8 @@ FORMAT = 1
 
 def location(recipe: Recipe, key: str) -> Path:
     content = [FORMAT, key, recipe.model_dump(exclude={"description", "key"})]
+    if isinstance(recipe, TaskRecipe):  # whoever is writing a task must not get its old rows
+        content.append(Path(inspect.getfile(type(TASKS[recipe.task]))).read_text("utf-8"))
     digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()
     return paths.home() / "datasets" / f"{digest[:32]}.safetensors"
 

@@ -17,7 +17,7 @@ ALPHABET = "\0^NXT=$" + SYMBOLS
 VOCAB_SIZE = ALPHABET.index("9") + 1
 
 _CHARACTERS = np.frombuffer(ALPHABET.encode() + b"?", np.uint8)
-_TOKENS = np.zeros(256, np.uint8)
+_TOKENS = np.full(256, 255, np.uint8)  # outside every vocabulary
 _TOKENS[_CHARACTERS[:-1]] = range(len(ALPHABET))
 
 

@@ -33,6 +33,8 @@ def _find(audit: Audit) -> Iterator[tuple[str, str | None]]:
         return f"{what}: {_some(shown)}" if over else None
 
     yield "wrong-labels", worst("answers that do not follow the law", lambda s: s.mislabelled)
+    if audit.train_mislabelled:
+        yield "wrong-labels", f"{audit.train_mislabelled:.1%} of training answers break the law"
     yield "leaked-prompts", worst("prompts that were trained on", lambda s: s.trained_prompts)
     yield "shared-prompts", worst("prompts that another split has", lambda s: s.shared_prompts)
     tiny = [
@@ -64,8 +66,8 @@ def _find(audit: Audit) -> Iterator[tuple[str, str | None]]:
     if audit.unpadded:
         yield "length-unscored", "answers are not padded, so 101 is accepted where 1 is right"
     if all(s.visited_x for s in scored):
-        what = "no scored split is free of training's x. Rows that start from a trained x"
-        yield "no-fresh-x", worst(what, lambda s: s.trained_x if s.scored else 0)
+        what = "no scored split is free of x that training met"
+        yield "no-fresh-x", worst(what, lambda s: s.visited_x if s.scored else 0)
     what = "ladder x that a training trajectory passes through"
     yield "ladder-not-fresh", worst(what, lambda s: 0 if s.scored else s.visited_x)
     if (step := gcd(*audit.trained_depths)) > 1:

@@ -51,7 +51,15 @@ def _task_rows(recipe: TaskRecipe, stream: Stream) -> Iterator[tuple[str, Rows]]
             examples = _examples(task, size, below, scored, name)
             wanted = islice(examples, amount(split.rows, index))
             while chunk := list(islice(wanted, CHUNK_ROWS)):
-                yield name, Rows(*map(to_tokens, zip(*chunk, strict=True)))
+                yield name, _checked(task, Rows(*map(to_tokens, zip(*chunk, strict=True))))
+
+
+def _checked(task: Task, rows: Rows) -> Rows:
+    if max(rows.prompts.ids.max(), rows.answers.ids.max()) >= task.vocab_size:
+        raise UsageError(f"{type(task).__name__} wrote a character outside its vocabulary")
+    if (rows.answers.lengths >= rows.prompts.lengths).any():
+        raise UsageError(f"{type(task).__name__} wrote an answer as long as its prompt")
+    return rows
 
 
 def _examples(

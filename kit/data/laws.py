@@ -38,6 +38,10 @@ class Law:
     def has_shortcut(self) -> bool:
         return self.is_power or self.power == 1
 
+    def cost(self, bits: int) -> int:
+        """Of one step, about, where squaring a small number costs 1."""
+        return int((-(-bits // 256)) ** 2 * max(1, self.power.bit_length() - 1))
+
     def orbit(self, x: int, n: int) -> Iterator[int]:
         """x, and then each next state, without end."""
         times, power, plus = self.times, self.power, self.plus

@@ -47,8 +47,10 @@ def candidates(bits: int, stream: Stream, *, unbalanced: bool) -> Iterator[Modul
     """Distinct moduli of exactly `bits` bits, in random order. The factors have half each."""
     halves = bits // 2, bits - bits // 2
     if bits > MAX_LISTED_BITS:
-        seen = set()
+        seen, repeats = set[int](), 0
         for p, q in zip(*(_primes(b, stream.child(i)) for i, b in enumerate(halves)), strict=True):
+            if p * q in seen and (repeats := repeats + 1) > 10_000 + len(seen):
+                return  # most have been found
             if p != q and (p * q).bit_length() == bits and p * q not in seen:
                 seen.add(p * q)
                 yield Modulus.of(p, q)

@@ -18,12 +18,16 @@ MAX_ROWS = 20_000_000
 MAX_TOKENS = 1_000_000_000
 MAX_BITS = 2048
 MAX_DEPTH = 2**32
-MAX_ITERATIONS = 100_000_000  # rows times T times 64-bit words of N, for a law with no shortcut
+MAX_ITERATIONS = 100_000_000  # rows times T times the cost of a step, for a law with no shortcut
 MAX_MODULUS_BITS = 500_000  # count times bits, over all sampled sizes
 
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
+
+
+def _nested(value: Any) -> Any:
+    return [value] if isinstance(value, list) and value and isinstance(value[0], int) else value
 
 
 def _amounts(value: Any) -> Any:
@@ -116,6 +120,9 @@ class TaskRecipe(Recipe):
             _require_sizes(f"splits.{name}.rows", split.rows, len(split.sizes))
             if any(size not in allowed for size in split.sizes):
                 raise ValueError(f"splits.{name}.sizes must be {allowed[0]} to {allowed[-1]}")
+            for index, size in enumerate(split.sizes if name != "train" else ()):
+                if amount(split.rows, index) >= TASKS[self.task].problems(size):
+                    raise ValueError(f"splits.{name}: size {size} has too few problems")
         _require_at_most(self.rows, MAX_ROWS, "rows")
         longest = max(max(split.sizes) for split in self.splits.values())
         prompt, _ = TASKS[self.task].encode(TASKS[self.task].sample(longest, lambda n: n - 1))
@@ -130,7 +137,7 @@ class TaskRecipe(Recipe):
 class Moduli(Table):
     """A named group of moduli: one size for each pair of `factors` or each of `bits`."""
 
-    factors: Annotated[list[Pair], Field(max_length=1000)] = []
+    factors: Annotated[list[Pair], BeforeValidator(_nested), Field(max_length=1000)] = []
     bits: Counts = []
     count: Counts | None = None
     deep: bool = False
@@ -203,11 +210,18 @@ class RecurrenceRecipe(Recipe):
         for name, split in [*self.splits.items(), *self.ladders.items()]:
             if not (group := self.moduli.get(split.moduli)):
                 raise ValueError(f"`{name}` needs a table [moduli.{split.moduli}]")
+            trained = split.moduli == self.splits["train"].moduli
+            if (split.x == "trained" or split is self.ladders.get("seen_n")) and not trained:
+                raise ValueError(f"`{name}` must use the moduli of `train`")
+            if split is self.ladders.get("unseen_n") and trained:
+                raise ValueError(
+                    f'`{name}` needs other moduli than `train`, as in moduli = "unseen"'
+                )
             _require_sizes(f"`{name}`: rows", split.rows, len(group.sizes))
             for size, bits in enumerate(group.sizes):
                 each = group.most(split.rows, size)
                 rows += each * len(split.depths)
-                iterations += each * sum(high for _, high in split.depths) * -(-bits // 64)
+                iterations += each * sum(high for _, high in split.depths) * law.cost(bits)
         cells = [(g, size, bits) for g in self.moduli.values() for size, bits in enumerate(g.sizes)]
         _require_at_most(rows, MAX_ROWS, "rows")
         _require_at_most(sum(g.most(g.pairs or [1], i) for g, i, _ in cells), MAX_ROWS, "pairs")

@@ -14,7 +14,6 @@ from kit.data.stream import Stream
 from kit.errors import reading
 from kit.rows import Rows
 
-_MAX_REJECTED = 5000  # moduli in a row that are not deep, before concluding that none is
 _BITS_AT_ONCE = 2**20
 
 
@@ -119,11 +118,12 @@ class Recurrence:
                 raise ValueError(f"pair {size + 1} of factors {reason}")
             return [modulus]
         count, bits = group.count and amount(group.count, size), group.bits[size]
+        patience = max(20, 10**6 // bits**2)  # candidates for each deep one; large ones are dear
         chosen: list[Modulus] = []
         for tried, modulus in enumerate(candidates(bits, stream, unbalanced=group.deep)):
             if suits(modulus):
                 chosen.append(modulus)
-            if len(chosen) == count or (group.deep and tried > _MAX_REJECTED * (len(chosen) + 1)):
+            if len(chosen) == count or (group.deep and tried > patience * (len(chosen) + 1)):
                 break
         if len(chosen) < (count or 1):
             kind = "deep moduli" if group.deep else "moduli"

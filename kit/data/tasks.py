@@ -4,6 +4,7 @@ A task writes text, one character a token, in `encoding.ALPHABET`. To add one, s
 name it in `TASKS`, and write a recipe with `task = "NAME"`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -31,6 +32,10 @@ class Task(ABC):
     def judge(self, prompt: str, answer: str, given: str) -> bool:
         return given == answer
 
+    def problems(self, size: int) -> float:
+        """At most how many there are. It only makes an impossible recipe fail sooner."""
+        return math.inf
+
 
 def _ask(question: str, answer: str, slots: int) -> tuple[str, str]:
     """The question, ANS, and blank slots for the answer. Their number never gives it away."""
@@ -42,6 +47,9 @@ def _bits(number: int, width: int) -> str:
 
 
 class _OfBits(Task):
+    def problems(self, size: int) -> float:
+        return int(2**size)
+
     def sample(self, size: int, below: Below) -> str:
         return _bits(below(2**size), size)
 
@@ -63,6 +71,9 @@ class BinarySum(_OfBits):
 
 
 class Addition(Task):
+    def problems(self, size: int) -> float:
+        return int(4**size)
+
     def sample(self, size: int, below: Below) -> tuple[int, int, int]:
         return size, below(2**size), below(2**size)
 
@@ -72,6 +83,9 @@ class Addition(Task):
 
 
 class Multiplication(Task):
+    def problems(self, size: int) -> float:
+        return int(6 * 2**size)
+
     def sample(self, size: int, below: Below) -> tuple[str, str]:
         short = 1 + below(2)
         return _bits(below(2**short), short), _bits(below(2**size), size)

@@ -1,19 +1,22 @@
 """Loads a checkpoint, as `kit.runner.snapshot` describes it, into a newly built model.
 
-Objects and containers are filled in place where the built model has them, so that whatever else
-refers to them sees the trained values.
+What building made is filled in place, so that a closure that holds it sees the trained value.
 """
 
 import json
-from collections import defaultdict, deque
-from types import MemberDescriptorType
+import weakref
+from collections import defaultdict
+from collections.abc import MutableSequence, MutableSet
+from types import MemberDescriptorType, MethodType
 from typing import Any
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.lazy import LazyModuleMixin
 
-from kit.runner.snapshot import MODULE_TABLES, attributes, name_of, named
+from kit.runner.failure import RunError
+from kit.runner.snapshot import MODULE_TABLES, Snapshot, attributes, name_of, named
 
 _ABSENT = object()
 
@@ -24,74 +27,76 @@ class Checkpoint:
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
         self.outline = header.get("__metadata__", {}).get("outline", "")
         self.lost: list[str] = []  # what training changed and the checkpoint could not carry
-        self._restored: dict[int, Any] = {}
-        self._claimed: set[int] = set()
+        self._objects: dict[int, Any] = {}  # by number
+        self._classes: dict[str, Any] = {}  # of the built objects, which may be local classes
 
     def load_into(self, model: nn.Module) -> None:
-        kind, number, _, content = json.loads(self.outline)
+        count, outline = json.loads(self.outline)
+        self._objects = dict(enumerate(Snapshot(model).objects))
+        if len(self._objects) != count:
+            raise RunError("contract", "build_model must build the same model each time")
+        self._classes = {name_of(type(value)): type(value) for value in self._objects.values()}
         with torch.no_grad():
-            self._fill(kind, self._claim(number, model), content, "model")
+            self._restore(outline, "model")
 
-    def _restore(self, node: Any, built: Any, path: str) -> Any:
+    def _restore(self, node: Any, path: str) -> Any:
         if not isinstance(node, list):
             return node
         kind, number, class_name, content = node
-        alike = name_of(type(built)) == class_name
-        cls = type(built) if alike else named(class_name)
+        cls = self._classes.get(class_name) or named(class_name)
+        built = self._objects.get(number, _ABSENT)
         match kind:
             case "same":
-                return self._restored.get(number, built)
+                return built
+            case "opaque" | "long" if built is not _ABSENT:
+                if isinstance(built, MutableSequence | MutableSet | dict):
+                    self.lost.append(path)
+                return built
             case "named" if named(content) is not None:
                 return named(content)
+            case "method" if (owner := self._restore(content[1], path)) is not _ABSENT:
+                return MethodType(named(content[0]), owner)
             case "enum" if cls and content in cls.__members__:
                 return cls[content]
             case "made":
-                return cls(content)
+                return cls(*self._items(content, path))
             case "tuple":
-                return getattr(cls, "_make", cls or tuple)(self._items(content, built, path))
+                return getattr(cls, "_make", cls or tuple)(self._items(content, path))
             case "tensor" | "parameter" | "array" | "generator":
-                usable = _ABSENT if id(built) in self._claimed else built
-                return self._claim(
-                    number, _leaf(kind, self.tensors.pop(str(number)), content, usable)
-                )
-            case "items" | "dict" | "object" if cls:
-                # One object when built may be two after training.
-                value = built if alike and id(built) not in self._claimed else _blank(cls)
-                self._fill(kind, self._claim(number, value), content, path)
+                self._objects[number] = _leaf(kind, self.tensors.pop(str(number)), content, built)
+                return self._objects[number]
+            case "items" | "dict" | "object" if cls or built is not _ABSENT:
+                value = self._objects[number] = _blank(cls) if built is _ABSENT else built
+                if name_of(type(value)) != class_name and not isinstance(value, LazyModuleMixin):
+                    self.lost.append(f"the class of {path}")
+                self._fill(kind, value, content, path)
                 return value
-            case "rebuilt" if alike:
-                return self._claim(number, built)
-        self.lost.append(path)
-        return built
+        if cls is not weakref.ref:  # torch's own modules make theirs again
+            self.lost.append(path)
+        return _ABSENT
 
-    def _claim(self, number: int, value: Any) -> Any:
-        self._restored[number] = value
-        self._claimed.add(id(value))
-        return value
-
-    def _items(self, nodes: list[Any], built: Any, path: str) -> list[Any]:
-        before = iter(list(built) if isinstance(built, tuple | list | set | deque) else ())
-        items = (self._restore(node, next(before, _ABSENT), path) for node in nodes)
+    def _items(self, nodes: list[Any], path: str) -> list[Any]:
+        items = (self._restore(node, path) for node in nodes)
         return [None if item is _ABSENT else item for item in items]
 
     def _pairs(self, pairs: list[Any], built: dict[Any, Any], path: str) -> dict[Any, Any]:
         trained = {}
         for key_node, node in pairs:
-            key = self._restore(key_node, _ABSENT, path)
+            key = self._restore(key_node, path)
             inner = f"{path}.{key}" if isinstance(key, str) and key not in MODULE_TABLES else path
-            value = self._restore(node, built.get(key, _ABSENT), inner)
+            if (value := self._restore(node, inner)) is _ABSENT:
+                value = built.get(key, _ABSENT)
             if key is not _ABSENT and value is not _ABSENT:
                 trained[key] = value
         return trained
 
     def _fill(self, kind: str, value: Any, content: Any, path: str) -> None:
         if kind == "items":
-            items = self._items(content, value, path)
             value.clear()
-            (value.update if isinstance(value, set) else value.extend)(items)
+            (value.update if isinstance(value, set) else value.extend)(self._items(content, path))
         elif kind == "dict":
             if isinstance(value, defaultdict):
-                value.default_factory = self._restore(content[0], value.default_factory, path)
+                [value.default_factory] = self._items(content[:1], path)
             trained = self._pairs(content[1], value, path)
             value.clear()
             for key, item in trained.items():
@@ -125,19 +130,21 @@ def _assign(owner: Any, key: str, value: Any) -> None:
 
 
 def _leaf(kind: str, tensor: Tensor, content: Any, built: Any) -> Any:
-    if kind == "array":
-        return tensor.numpy()
     if kind == "generator":
-        return torch.Generator(content).set_state(tensor)
+        return (torch.Generator(content) if built is _ABSENT else built).set_state(tensor)
+    if kind == "array":
+        if built is _ABSENT or not built.flags.writeable or built.shape != tensor.shape:
+            return tensor.numpy()
+        built[...] = tensor.numpy()
+        return built
     device, is_complex, is_sparse = content
     tensor = (torch.view_as_complex(tensor) if is_complex else tensor).to(device)
     if is_sparse:
         tensor = tensor.to_sparse()
-    if kind == "tensor":
-        return tensor
-    if not isinstance(built, nn.Parameter) or nn.parameter.is_lazy(built):
-        return nn.Parameter(tensor, requires_grad=False)
-    if (built.shape, built.dtype, built.device) == (tensor.shape, tensor.dtype, tensor.device):
-        return built.copy_(tensor)
+    if built is _ABSENT or nn.parameter.is_lazy(built):
+        return nn.Parameter(tensor, requires_grad=False) if kind == "parameter" else tensor
+    fits = (built.shape, built.dtype, built.device) == (tensor.shape, tensor.dtype, tensor.device)
+    if fits and not is_sparse and built.is_contiguous():
+        return built.copy_(tensor)  # which keeps the one block that cuDNN wants for an RNN
     built.data = tensor
     return built

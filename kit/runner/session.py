@@ -60,7 +60,7 @@ class Session:
         Budgeted.gauge = budget.progress
         threads = torch.get_num_threads()
         entry, model = self.build()
-        self.snapshot(model)
+        built = self.snapshot(model, None)
         spec = OptimizerSpec(start.seconds, self.device.type)
         bundle = submission.build_optimizer(entry, model, spec)
         if entry.max_steps and not start.exact_steps:
@@ -85,7 +85,7 @@ class Session:
         steps, budget.max_steps = budget.steps, budget.steps  # progress() is 1 from here on
 
         self.enter("checkpoint")
-        snapshot = self.snapshot(model)
+        snapshot = self.snapshot(model, built)
         self.send(Trained(steps=steps, final_loss=final_loss, tensor_bytes=snapshot.tensor_bytes))
         self.send(Blob(), snapshot.save())
         self.report_position_in(start.seconds / 2)
@@ -129,9 +129,9 @@ class Session:
         spec = ModelSpec(setup.vocab_size, setup.max_seq_len, setup.max_elements)
         return entry, submission.build_model(entry, spec, self.device)
 
-    def snapshot(self, model: nn.Module) -> Snapshot:
+    def snapshot(self, model: nn.Module, built: Snapshot | None) -> Snapshot:
         """Counts here for an early, friendly failure. The count that binds is the judge's."""
-        snapshot = Snapshot(model)
+        snapshot = Snapshot(model, built)
         if snapshot.elements > self.setup.max_elements:
             raise ModelTooLargeError(snapshot.elements, self.setup.max_elements)
         return snapshot

@@ -2,11 +2,13 @@
 
 The walk follows modules, containers and the submission's own objects. Tensors and arrays go into
 safetensors, once each, where the judge counts them. The rest is a JSON outline in the header: a
-plain value stands for itself and anything else is `[kind, number, class, content]`. The number
-lets a second reference, of kind "same", find the first.
+plain value stands for itself and anything else is `[kind, number, class, content]`.
 
-What has no form here, such as a closure or another library's object, is of kind "rebuilt". It
-keeps the value that building the model again gives it, so it carries nothing out of training.
+Numbers are given out by a first walk, just after building. The other sandbox builds the model
+and walks it too, so a number names the same object in both. What training made gets a new one.
+
+What has no form here, such as a closure or another library's object, is of kind "opaque". It
+keeps the value that building gives it, so it carries nothing out of training.
 """
 
 import json
@@ -14,7 +16,7 @@ import sys
 from collections import defaultdict, deque
 from enum import Enum
 from functools import reduce
-from types import SimpleNamespace
+from types import MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,7 @@ MAX_ITEMS = (10_000, 1_000)
 MODULE_TABLES = ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set")
 
 _PLAIN = (type(None), bool, int, float, str)
+_SIZED = (str, tuple, list, set, frozenset, deque, dict)
 _BOOKKEEPING = frozenset(vars(nn.Module())).difference(MODULE_TABLES)
 _HEADER_BYTES_PER_TENSOR = 100
 
@@ -66,14 +69,22 @@ def attributes(value: Any) -> dict[str, Any]:
     }
 
 
+def _is_plain(array: Any) -> bool:
+    """Whether torch can share its memory."""
+    return bool(array.flags.writeable and min(array.strides, default=0) >= 0)
+
+
 class Snapshot:
     """Taking one copies nothing, so an oversized model is refused before it costs memory."""
 
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, built: "Snapshot | None" = None) -> None:
         for self._max_items in MAX_ITEMS:
+            self.objects: list[Any] = list(built.objects) if built else []  # by number
             self.tensors: dict[str, Tensor] = {}
-            self._numbers: dict[int, tuple[int, object]] = {}  # holds each value, to keep its id
-            self.outline = json.dumps(self._describe(model), separators=(",", ":"))
+            self._numbers = {id(value): number for number, value in enumerate(self.objects)}
+            self._described: set[int] = set()
+            outline = [len(self.objects), self._describe(model)]
+            self.outline = json.dumps(outline, separators=(",", ":"))
             header = len(json.dumps(self.outline)) + _HEADER_BYTES_PER_TENSOR * len(self.tensors)
             if header < MAX_HEADER_BYTES:
                 break
@@ -88,21 +99,43 @@ class Snapshot:
         return safetensors.torch.save(copies, {"outline": self.outline})
 
     def _describe(self, value: Any) -> Any:
-        sized = isinstance(value, str | tuple | list | set | deque | dict)
-        if sized and len(value) > self._max_items:
-            return ["long", 0, "", len(value)]
-        if type(value) in _PLAIN:
+        if name_of(type(value)) == "torch._dynamo.eval_frame:OptimizedModule":
+            value = value._orig_mod  # evaluation is uncompiled
+        too_long = isinstance(value, _SIZED) and len(value) > self._max_items
+        too_long |= isinstance(value, int) and value.bit_length() > self._max_items
+        if not too_long and type(value) in _PLAIN:
             return value
-        if isinstance(value, tuple):
-            return ["tuple", 0, name_of(type(value)), list(map(self._describe, value))]
-        if constant := _constant(value):
-            return [constant[0], 0, name_of(type(value)), constant[1]]
-        if id(value) in self._numbers:
-            return ["same", self._numbers[id(value)][0], "", None]
-        number = len(self._numbers) + 1
-        self._numbers[id(value)] = number, value
-        kind, content = self._contents(value, str(number))
+        if not too_long and (constant := self._constant(value)):
+            return [constant[0], None, name_of(type(value)), constant[1]]
+        number = self._numbers.setdefault(id(value), len(self.objects))
+        if number == len(self.objects):
+            self.objects.append(value)
+        if number in self._described:
+            return ["same", number, "", None]
+        self._described.add(number)
+        kind, content = ("long", None) if too_long else self._contents(value, str(number))
         return [kind, number, name_of(type(value)), content]
+
+    def _constant(self, value: Any) -> tuple[str, Any] | None:
+        """Values that cannot change, and so need no number."""
+        match value:
+            case Enum():
+                return "enum", value.name
+            case tuple() | frozenset():
+                return "tuple", list(map(self._describe, value))
+            case range() | slice():
+                return "made", list(map(self._describe, (value.start, value.stop, value.step)))
+            case np.integer() | np.floating() | np.bool_():
+                return "made", [value.item()]
+            case torch.device():
+                return "made", [str(value)]
+            case torch.dtype():
+                return "named", str(value).replace(".", ":")
+            case MethodType() if named(name_of(value.__func__)) is value.__func__:
+                return "method", [name_of(value.__func__), self._describe(value.__self__)]
+            case _ if callable(value) and not isinstance(value, nn.Module):
+                return ("named", name_of(value)) if named(name_of(value)) is value else None
+        return None
 
     def _contents(self, value: Any, key: str) -> tuple[str, Any]:
         match value:
@@ -112,7 +145,7 @@ class Snapshot:
                 kind = "parameter" if isinstance(value, nn.Parameter) else "tensor"
                 return kind, [value.device.type, value.is_complex(), value.is_sparse]
             case np.ndarray() if value.dtype.kind in "biuf":
-                self.tensors[key] = torch.from_numpy(np.require(value, requirements=["C", "W"]))
+                self.tensors[key] = torch.from_numpy(value if _is_plain(value) else value.copy())
                 return "array", None
             case torch.Generator():
                 self.tensors[key] = value.get_state()
@@ -124,23 +157,7 @@ class Snapshot:
                 return "dict", [self._describe(factory), self._pairs(value)]
             case _ if is_walked(value):
                 return "object", self._pairs(attributes(value))
-        return "rebuilt", None
+        return "opaque", None
 
     def _pairs(self, mapping: dict[Any, Any]) -> list[Any]:
         return [[self._describe(key), self._describe(item)] for key, item in mapping.items()]
-
-
-def _constant(value: Any) -> tuple[str, Any] | None:
-    """Values that a name or a number identifies."""
-    match value:
-        case Enum():
-            return "enum", value.name
-        case np.integer() | np.floating() | np.bool_():
-            return "made", value.item()
-        case torch.device():
-            return "made", str(value)
-        case torch.dtype():
-            return "named", str(value).replace(".", ":")
-        case _ if callable(value) and not isinstance(value, nn.Module):
-            return ("named", name_of(value)) if named(name_of(value)) is value else None
-    return None
