@@ -43,7 +43,7 @@ def _show_error(console: Console, name: str, error: Error) -> None:
 
 
 def _interval(interval: tuple[float, float]) -> str:
-    return f"{100 * interval[0]:.1f} to {interval[1]:.1%}"
+    return f"{100 * interval[0]:.2f} to {interval[1]:.2%}"
 
 
 def _cells(score: Score) -> list[str]:
