@@ -9,9 +9,10 @@ from time import monotonic
 
 import torch
 
-FIRST_PAUSE, LONGEST_PAUSE = 0.3, 30.0
+FIRST_PAUSE, LONGEST_PAUSE = 0.3, 60.0
 SLOWEST_STEP = 0.1  # a longer step gains from every core, and a trial would be dear
 GAIN = 0.95
+MOST_WASTED = 0.005  # the share of the budget that failed trials may cost
 
 
 class ThreadTuner:
@@ -28,11 +29,13 @@ class ThreadTuner:
                 self.best, self._pause = torch.get_num_threads(), FIRST_PAUSE
             else:
                 torch.set_num_threads(self.best)
-                self._fewer, self._pause = not self._fewer, min(LONGEST_PAUSE, 4 * self._pause)
+                wasted = (monotonic() - self._trial_at) * (1 - self._to_beat / step_seconds)
+                self._pause = min(LONGEST_PAUSE, max(4 * self._pause, wasted / MOST_WASTED))
+                self._fewer = not self._fewer
             self._to_beat, self._trial_at = None, monotonic() + self._pause
         elif monotonic() > self._trial_at and step_seconds < SLOWEST_STEP and self.most > 1:
             self._fewer = self.best == self.most or (self._fewer and self.best > 1)
-            self._to_beat = step_seconds
+            self._to_beat, self._trial_at = step_seconds, monotonic()
             torch.set_num_threads(self.best // 2 if self._fewer else min(self.most, 2 * self.best))
 
     def close(self) -> None:
