@@ -36,7 +36,7 @@ def test_files_variables_and_ports_outside(isolation, tmp_path, monkeypatch, kit
 def test_only_scratch_is_writable_and_no_namespace_can_be_made():
     source = b"""
 import ctypes, json, os, sys, kit
-folders = ["/", "/dev", "/usr/lib", sys.prefix, *kit.__path__, "/tmp", "/dev/shm"]
+folders = ["/", "/dev", "/usr/lib", f"{sys.prefix}/lib", *kit.__path__, "/tmp", "/dev/shm"]
 print(json.dumps({
     "writable": [folder for folder in folders if os.access(folder, os.W_OK)],
     "pids": sorted(int(name) for name in os.listdir("/proc") if name.isdigit()),
