@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kit.cli import data, doctor, grade, new
+from kit.cli import check, data, doctor, grade, new
 from kit.cli.common import plain, print_json
 from kit.errors import UsageError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(new.new)
+app.command()(check.check)
 app.command()(grade.grade)
 app.command()(doctor.doctor)
 app.add_typer(data.app, name="data")
