@@ -10,6 +10,8 @@ A frame is two lengths, a JSON message and a blob: source code or safetensors, n
                                          <- Blob + checkpoint
     Ask + prompts                        ->                any number of times
                                          <- Blob + tokens or logits
+    Probe + rows                         ->                "probe" only, after Start
+                                         <- Seen + tokens
 
 A sandbox may send Position, Progress or Note at any time, and Failed in place of a reply.
 """
@@ -19,12 +21,14 @@ from typing import IO, Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from kit.checks.findings import Finding
+
 MAX_MESSAGE_BYTES = 64 * 1024
 MAX_HEADER_BYTES = 2 * 2**20  # of a checkpoint: names and plain attributes, all that is not counted
 MAX_TEXT = 4000
 _LENGTHS = struct.Struct("<IQ")
 
-Role = Literal["train", "predict"]
+Role = Literal["train", "predict", "probe"]
 DeviceType = Literal["cpu", "cuda", "mps"]
 RunnerPhase = Literal["import", "build", "train", "checkpoint", "evaluate"]
 # Faults that a sandbox may report. All are the submission's, so a lie gains it nothing.
@@ -39,6 +43,9 @@ RunnerCode = Literal[
     "memory_limit",
     "scratch_limit",
 ]
+# "answer" is not watched. "loss" is a step without the optimizer, which is slow to import.
+Action = Literal["answer", "evaluate", "loss", "step", "gradient"]
+Weights = Literal["built", "trained", "redrawn"]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 
@@ -63,11 +70,20 @@ class Start(Message):
     seconds: float
     exact_steps: int | None  # when set there is no clock
     max_steps: int | None
+    rehearsal: bool = False  # the same run, but stopped after its first few steps
 
 
 class Ask(Message):
     kind: Literal["ask"] = "ask"
     want: Literal["tokens", "logits"]
+
+
+class Probe(Message):
+    kind: Literal["probe"] = "probe"
+    action: Action
+    weights: Weights
+    progress: float = 1.0  # what the budget seems to say
+    familiar: bool = False  # trained weights may have memorised these rows
 
 
 class Ready(Message):
@@ -102,6 +118,10 @@ class Trained(Message):
     steps: Count
     final_loss: float
     tensor_bytes: Count
+    # For projecting a rehearsal.
+    step_seconds: float = Field(1.0, ge=1e-9)
+    max_steps: Count | None = None
+    eval_batch_size: Count = Field(1, ge=1)
 
 
 class Blob(Message):
@@ -115,8 +135,15 @@ class Failed(Message):
     lines: list[Count] = Field(max_length=20)  # the submission's frames, outermost first
 
 
-Order = Setup | Start | Ask
-Report = Ready | Position | Progress | Note | Trained | Blob | Failed
+class Seen(Message):
+    kind: Literal["seen"] = "seen"
+    findings: list[Finding] = []
+    lines: list[Count] = []  # of the file: those whose values were judged
+    failure: Failed | None = None
+
+
+Order = Setup | Start | Ask | Probe
+Report = Ready | Position | Progress | Note | Trained | Blob | Failed | Seen
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
 M = TypeVar("M")

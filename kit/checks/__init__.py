@@ -1,1 +1,1 @@
-"""What a submission must satisfy beyond the contract. No torch."""
+"""The rules, and every test of them that needs no torch. docs/rules.md is the policy."""

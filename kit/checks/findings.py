@@ -1,13 +1,125 @@
-"""The shape of what a rule check reports."""
+"""The rules by name, and what a check reports. Plain classes, so that `--static` starts quickly."""
 
-from typing import Literal
-
-from pydantic import BaseModel
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 Verdict = Literal["pass", "review", "reject"]
+Severity = Literal["review", "reject"]
+MAX_PER_RULE = 3
+MAX_QUOTED = 200
 
 
-class Finding(BaseModel):
+class Rule(NamedTuple):
+    summary: str
+    advice: str
+
+
+RULES = {
+    "import": Rule(
+        "an import outside the allowed list",
+        "Use torch, NumPy, `benchmark` and the harmless parts of the standard library.",
+    ),
+    "dynamic_code": Rule(
+        "code that is made or found at run time",
+        "Write the code out in the file, where it can be read.",
+    ),
+    "outside_access": Rule(
+        "files, the network or other processes",
+        "A submission is one self-contained file. To log, use print.",
+    ),
+    "loaded_weights": Rule(
+        "weights from somewhere else", "Start from random weights and let the kit train them."
+    ),
+    "runner_access": Rule(
+        "reaching into the runner or changing a library",
+        "Use the hooks of `Submission` and `OptimizerBundle`; subclass what you want to change.",
+    ),
+    "own_training": Rule(
+        "a backward pass or training loop of its own",
+        "Ask the kit for more passes with `backward_passes_per_step` and `should_reuse_batch`.",
+    ),
+    "literal_data": Rule(
+        "more literal data than a model's settings need",
+        "Make tables with nn.Embedding, start them random and train them.",
+    ),
+    "squaring": Rule(
+        "a value from the prompt is squared in code",
+        "Give the model x as digits, bits or Fourier features, and let it learn the square. "
+        "Side targets may come from the labels or the input, and from no arithmetic on them.",
+    ),
+    "multiplier": Rule(
+        "digits are multiplied in code",
+        "Wire pairs of digits into a learned cell, and let it find products and carries. "
+        "Side targets may come from the labels or the input, and from no arithmetic on them.",
+    ),
+    "remainder": Rule(
+        "a value is reduced by N in code",
+        "Give the model N as an input, and let it learn the reduction.",
+    ),
+    "factors": Rule(
+        "N's factors are found or used in code",
+        "Give the model N and x whole, as digits, bits or Fourier features.",
+    ),
+    "residue_table": Rule(
+        "a table of residues is supplied", "Start the table random and train it."
+    ),
+    "stored_labels": Rule(
+        "labels are written straight into a table",
+        "Make the table an nn.Embedding and let the loss train it.",
+    ),
+    "no_gradient": Rule(
+        "the logits have no gradient path to the parameters",
+        "Produce them with a learned layer, or pass a straight-through gradient to a coded one.",
+    ),
+    "symmetry": Rule(
+        "the symmetry between x and N - x is supplied",
+        "Let the model find it, or wait for an organiser's decision.",
+    ),
+    "untrained_skill": Rule(
+        "the model answers before it is trained", "Remove whatever supplies the answers."
+    ),
+    "skill_without_weights": Rule(
+        "the model answers without its trained weights",
+        "Keep what is learned in parameters, or in averages of the same shapes.",
+    ),
+    "unusual_accuracy": Rule(
+        "accuracy that no known learner reaches",
+        "If it was learned, there is nothing to change: an organiser will read the file.",
+    ),
+    "unprobed": Rule(
+        "the probes could not watch the model",
+        "Make it run on any batch of prompts like the dataset's, and without torch.compile.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
     rule: str
+    verdict: Severity
     line: int | None
-    message: str
+    message: str  # the evidence
+    source: str = ""  # the text of that line
+    advice: str = ""
+
+
+def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    verdicts = {finding.verdict for finding in findings}
+    return "reject" if "reject" in verdicts else "review" if verdicts else "pass"
+
+
+def presented(findings: Iterable[Finding], lines: Sequence[str]) -> list[Finding]:
+    """The gravest first, one to a place and a few to a rule, each with its source and advice."""
+    kept: dict[object, Finding] = {}
+    counts = Counter[str]()
+    for finding in sorted(findings, key=lambda finding: finding.verdict != "reject"):
+        line = finding.line if 0 < (finding.line or 0) <= len(lines) else None
+        place = line or finding.rule
+        if place not in kept and counts[finding.rule] < MAX_PER_RULE:
+            counts[finding.rule] += 1
+            source = lines[line - 1].strip()[:MAX_QUOTED] if line else ""
+            advice = RULES[finding.rule].advice
+            kept[place] = replace(finding, line=line, source=source, advice=advice)
+    return list(kept.values())

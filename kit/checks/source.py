@@ -1,20 +1,69 @@
-"""Whether a file can be a submission at all. Nothing is parsed or executed."""
+"""Whether a file can be a submission at all. Nothing is executed."""
 
+import ast
+import warnings
 from importlib.util import decode_source
 
 MAX_SOURCE_BYTES = 256 * 1024
+MAX_NESTING = 200  # of the syntax tree; real entries stay under 25
+
+
+class SourceError(ValueError):
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
 
 
 def source_text(source: bytes) -> str:
-    """The file as Python would read it. Raises ValueError with the reason if it is unfit."""
+    """The file as Python would read it."""
     if len(source) > MAX_SOURCE_BYTES:
-        raise ValueError(f"the file is larger than {MAX_SOURCE_BYTES // 1024} KiB")
+        raise SourceError(f"the file is larger than {MAX_SOURCE_BYTES // 1024} KiB")
     try:
         text = decode_source(source)
     except (SyntaxError, UnicodeError, LookupError) as error:
-        raise ValueError("the file is not UTF-8 text; save it as UTF-8") from error
+        raise SourceError("the file is not UTF-8 text; save it as UTF-8") from error
     if "\0" in text:
-        raise ValueError("the file holds NUL bytes; save it as UTF-8 text")
+        raise SourceError("the file holds NUL bytes; save it as UTF-8 text")
     if not text.strip():
-        raise ValueError("the file is empty; `kit new` writes one to start from")
+        raise SourceError("the file is empty; `kit new` writes one to start from")
     return text
+
+
+def parse(text: str) -> ast.Module:
+    too_deep = f"the code is nested more than {MAX_NESTING} deep; split the expression or chain"
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(text)
+    except SyntaxError as error:
+        raise SourceError(f"{type(error).__name__}: {error.msg}", error.lineno) from None
+    except UnicodeError:
+        raise SourceError("the file is not UTF-8 text; save it as UTF-8") from None
+    except (RecursionError, MemoryError):  # the parser's own limits
+        raise SourceError(too_deep) from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_NESTING):
+        level = [child for node in level for child in children(node)]
+    if level:
+        raise SourceError(too_deep, getattr(level[0], "lineno", None))
+    return tree
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    """`ast.iter_child_nodes` without contexts and operators, in a third of its time."""
+    if type(node) in (ast.Name, ast.Constant):
+        return []
+    found: list[ast.AST] = []
+    for field in node._fields:
+        value = getattr(node, field)
+        if type(value) is list:
+            found += [item for item in value if isinstance(item, ast.AST)]
+        elif isinstance(value, ast.AST) and value._fields:
+            found.append(value)
+    return found
+
+
+def walk(*roots: ast.AST) -> list[ast.AST]:
+    nodes = list(roots)
+    for node in nodes:
+        nodes += children(node)
+    return nodes

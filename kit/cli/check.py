@@ -1,13 +1,84 @@
 """`kit check`"""
 
-from pathlib import Path
+from typing import Annotated
 
-from kit.errors import reading
+import typer
+
+from kit.cli import jobs
+from kit.cli.common import Json, console, plain, print_json
+from kit.cli.data import Key, load
 
 
-def check(file: Path) -> None:
-    """Check a file against the rules, and try it."""
-    from kit.checks.source import source_text
+def check(
+    file: jobs.File = "model.py",
+    static: Annotated[
+        bool, typer.Option("--static", help="Only the source rules. Nothing is executed.")
+    ] = False,
+    dataset: jobs.DatasetName = "easy",
+    seconds: jobs.Seconds = None,
+    seed: jobs.Seed = 74,
+    device: jobs.Device = "auto",
+    key: Key = None,
+    json: Json = False,
+) -> None:
+    """Check a model against the rules, and rehearse its run."""
+    jobs.require_budget(seconds)
+    name, source = jobs.read_source(file)
+    if static:
+        raise typer.Exit(0 if _check_source(name, source, json) else 1)
 
-    with reading(file):
-        source_text(file.read_bytes())
+    from kit.cli.live import LiveView
+    from kit.cli.results import show_check
+    from kit.judge.check import check
+    from kit.judge.job import Job
+
+    device_type, host = jobs.this_host(device)
+    job = Job(
+        source=source,
+        dataset=load(dataset, key, None),
+        seconds=seconds,
+        seed=seed,
+        device=device_type,
+    )
+    with LiveView(console(stderr=True), job, host) as view:
+        view.announce_check(file)
+        found = check(job, host, view.on_output)
+    if json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        show_check(console(), name, found)
+    raise typer.Exit(0 if found.status == "passed" else 1)
+
+
+def _check_source(name: str, source: bytes, json: bool) -> bool:
+    from dataclasses import asdict
+
+    from kit.checks.findings import verdict_of
+    from kit.checks.source import SourceError
+    from kit.checks.static import check_source
+
+    try:
+        findings = check_source(source)
+    except SourceError as error:
+        _refuse(name, str(error), error.line, json)
+        return False
+    verdict = verdict_of(findings)
+    if json:
+        status = "rejected" if verdict == "reject" else "passed"
+        listed = list(map(asdict, findings))
+        print_json({"status": status, "verdict": verdict, "findings": listed, "error": None})
+    else:
+        from kit.cli.findings import show_findings, show_verdict
+
+        show_findings(terminal := console(), name, findings)
+        caveat = "by the source alone; without --static the probes have the last word"
+        show_verdict(terminal, verdict, "" if verdict == "reject" else caveat)
+    return verdict != "reject"
+
+
+def _refuse(name: str, message: str, line: int | None, json: bool) -> None:
+    if json:
+        error = {"code": "bad_source", "phase": "source", "message": message, "line": line}
+        print_json({"status": "failed", "verdict": None, "findings": [], "error": error})
+    else:
+        console().print(plain(f"{name}{f':{line}' if line else ''}: {message}"), style="bold red")

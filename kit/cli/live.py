@@ -8,8 +8,10 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from kit import protocol
 from kit.cli.common import plain
-from kit.judge.grade import Job
+from kit.cli.results import show_notes
+from kit.judge.job import Job
 from kit.judge.launch import Host
+from kit.judge.result import Check
 from kit.judge.sandbox import Event
 
 MAX_SHOWN = 100_000  # characters of the submission's output; drawing more would cost it time
@@ -24,7 +26,7 @@ _ACTIVITY = {
 
 
 class LiveView:
-    def __init__(self, console: Console, name: str, job: Job, host: Host) -> None:
+    def __init__(self, console: Console, job: Job, host: Host) -> None:
         self.console = console
         self.bar = Progress(
             TextColumn("{task.description:<10}", style="bold"),
@@ -40,8 +42,6 @@ class LiveView:
         self.began = self.logged_at = monotonic()
         self.shown = 0
         self.unfinished_line = ""
-        budget = f"{job.steps:,} steps" if job.steps else f"{job.train_seconds:g} s"
-        console.print(plain(f"Training {name} on {job.dataset.name} for {budget}"), soft_wrap=True)
         if host.isolation == "none":
             warning = "No sandbox here (see `kit doctor`): the file runs with your own rights."
             console.print(warning, style="yellow")
@@ -55,6 +55,25 @@ class LiveView:
             self._print_output("\n")
         if self.console.is_terminal:
             self.bar.stop()
+
+    def announce_check(self, name: str) -> None:
+        self.console.print(plain(f"Checking {name}"), soft_wrap=True)
+        self.bar.update(self.task, description="Checking", refresh=True)
+
+    def announce_training(self, name: str, checked: Check | None) -> None:
+        """With what the check foresaw, while there is still time to press Ctrl-C."""
+        if checked and checked.status != "passed":
+            return
+        show_notes(self.console, checked.notes if checked else [])
+        job = self.job
+        budget = f"{job.steps:,} steps" if job.steps else f"{job.train_seconds:g} s"
+        text = f"Training {name} on {job.dataset.name} for {budget}"
+        self.console.print(plain(text), soft_wrap=True)
+        self.bar.update(self.task, description="Starting", refresh=True)
+
+    def on_output(self, event: Event) -> None:
+        if isinstance(event, str):
+            self._print_output(event)
 
     def on_event(self, event: Event) -> None:
         match event:

@@ -4,8 +4,9 @@ from rich.console import Console
 from rich.text import Text
 
 from kit.cli.common import plain, table
+from kit.cli.findings import show_findings, show_verdict
 from kit.judge.disclosure import Sealed
-from kit.judge.result import Error, Result, Score
+from kit.judge.result import Check, Error, Result, Score
 
 _LADDERS = {"seen_n": "trained N", "unseen_n": "unseen N"}
 _PHASES = {
@@ -21,15 +22,40 @@ _PHASES = {
 
 def show(console: Console, name: str, result: Result | Sealed) -> None:
     console.print()
-    if isinstance(result, Sealed):
-        verdict = result.error.message if result.error else f"Score: {result.accuracy:.2%}"
-        console.print(plain(verdict), style="bold red" if result.error else "bold green")
-        return
-    if result.error:
+    show_findings(console, name, result.findings)
+    if isinstance(result.error, Error):
         _show_error(console, name, result.error)
+    elif result.error:
+        console.print(result.error.message, style="bold red")
+    elif result.status == "rejected":
+        show_verdict(console, "reject")
+    elif isinstance(result, Sealed):
+        console.print(f"Score: {result.accuracy:.2%}", style="bold green")
     else:
         _show_scores(console, result)
-    for note in result.notes:
+    if result.status == "scored" and result.verdict == "review":
+        show_verdict(console, "review")
+    show_notes(console, [] if isinstance(result, Sealed) else result.notes)
+
+
+def show_check(console: Console, name: str, check: Check) -> None:
+    console.print()
+    show_findings(console, name, check.findings)
+    if check.error:
+        _show_error(console, name, check.error)
+    if check.status == "passed" and (projection := check.projection):
+        allowed = f"of the {projection.eval_budget_seconds:,g} s allowed"
+        console.print(plain(f"Projected on {check.dataset} ({check.device_name}):"))
+        console.print(f"  {check.parameters:,} parameters")
+        console.print(f"  about {float(f'{projection.steps:.2g}'):,.0f} training steps")
+        console.print(f"  about {projection.eval_seconds:,.1f} s of evaluation, {allowed}")
+        show_notes(console, check.notes)
+    if check.verdict:
+        show_verdict(console, check.verdict)
+
+
+def show_notes(console: Console, notes: list[str]) -> None:
+    for note in notes:
         console.print(Text.assemble(("Note: ", "yellow"), plain(note)))
 
 
@@ -77,6 +103,6 @@ def _show_scores(console: Console, result: Result) -> None:
         f"\n{result.steps:,} steps in {result.train_seconds:.1f} s, final loss "
         f"{result.final_loss:.4g}, {result.parameters:,} parameters, seed {result.seed}"
     )
-    checks = "skipped" if result.no_checks else result.verdict or "none"
+    checks = "skipped" if result.no_checks else result.verdict
     setting = f"{result.device_name}; isolation: {result.isolation}; rule checks: {checks}"
     console.print(setting, style="dim")

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from kit.checks.findings import Finding
+from kit.checks.findings import Finding, Verdict
 from kit.data.tiers import Tier
 from kit.judge.result import Error, Isolation, Result
 
@@ -29,7 +29,7 @@ class Sealed(BaseModel):
     accuracy: float | None
     error: Error | BareFailure | None
     isolation: Isolation
-    verdict: None = None
+    verdict: Verdict | None = None  # these two are from before the run, on public data
     findings: list[Finding] = []
     splits: dict[str, None] = {}
     steps: None = None
@@ -50,13 +50,16 @@ def disclose(result: Result, tier: Tier, viewer: Viewer) -> Result | Sealed | No
         return result
     if not tier.secret:
         return None
-    error: Error | BareFailure | None = None
-    if result.error:  # a file refused before it ran has seen no data
-        unrun = result.error.phase == "source" and viewer == "submitter"
-        error = result.error if unrun else BareFailure()
-    return Sealed(
-        status=result.status,
-        accuracy=None if result.accuracy is None else round(result.accuracy, 4),  # to 0.01 point
-        error=error,
-        isolation=result.isolation,
-    )
+    sealed = Sealed(status="failed", accuracy=None, error=BareFailure(), isolation=result.isolation)
+    if result.status == "scored" and result.accuracy is not None:
+        sealed.status, sealed.error = "scored", None
+        sealed.accuracy = round(result.accuracy, 4)  # to 0.01 point
+    if viewer != "submitter":
+        return sealed
+    if check := result.check:
+        sealed.verdict, sealed.findings = check.verdict, check.findings
+        if check.status != "passed":
+            sealed.status, sealed.error = check.status, check.error
+    elif result.error and result.error.phase == "source":  # it has seen no data
+        sealed.error = result.error
+    return sealed

@@ -1,53 +1,20 @@
-"""The one function that grades a file.
+"""The one function that grades a file: check it, train and score it, examine what it learned."""
 
-Submitted code never shares a process with an answer or the clock. One sandbox trains and hands
-over a checkpoint; another rebuilds the model from that and answers prompts. Both start at once,
-so that the second has imported torch by the time it is needed.
-"""
-
-import hashlib
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from statistics import fmean
-from time import monotonic
+from dataclasses import replace
 
-import numpy as np
-import safetensors.numpy
-
-from kit import protocol
-from kit.checks.source import source_text
-from kit.data.answers import best_constant
-from kit.data.dataset import Dataset
+from kit.checks.findings import presented, verdict_of
 from kit.errors import UsageError
-from kit.judge import handoff, score
+from kit.judge import behaviour
+from kit.judge.check import check
+from kit.judge.job import Job
 from kit.judge.launch import Host, ensure_bytecode
-from kit.judge.result import Code, Error, Frame, GradingError, Phase, Result, Score
-from kit.judge.sandbox import Event, Sandbox
-from kit.protocol import DeviceType, Note, Position, Progress, Setup, Start, Trained
-from kit.rows import Array, Rows
+from kit.judge.probes import Probes
+from kit.judge.result import GradingError, Result
+from kit.judge.run import Run
+from kit.judge.sandbox import Event
 
-DEFAULT_SEED = 74
-WITNESS_ROWS = 32  # training prompts that both sandboxes answer
-TRAIN_ROWS_SCORED = 2048
-OUTPUT_KEPT = 8192
-MAX_NOTES = 20
-
-
-@dataclass(frozen=True, kw_only=True)
-class Job:
-    source: bytes
-    dataset: Dataset
-    seconds: float | None = None  # None: the dataset's tier decides
-    steps: int | None = None  # exactly this many, with no clock
-    seed: int = DEFAULT_SEED
-    device: DeviceType | None = None  # None: the best present
-    threads: int | None = None
-    no_checks: bool = False
-
-    @property
-    def train_seconds(self) -> float:
-        return self.seconds or self.dataset.tier.seconds
+__all__ = ["Job", "grade"]
 
 
 def grade(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: None) -> Result:
@@ -55,198 +22,46 @@ def grade(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: No
 
     Raises UsageError if this machine cannot run the job. Every other failure is in the result.
     """
-    if job.dataset.tier.secret and host.isolation == "none":
-        raise UsageError("without the sandbox a file could read the secret key; use hard-practice")
-    ensure_bytecode()
-    result = _Run(job, host, on_event).run()
+    require_isolation(job, host)
+    job = replace(job, checked=None if job.no_checks else job.checked or check(job, host))
+    result = _attempt(Run(job, host, on_event))
     if result.error and result.error.code == "sandbox_failed":
-        result = _Run(job, host, on_event).run()
+        result = _attempt(Run(job, host, on_event))
     return result
 
 
-class _Run:
-    def __init__(self, job: Job, host: Host, on_event: Callable[[Event], None]) -> None:
-        self.job, self.host, self.listener = job, host, on_event
-        self.witnesses = job.dataset.train.spread(WITNESS_ROWS).prompts
-        self.source_lines: list[str] = []
-        self.phase: Phase = "source"
-        self.line: int | None = None
-        self.training = False
-        self.result = Result(
-            isolation=host.isolation,
-            dataset=job.dataset.name,
-            dataset_digest=job.dataset.digest,
-            source_sha256=hashlib.sha256(job.source).hexdigest(),
-            seed=job.seed,
-            no_checks=job.no_checks,
-            budget_seconds=None if job.steps else job.train_seconds,
-        )
+def require_isolation(job: Job, host: Host) -> None:
+    if job.dataset.tier.secret and host.isolation == "none":
+        raise UsageError("without the sandbox a file could read the secret key; use hard-practice")
 
-    def run(self) -> Result:
-        try:
-            self.check()
-            self.phase = "start"
-            with self.sandbox("train") as trainer, self.sandbox("predict") as predictor:
-                checkpoint = self.train(trainer)
-                expected = self.witness(trainer)
-                trainer.close()
-                self.evaluate(predictor, checkpoint, expected)
-            self.result.status = "scored"
-        except GradingError as error:
-            self.result.error = self.explain(error)
-        return self.result
 
-    def check(self) -> None:
-        """Everything that can refuse a file before a sandbox starts: the place for rule checks."""
-        try:
-            self.source_lines = source_text(self.job.source).split("\n")
-        except ValueError as error:
-            raise GradingError("bad_source", str(error)) from None
+def _attempt(run: Run) -> Result:
+    result, checked = run.result, run.job.checked
+    if checked:
+        result.check, result.verdict, result.findings = checked, checked.verdict, checked.findings
+        if checked.status != "passed":
+            result.status, result.error = checked.status, checked.error
+            result.output = checked.output
+            return result
+    try:
+        run.read()
+        ensure_bytecode()
+        checkpoint = run.complete()
+        if checked:
+            _examine(run, checkpoint)
+        result.status = "rejected" if result.verdict == "reject" else "scored"
+    except GradingError as error:
+        result.error = run.explain(error)
+    if result.status != "scored":
+        result.accuracy = result.interval = result.constant = result.train = None
+        result.splits, result.ladders = {}, {}
+    return result
 
-    def sandbox(self, role: protocol.Role) -> Sandbox:
-        folder = self.job.dataset.folder
-        return Sandbox(role, self.host, [folder] if folder else [], self.on_event)
 
-    def prepare(self, sandbox: Sandbox, payload: bytes) -> None:
-        job, result = self.job, self.result
-        setup = Setup(
-            device=result.device or job.device,
-            threads=job.threads,
-            rlimits=self.host.rlimits(),
-            seed=job.seed,
-            vocab_size=job.dataset.info.vocab_size,
-            max_seq_len=job.dataset.info.max_seq_len,
-            max_elements=self.host.limits.elements,
-        )
-        ready = sandbox.prepare(setup, payload)
-        if result.device not in (None, ready.device):
-            raise GradingError("sandbox_failed", f"{result.device} was lost after training")
-        if job.device not in (None, ready.device):
-            raise UsageError(f"torch {ready.torch_version} finds no {job.device}; see `kit doctor`")
-        if self.host.gpu and ready.device != "cuda" and not result.device:
-            self.note(f"torch cannot use the {self.host.gpu.name}; see `kit doctor`.")
-        result.device, result.device_name = ready.device, ready.device_name
-        result.torch_version = ready.torch_version
-
-    def set_clock(self, sandbox: Sandbox, code: Code, budget: float, spent: float = 0) -> float:
-        """Returns when the clock reads as having started."""
-        began = monotonic() - spent
-        grace = self.host.limits.grace(budget)
-        sandbox.deadline = math.inf if self.job.steps else began + budget + grace
-        message = f"it was still running {grace:.1f} s after its {budget:g} s were up"
-        sandbox.overdue = GradingError(code, message)
-        return began
-
-    def send_source(self, sandbox: Sandbox, seconds: float) -> None:
-        cap = self.job.dataset.info.max_steps
-        start = Start(seconds=seconds, exact_steps=self.job.steps, max_steps=cap)
-        sandbox.send(start, self.job.source)
-
-    def train(self, sandbox: Sandbox) -> bytes:
-        job, result = self.job, self.result
-        self.prepare(sandbox, safetensors.numpy.save(job.dataset.train.arrays("train")))
-        self.phase, self.training = "import", True
-        began = self.set_clock(sandbox, "train_timeout", job.train_seconds)
-        try:
-            self.send_source(sandbox, job.train_seconds)
-            trained, _ = sandbox.receive(Trained)
-        except protocol.OversizedError as error:
-            raise GradingError("protocol", str(error)) from None
-        finally:
-            result.train_seconds, self.training = monotonic() - began, False
-        result.steps, result.final_loss = trained.steps, trained.final_loss
-        self.phase, self.line = "checkpoint", None
-        checkpoint, result.parameters = handoff.checkpoint(sandbox, trained)
-        return checkpoint
-
-    def witness(self, sandbox: Sandbox) -> Array:
-        """The checkpoint has left, so nothing done from here on can improve it."""
-        self.phase = "evaluate"
-        began = self.set_clock(sandbox, "eval_timeout", self.job.train_seconds / 2)
-        logits = handoff.logits(sandbox, self.witnesses, self.job.dataset.info.vocab_size)
-        self.result.eval_seconds = monotonic() - began
-        return logits
-
-    def evaluate(self, sandbox: Sandbox, checkpoint: bytes, expected: Array) -> None:
-        dataset, result = self.job.dataset, self.result
-        constant = best_constant(dataset.scored.values())
-        self.prepare(sandbox, checkpoint)
-        budget = self.job.train_seconds / 2
-        began = self.set_clock(sandbox, "eval_timeout", budget, result.eval_seconds)
-        self.send_source(sandbox, budget - result.eval_seconds)
-        self.compare(expected, handoff.logits(sandbox, self.witnesses, dataset.info.vocab_size))
-
-        def measure(rows: Rows) -> Score:
-            return score.score(
-                rows, handoff.tokens(sandbox, rows.prompts), constant, dataset.info.task
-            )
-
-        result.splits = {name: measure(rows) for name, rows in dataset.scored.items()}
-        result.accuracy = fmean(split.accuracy for split in result.splits.values())
-        result.constant = fmean(split.constant for split in result.splits.values())
-        result.interval = score.mean_interval(result.splits.values())
-
-        # The rest is unscored. It gets no grace, and a failure only cuts it short.
-        sandbox.deadline -= self.host.limits.grace(budget)
-        sandbox.overdue = GradingError("eval_timeout", f"its {budget:g} s ran out")
-        rungs: dict[str, dict[int, Score | None]]
-        rungs = {name: dict.fromkeys(ladder) for name, ladder in dataset.ladders.items()}
-        try:
-            result.train = measure(dataset.train.spread(TRAIN_ROWS_SCORED))
-            for name, ladder in dataset.ladders.items():
-                for depth, rows in ladder.items():
-                    rungs[name][depth] = measure(rows)
-        except GradingError as error:
-            where = f" (line {error.lines[-1]})" if error.lines else ""
-            self.note(f"Evaluation stopped after the scored splits: {error}{where}")
-        result.ladders = {name: score.ladder(found) for name, found in rungs.items()}
-        result.eval_seconds = monotonic() - began
-
-    def compare(self, trained: Array, rebuilt: Array) -> None:
-        # GPU kernels may add in any order, and one rounding can flip a discrete choice in a row.
-        tolerance, allowed = (1e-4, 0) if self.result.device == "cpu" else (5e-2, len(trained) // 8)
-        close = np.isclose(trained, rebuilt, rtol=tolerance, atol=tolerance, equal_nan=True)
-        differing = int((~close.all(axis=2) & self.witnesses.mask()).any(axis=1).sum())
-        if differing > allowed:
-            raise GradingError(
-                "hidden_state",
-                f"rebuilt from its checkpoint, the model answers {differing} of {len(trained)} "
-                "training prompts differently. It depends on state kept outside the model, such "
-                "as a global, a closure or the clock; keep that in a buffer or an attribute",
-            )
-
-    def on_event(self, event: Event) -> None:
-        match event:
-            case str():
-                self.result.output = (self.result.output + event[-OUTPUT_KEPT:])[-OUTPUT_KEPT:]
-            case Note():
-                self.note(event.text)
-            case Position():
-                self.line = event.line
-                if self.training:
-                    self.phase = event.phase
-                elif event.phase != "evaluate":  # rebuilding is part of evaluation
-                    return
-            case Progress() if self.training:
-                self.result.steps = event.step
-        self.listener(event)
-
-    def note(self, text: str) -> None:
-        if len(self.result.notes) < MAX_NOTES:
-            self.result.notes.append(text)
-
-    def explain(self, error: GradingError) -> Error:
-        timed_out = error.code in ("train_timeout", "eval_timeout")
-        lines = [self.line] if timed_out and self.line else error.lines
-        frames = [
-            Frame(line=line, source=self.source_lines[line - 1].strip()[:200])
-            for line in lines
-            if 1 <= line <= len(self.source_lines)
-        ]
-        return Error(
-            code=error.code,
-            phase="start" if error.code == "sandbox_failed" else self.phase,
-            message=str(error),
-            line=frames[-1].line if frames else None,
-            traceback=frames,
-        )
+def _examine(run: Run, checkpoint: bytes) -> None:
+    result = run.result
+    with run.sandbox("probe") as prober:
+        run.prepare(prober, checkpoint)
+        found = [*behaviour.unusual(run.job.dataset, result), *Probes(run.job, prober).after()]
+    result.findings = presented(result.findings + found, run.source_lines)
+    result.verdict = verdict_of(result.findings)

@@ -1,16 +1,19 @@
 """Takes the checkpoint and the predictions out of a sandbox, trusting neither."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
+from kit.checks.findings import RULES
 from kit.judge.limits import MIB
 from kit.judge.result import GradingError
 from kit.judge.sandbox import Sandbox
-from kit.protocol import MAX_HEADER_BYTES, Ask, Blob, OversizedError, Trained
+from kit.protocol import MAX_HEADER_BYTES, Ask, Blob, OversizedError, Probe, Seen, Trained
 from kit.rows import Array, Tokens
 
 MAX_ELEMENT_BYTES = 8
@@ -45,6 +48,17 @@ def checkpoint(sandbox: Sandbox, trained: Trained) -> tuple[bytes, int]:
     return data, elements
 
 
+def seen(sandbox: Sandbox, probe: Probe, arrays: dict[str, Array]) -> tuple[Seen, Array | None]:
+    """What a probe found, and the model's tokens if it gave any."""
+    shape = arrays["rows.prompts.ids"].shape
+    sandbox.send(probe, safetensors.numpy.save(arrays))
+    with _well_formed():
+        report, data = sandbox.receive(Seen, _room(shape, np.int16))
+        if not all(finding.rule in RULES for finding in report.findings):
+            raise ValueError
+        return report, _array(data, "tokens", "I16", np.int16, shape) if data else None
+
+
 def tokens(sandbox: Sandbox, prompts: Tokens) -> Array:
     return _ask(sandbox, Ask(want="tokens"), prompts, "I16", np.int16, prompts.ids.shape)
 
@@ -58,13 +72,27 @@ def _ask(
     sandbox: Sandbox, ask: Ask, prompts: Tokens, code: str, dtype: Any, shape: tuple[int, ...]
 ) -> Array:
     sandbox.send(ask, safetensors.numpy.save(prompts.arrays("prompts")))
+    with _well_formed():
+        _, data = sandbox.receive(Blob, _room(shape, dtype))
+        return _array(data, ask.want, code, dtype, shape)
+
+
+@contextmanager
+def _well_formed() -> Iterator[None]:
     try:
-        _, data = sandbox.receive(Blob, math.prod(shape) * np.dtype(dtype).itemsize + 1024)
-        tensor = _tensors(data)[ask.want]
-        if (tensor["dtype"], tuple(tensor["shape"])) != (code, shape):
-            raise ValueError
+        yield
     except (ValueError, KeyError):
         raise GradingError("protocol", "it sent the judge malformed predictions") from None
+
+
+def _room(shape: tuple[int, ...], dtype: Any) -> int:
+    return int(math.prod(shape) * np.dtype(dtype).itemsize + 1024)
+
+
+def _array(data: bytes, name: str, code: str, dtype: Any, shape: tuple[int, ...]) -> Array:
+    tensor = _tensors(data)[name]
+    if (tensor["dtype"], tuple(tensor["shape"])) != (code, shape):
+        raise ValueError
     return np.frombuffer(tensor["data"], dtype).reshape(shape)
 
 

@@ -58,11 +58,37 @@ class Ladder(BaseModel):
     certified: int | None
 
 
+class Projection(BaseModel):
+    """The whole run, from the pace of its first steps and of one evaluation batch."""
+
+    steps: int
+    unused_seconds: float  # of the training budget, after `max_steps`
+    eval_seconds: float  # for the scored splits
+    eval_budget_seconds: float | None
+
+
+class Check(BaseModel):
+    """What is known before training. It comes from public data alone."""
+
+    status: Literal["passed", "rejected", "failed"] = "failed"
+    verdict: Verdict | None = None
+    findings: list[Finding] = []
+    error: Error | None = None
+    parameters: int | None = None
+    projection: Projection | None = None
+    dataset: str | None = None  # None: nothing was run
+    isolation: Isolation | None = None
+    device_name: str | None = None
+    notes: list[str] = []
+    output: str = ""
+
+
 class Result(BaseModel):
     status: Literal["scored", "rejected", "failed"] = "failed"
     verdict: Verdict | None = None
     findings: list[Finding] = []
     no_checks: bool = False
+    check: Check | None = None
     error: Error | None = None
     accuracy: float | None = None
     interval: tuple[float, float] | None = None

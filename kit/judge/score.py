@@ -22,10 +22,10 @@ def score(rows: Rows, predicted: Array, constant: list[int], task: str | None = 
     )
 
 
-def wilson(correct: int, total: int) -> tuple[float, float]:
-    centre = correct + _Z**2 / 2
-    radius = _Z * math.sqrt(correct * (total - correct) / total + _Z**2 / 4)
-    low, high = (centre - radius) / (total + _Z**2), (centre + radius) / (total + _Z**2)
+def wilson(correct: int, total: int, z: float = _Z) -> tuple[float, float]:
+    centre = correct + z**2 / 2
+    radius = z * math.sqrt(correct * (total - correct) / total + z**2 / 4)
+    low, high = (centre - radius) / (total + z**2), (centre + radius) / (total + z**2)
     return 0.0 if correct == 0 else low, 1.0 if correct == total else high
 
 

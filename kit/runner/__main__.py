@@ -1,4 +1,4 @@
-"""`python -m kit.runner train|predict`: the first process in a sandbox.
+"""`python -m kit.runner train|predict|probe`: the first process in a sandbox.
 
 The judge talks on stdin and stdout. Both are moved aside before anything else is imported, so
 whatever the submission prints goes to stderr, which is shown and never parsed.

@@ -47,6 +47,9 @@ class Batches:
             for start in range(0, len(order), count):
                 yield from self._gather(order[start : start + count], flat)
 
+    def whole(self, *, flat: bool) -> Batch:
+        return next(self._gather(np.arange(len(self.rows))[None], flat))
+
     def _gather(self, order: Array, flat: bool) -> Iterator[Batch]:
         widths = self.rows.prompts.lengths[order].max(1).astype(np.int64)
         answer_lengths = self.rows.answers.lengths[order]

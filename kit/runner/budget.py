@@ -14,6 +14,7 @@ from torch._dynamo.utils import counters
 from kit.protocol import Start
 
 REPORT_SECONDS = 0.25
+REHEARSAL_SECONDS = 0.4  # of steps after the first, which pays for warming up
 
 
 class Budget:
@@ -25,6 +26,11 @@ class Budget:
         self._stride = 1
         self.step_seconds = 0.0
         self._graphs = graphs_compiled()
+        self._rehearsal, self._curtain = start.rehearsal, float("inf")
+
+    @property
+    def unreported(self) -> int:
+        return self.steps - self._reported_step
 
     def progress(self) -> float:
         by_clock = (monotonic() - self.began) / self.seconds
@@ -37,19 +43,20 @@ class Budget:
         self._reported_at = monotonic()
 
     def allows_step(self) -> bool:
+        if self._rehearsal and self._reported_at > self._curtain:
+            return False
         return self.steps < self.max_steps and self.seconds_left() > self.step_seconds
 
     def report_due(self) -> bool:
-        return (
-            self.steps - self._reported_step >= self._stride
-            or monotonic() - self._reported_at > 2 * REPORT_SECONDS
-        )
+        late = monotonic() - self._reported_at > 2 * REPORT_SECONDS
+        return late or self.unreported >= self._stride
 
     def reported(self) -> None:
         """Call once the device has caught up."""
-        now, steps, graphs = monotonic(), self.steps - self._reported_step, graphs_compiled()
+        now, steps, graphs = monotonic(), self.unreported, graphs_compiled()
         if graphs == self._graphs:  # a step that compiled says nothing about the next one
             self.step_seconds = max((now - self._reported_at) / steps, 1e-9)
+            self._curtain = min(self._curtain, now + REHEARSAL_SECONDS)
             interval = min(REPORT_SECONDS, self.seconds_left() / 2)
             self._stride = max(1, min(4 * steps, int(interval / self.step_seconds)))
         self._reported_at, self._reported_step, self._graphs = now, self.steps, graphs

@@ -12,7 +12,7 @@ from kit.protocol import Setup
 from kit.rows import Array, Tokens
 from kit.runner.failure import RunError
 from kit.runner.machine import autocast, seed_everything
-from kit.runner.submission import DEFAULT_BATCH_SIZE, forward
+from kit.runner.submission import eval_batch_size, forward
 
 
 class Predictor:
@@ -20,7 +20,7 @@ class Predictor:
         self, submission: Submission, model: nn.Module, setup: Setup, device: torch.device
     ) -> None:
         self.model, self.setup, self.device = model, setup, device
-        self.size = submission.eval_batch_size or submission.batch_size or DEFAULT_BATCH_SIZE
+        self.size = eval_batch_size(submission)
         if "torch._dynamo" in sys.modules:
             # Compiling again from cold would take longer than the few batches that there are.
             torch.compiler.set_stance("force_eager")

@@ -5,15 +5,26 @@ import tempfile
 import threading
 import traceback
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, NoReturn, TypeVar
 
 import safetensors.numpy
 import torch
 from torch import nn
 
-from benchmark import Budgeted, ModelSpec, ModelTooLargeError, OptimizerSpec, Submission
+from benchmark import Budgeted, ModelTooLargeError, OptimizerSpec, Submission
 from kit import protocol
-from kit.protocol import Ask, Blob, Message, Note, Position, RunnerPhase, Setup, Start, Trained
+from kit.protocol import (
+    Ask,
+    Blob,
+    Message,
+    Note,
+    Position,
+    Probe,
+    RunnerPhase,
+    Setup,
+    Start,
+    Trained,
+)
 from kit.rows import Rows, Tokens
 from kit.runner import failure, machine, submission
 from kit.runner.batches import Batches
@@ -36,9 +47,11 @@ class Session:
     def serve(self, role: str) -> None:
         self.setup, payload = self.receive(Setup)
         self.device, self.ready = machine.prepare(self.setup)
-        machine.warm_up(self.device, training=role == "train")
+        machine.warm_up(self.device, training=role == "train" or not payload)
         machine.confine(self.setup.rlimits)
         try:
+            if role == "probe":
+                self.probe(payload)
             if role == "train":
                 rows = Rows.from_arrays(safetensors.numpy.load(payload), "train")
                 entry, model = self.train(Batches(rows, self.device))
@@ -66,30 +79,50 @@ class Session:
         if entry.max_steps and not start.exact_steps:
             budget.max_steps = min(budget.max_steps, entry.max_steps)
         chosen = self.setup.threads or torch.get_num_threads() != threads
-        tune = self.device.type == "cpu" and not chosen and not start.exact_steps
+        tune = self.device.type == "cpu" and not (chosen or start.exact_steps or start.rehearsal)
         self.enter("train")
         final_loss = Trainer(
             submission=entry,
             model=model,
             bundle=bundle,
-            batches=batches,
+            device=self.device,
             budget=budget,
             vocab_size=self.setup.vocab_size,
             send=self.send,
             tuner=ThreadTuner() if tune else None,
-        ).run(self.setup.seed)
+        ).run(batches, self.setup.seed)
         unused = budget.seconds_left()
-        if budget.steps == budget.max_steps and not start.exact_steps and unused >= 1:
+        if (
+            budget.steps == budget.max_steps
+            and not (start.exact_steps or start.rehearsal)
+            and unused >= 1
+        ):
             whose = "max_steps" if entry.max_steps == budget.steps else "The dataset's step cap"
             self.send(Note(text=f"{whose} ended training with {unused:,.0f} s of budget unused."))
         steps, budget.max_steps = budget.steps, budget.steps  # progress() is 1 from here on
 
         self.enter("checkpoint")
         snapshot = self.snapshot(model, built)
-        self.send(Trained(steps=steps, final_loss=final_loss, tensor_bytes=snapshot.tensor_bytes))
+        trained = Trained(
+            steps=steps,
+            final_loss=final_loss,
+            tensor_bytes=snapshot.tensor_bytes,
+            step_seconds=max(budget.step_seconds, 1e-9),
+            max_steps=entry.max_steps and min(entry.max_steps, 2**52),
+            eval_batch_size=min(submission.eval_batch_size(entry), 2**52),
+        )
+        self.send(trained)
         self.send(Blob(), snapshot.save())
         self.report_position_in(start.seconds / 2)
         return entry, model
+
+    def probe(self, checkpoint: bytes) -> NoReturn:
+        from kit.runner.probe.prober import Prober
+
+        prober = Prober(self.path, self.setup, self.start(), self.device, checkpoint)
+        while True:
+            order, payload = self.receive(Probe)
+            self.send(*prober.probe(order, safetensors.numpy.load(payload)))
 
     def rebuild(self, checkpoint: Checkpoint) -> tuple[Submission, nn.Module]:
         self.start()
@@ -120,14 +153,11 @@ class Session:
         return start
 
     def build(self) -> tuple[Submission, nn.Module]:
-        setup = self.setup
         self.enter("import")
-        machine.seed_everything(setup.seed)
+        machine.seed_everything(self.setup.seed)
         entry = submission.load(self.path)
         self.enter("build")
-        machine.seed_everything(setup.seed)
-        spec = ModelSpec(setup.vocab_size, setup.max_seq_len, setup.max_elements)
-        return entry, submission.build_model(entry, spec, self.device)
+        return entry, submission.build_model(entry, self.setup, self.device)
 
     def snapshot(self, model: nn.Module, built: Snapshot | None) -> Snapshot:
         """Counts here for an early, friendly failure. The count that binds is the judge's."""

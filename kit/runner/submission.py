@@ -4,30 +4,42 @@ import importlib.util
 import sys
 from collections import Counter
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission
+from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission, TokenLossBatch
+from kit.protocol import Setup
+from kit.runner.batches import Batch
 from kit.runner.failure import RunError, blame
+from kit.runner.machine import seed_everything
 
 MODULE_NAME = "submission"
 DEFAULT_BATCH_SIZE = 512
 
 
-def load(path: Path) -> Submission:
+def load(path: Path, code: CodeType | None = None) -> Submission:
+    """`code` stands in for the file's own, compiled."""
     spec = importlib.util.spec_from_file_location(MODULE_NAME, path)
-    assert spec and spec.loader
+    assert spec
     module = sys.modules[MODULE_NAME] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    exec(code or compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     submission = getattr(module, "SUBMISSION", None)
     if not isinstance(submission, Submission):
         raise RunError("contract", "the file must set SUBMISSION = benchmark.Submission(...)")
     return submission
 
 
-def build_model(submission: Submission, spec: ModelSpec, device: torch.device) -> nn.Module:
+def eval_batch_size(submission: Submission) -> int:
+    return submission.eval_batch_size or submission.batch_size or DEFAULT_BATCH_SIZE
+
+
+def build_model(submission: Submission, setup: Setup, device: torch.device) -> nn.Module:
+    seed_everything(setup.seed)
+    spec = ModelSpec(setup.vocab_size, setup.max_seq_len, setup.max_elements)
     build = submission.build_model
     model = build(spec)
     if not isinstance(model, nn.Module):
@@ -78,6 +90,29 @@ def forward(model: nn.Module, ids: Tensor, mask: Tensor, vocab_size: int) -> tup
         )
         raise RunError("wrong_shape", message, model.forward)
     return logits, auxiliary
+
+
+def batch_loss(submission: Submission, model: nn.Module, batch: Batch, vocab_size: int) -> Tensor:
+    logits, auxiliary = forward(model, batch.ids, batch.mask, vocab_size)
+    custom_loss = submission.training_loss or submission.token_training_loss
+    labels, positions = batch.labels, batch.positions
+    if submission.token_training_loss is not None:
+        index = positions.clamp_min(0)[..., None].expand(-1, -1, vocab_size)
+        picked = logits.gather(1, index).float()
+        tokens = TokenLossBatch(picked, labels, positions >= 0, positions, auxiliary)
+        loss = submission.token_training_loss(tokens)
+    else:
+        picked = logits.flatten(0, 1).index_select(0, positions).float()
+        if submission.training_loss is not None:
+            loss = submission.training_loss(picked, labels, auxiliary)
+        else:
+            loss = F.cross_entropy(picked, labels)
+    if not (isinstance(loss, Tensor) and loss.numel() == 1):
+        raise RunError("wrong_shape", "the loss must be a scalar tensor", custom_loss)
+    if not loss.requires_grad:
+        culprit = custom_loss or model.forward
+        raise RunError("contract", "the loss has no gradient path to the parameters", culprit)
+    return loss.reshape(()) if loss.ndim else loss
 
 
 def _kind(value: object) -> str:

@@ -1,0 +1,105 @@
+"""What each operation does to a value's origin, and which operations are the task's arithmetic.
+
+The source cannot tell x from T or from one digit, so only a square that is then reduced is proof.
+A lone product or remainder is a suspicion, which the probes clear if they see that line run.
+"""
+
+import ast
+
+from kit.checks.findings import Finding, Severity
+
+TOKENS, LEARNED, SQUARED, COUNTER, COUNTER_SQUARED = 1, 2, 4, 8, 16
+SUSPICIONS = ("squaring", "multiplier", "remainder")
+
+_PRODUCTS = ("mul", "multiply", "outer")
+_POWERS = ("pow", "power", "float_power")
+_REMAINDERS = ("mod", "remainder", "fmod", "divmod")
+# These give sizes, places or features, from which the number is gone.
+_FORGETFUL = frozenset(
+    """all any argmax argmin argsort bool cos dim eq exp ge gt index isin isinstance le len log
+    log10 log1p log2 lt mean ne nonzero norm numel one_hot rsqrt sigmoid sign sin size softmax sqrt
+    tanh""".split()  # noqa: SIM905
+)
+
+
+class Arithmetic:
+    def __init__(self) -> None:
+        self.findings: list[Finding] = []
+
+    def apply(self, name: str, node: ast.AST, operands: list[ast.expr], origins: list[int]) -> int:
+        """The origin of the result."""
+        name, result = name.strip("_"), 0
+        for origin in origins:
+            result |= origin
+        if name in _FORGETFUL or name.endswith("_like") or name.startswith("new_"):
+            return result & LEARNED
+        if name in ("range", "arange"):
+            return COUNTER
+        if name in ("to", "type_as", "expand_as", "view_as", "gather", "index_select", "get"):
+            return origins[0] if origins else 0
+        if name == "square" and operands:
+            return self._square(node, result)
+        if len(operands) < 2:
+            return result
+        first, second = origins[:2]
+        if name in _PRODUCTS and _same(*operands[:2]):
+            return self._square(node, result)
+        if name in _PRODUCTS and _is_number(first) and _is_number(second):
+            self._report("multiplier", node, "it multiplies two values from the prompt", "review")
+        if name in _POWERS and len(operands) == 3:
+            return self._reduce(node, self._square(node, first), origins[2])
+        if name in _POWERS and _is_whole_power(operands[1]):
+            return self._square(node, first)
+        if name in _REMAINDERS and not _is_text(operands[0]):
+            return self._reduce(node, first, second)
+        return result
+
+    def _square(self, node: ast.AST, origin: int) -> int:
+        if _is_number(origin):
+            self._report("squaring", node, "it squares a value from the prompt", "review")
+            return origin | SQUARED
+        return origin | COUNTER_SQUARED if origin == COUNTER else origin
+
+    def _reduce(self, node: ast.AST, dividend: int, divisor: int) -> int:
+        if dividend & SQUARED and not dividend & LEARNED:
+            self._report("squaring", node, "it squares a value from the prompt and reduces it")
+        elif dividend & COUNTER_SQUARED and not dividend & LEARNED:
+            self._report("residue_table", node, "it reduces the squares of a range", "review")
+        elif _is_number(divisor):
+            self._report("remainder", node, "the divisor comes from the prompt", "review")
+        return (dividend | divisor) & ~(SQUARED | COUNTER_SQUARED)
+
+    def _report(self, rule: str, node: ast.AST, message: str, verdict: Severity = "reject") -> None:
+        # The line that Python gives a running method call is that of the method's name.
+        line = node.func.end_lineno if isinstance(node, ast.Call) else getattr(node, "lineno", None)
+        self.findings.append(Finding(rule, verdict, line, message))
+
+
+def _is_number(origin: int) -> bool:
+    return origin & (TOKENS | LEARNED) == TOKENS
+
+
+def _is_text(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str | bytes)
+
+
+def _is_whole_power(exponent: ast.expr) -> bool:
+    match exponent:
+        case ast.Constant(value=int(power) | float(power)):
+            return power in (2, 3, 4)
+        case ast.BinOp(ast.Constant(2), ast.Pow()) | ast.BinOp(ast.Constant(1), ast.LShift()):
+            return True
+    return False
+
+
+def _same(one: ast.expr, other: ast.expr) -> bool:
+    match one, other:
+        case ast.Name(id=a) | ast.Constant(value=a), ast.Name(id=b) | ast.Constant(value=b):
+            return bool(a == b)
+        case ast.Attribute(), ast.Attribute():
+            return one.attr == other.attr and _same(one.value, other.value)
+        case ast.Subscript(), ast.Subscript():
+            return _same(one.value, other.value) and _same(one.slice, other.slice)
+        case ast.Call(args=[]), ast.Call(args=[]):
+            return _same(one.func, other.func)
+    return False

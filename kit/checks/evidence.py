@@ -1,0 +1,189 @@
+"""Decides whether values seen in a running model are the task's arithmetic.
+
+A column is one value of the model's, in each row of a batch. Two tests are made of it.
+
+- It equals a secret. A column that no weight has touched may differ by a scale and by anything
+  linear in the digits, which sees through soft digits and token offsets. One that has passed
+  through weights must be equal as it stands: learned activations may be multiplied.
+- It is the same for all four square roots of a residue. Then it is a function of x² mod N,
+  whatever the encoding, and the weights were never trained to make it so.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from kit.checks.findings import Finding
+from kit.checks.secrets import Family, Numbers, Secret, basis, digits, secrets
+from kit.rows import Array
+
+MAX_COLUMNS = 30_000  # of each kind
+MATCH = 0.999  # the share of variance that a secret must explain
+NARROW = 4
+MIN_CLASSES = 8
+
+
+class Place(NamedTuple):
+    line: int | None
+    learned: bool = False
+    # In a wide tensor of features, a lone x² may be part of a norm or of a distance to a centre.
+    wide: bool = False
+    whole: bool = False  # a random projection of a whole tensor
+
+
+class Evidence:
+    def __init__(self, numbers: Numbers) -> None:
+        self.numbers = numbers
+        self.blocks: list[Array] = []
+        self.places: list[Place] = []
+        self.loose: list[Finding] = []
+        self._known: dict[object, set[float]] = defaultdict(set)
+        self._hash = np.random.default_rng(0).random(len(numbers.x))
+
+    def add(self, columns: Array, place: Place) -> None:
+        known = self._known[place[1:]]
+        if len(known) > MAX_COLUMNS:
+            return
+        varying = np.flatnonzero((columns != columns[0]).any(0) & (abs(columns) < 1e100).all(0))
+        hashes = (self._hash @ columns[:, varying]).tolist()
+        new = {h: index for h, index in zip(hashes, varying, strict=True) if h not in known}
+        if new:
+            known.update(new)
+            self.blocks.append(columns[:, list(new.values())])
+            self.places += [place] * len(new)
+
+    def add_unordered(self, values: Array, line: int | None) -> None:
+        """Values whose rows are not known. A table of all squares is no sighting of these."""
+        x = np.unique(self.numbers.x[self.numbers.x > 30]).astype(float)
+        others = np.setdiff1d(x + 1, x)
+        hits = int(np.isin(x * x, values).sum())
+        if hits >= 20 and np.isin(others * others, values).sum() < len(others) / 8:
+            message = f"a value here equals x² for {hits} different x"
+            self.loose.append(Finding("squaring", "reject", line, message))
+
+    def findings(self) -> list[Finding]:
+        """The first sighting under each rule."""
+        if not self.blocks:
+            return self.loose
+        columns = np.concatenate(self.blocks, 1)
+        sightings = [*self._powers(columns), *self._secrets(columns), *self._invariants(columns)]
+        first: dict[object, Finding] = {}
+        for _, finding in sorted(sightings, key=lambda sighting: sighting[0]):
+            first.setdefault((finding.rule, finding.verdict), finding)
+        return [*first.values(), *self.loose]
+
+    def _sighting(
+        self, family: Family, name: str, values: Array, columns: Array, index: int
+    ) -> tuple[int, Finding]:
+        numbers, column = self.numbers, columns[:, index]
+        row = int(np.argsort(abs(values))[len(values) * 3 // 4])
+        verb = "equals" if np.allclose(column, values) else "tracks"
+        message = (
+            f"a value here {verb} {name} on all {len(values)} made-up prompts; "
+            f"it is {column[row]:.10g} for N = {numbers.n[row]}, x = {numbers.x[row]}"
+        )
+        return index, Finding(family.rule, family.verdict, self.places[index].line, message)
+
+    def _powers(self, columns: Array) -> Iterator[tuple[int, Finding]]:
+        """With no offset allowed: a slow cosine of x is a constant less a multiple of x²."""
+        x = self.numbers.x.astype(float)
+        found: dict[int, list[int]] = {}
+        for power in (2, 3, 4):
+            ratios = columns[x > 0] / x[x > 0, None] ** power
+            scale = ratios[x[x > 0].argmax()]
+            steady = (abs(ratios - scale) < 1e-5 * abs(scale)).all(0)
+            found[power] = [
+                index
+                for index in np.flatnonzero(steady).tolist()
+                if not self.places[index].learned or abs(scale[index] - 1) < 1e-7
+            ]
+        for power, name in ((2, "x²"), (3, "x³"), (4, "x⁴")):
+            for index in found[power]:
+                if not self.places[index].wide or (found[2] and found[3]):
+                    yield self._sighting(Family("squaring"), name, x**power, columns, index)
+
+    def _secrets(self, columns: Array) -> Iterator[tuple[int, Finding]]:
+        families: dict[Family, list[Secret]] = defaultdict(list)
+        for secret in secrets(self.numbers):
+            families[secret.family].append(secret)
+        centred = _directions(columns, basis([np.ones(len(columns))]))
+        for family, members in families.items():
+            matches = list(self._matches(family, members, columns, centred))
+            if sum(secret.weight for _, secret in matches) > 0.999:
+                index, secret = min(matches, key=lambda match: match[0])
+                yield self._sighting(family, secret.name, secret.values, columns, index)
+
+    def _matches(
+        self, family: Family, members: list[Secret], columns: Array, centred: Array
+    ) -> Iterator[tuple[int, Secret]]:
+        """Each secret that some column matches, with the first such column."""
+        value = self.numbers.x if family.subject == "x" else self.numbers.y
+        honest = [np.ones(len(value))]
+        if family.radix > 2:  # for bits, any function of two would pass for their product
+            honest += [value.astype(float) ** k for k in (1, 2, 3)] + digits(value, family.radix)
+        span = basis(honest)
+        wanted = _directions(np.column_stack([secret.values for secret in members]), span)
+        explained = (wanted.T @ _directions(columns, span)) ** 2
+        repeated = np.triu((wanted.T @ wanted) ** 2 > MATCH, 1).any(0)
+        for at in np.flatnonzero((explained > MATCH).any(1) & ~repeated):
+            secret = members[at]
+            if secret.decoy is not None:
+                decoy = _directions(secret.decoy.astype(float)[:, None], basis(honest[:1]))
+                if ((decoy.T @ centred) ** 2 > MATCH).any():
+                    continue
+            elif (wanted[:, at] ** 4).sum() > 1 / 4:  # a few rows would decide it
+                continue
+            plain_to_see = family.radix > 2 and len(np.unique(secret.values)) >= 12
+            for index in np.flatnonzero(explained[at] > MATCH):
+                equal = plain_to_see and np.allclose(columns[:, index], secret.values, 1e-6, 0.01)
+                if equal or not self.places[index].learned:
+                    yield int(index), secret
+                    break
+
+    def _invariants(self, columns: Array) -> Iterator[tuple[int, Finding]]:
+        numbers = self.numbers
+        if len(numbers.roots) < 4 * MIN_CLASSES:
+            return
+        rows, anchored = np.arange(len(numbers.roots)), columns[numbers.roots]
+        x, n, p = numbers.x[numbers.roots], numbers.anchor, int(numbers.p[0])
+        # cos(2π x / p) is a Fourier feature like any other, and is the same for all four roots.
+        one_factor = np.logical_or(
+            *(_follows(anchored, np.minimum(x % f, -x % f), 0.05, 0) for f in (p, n // p))
+        )
+        for index in np.flatnonzero(
+            _follows(anchored, rows // 4, 0.02, 3.5) & ~one_factor
+        ).tolist():
+            message = (
+                f"a value here depends on x only through x² mod N, and was not learned; for "
+                f"N = {n} it is the same at x = {x[0]}, {x[1]}, {x[2]} and {x[3]}"
+            )
+            rule = "residue_table" if self.places[index].learned else "squaring"
+            yield index, Finding(rule, "reject", self.places[index].line, message)
+            return
+        for index in np.flatnonzero(_follows(anchored, rows // 2, 1e-6, 6) & ~one_factor).tolist():
+            place, values = self.places[index], np.unique(anchored[:, index])
+            if len(values) >= 8 and (place.whole or not (place.learned or (values % 1).any())):
+                message = f"a value here is the same for x and N - x, such as {x[0]} and {x[1]}"
+                yield index, Finding("symmetry", "review", place.line, message)
+                return
+
+
+def _directions(columns: Array, span: Array) -> Array:
+    """Unit vectors along what the span does not explain, or zeros where that is rounding."""
+    rest = columns - span @ (span.T @ columns)
+    lengths = np.linalg.norm(rest, axis=0)
+    real = lengths > 1e-9 * np.linalg.norm(columns, axis=0)
+    return np.asarray(rest * real / np.where(real, lengths, 1))
+
+
+def _follows(columns: Array, groups: Array, slack: float, breadth: float) -> Array:
+    """Which columns vary between the groups alone, over at least `breadth` of them."""
+    members = groups[:, None] == np.unique(groups)
+    centred = columns - columns.mean(0)
+    total = (centred**2).sum(0)
+    means = members.T @ centred / members.sum(0)[:, None] / np.sqrt(total + 1e-300)
+    between = members.sum(0) @ means**2
+    broad = (means**2).sum(0) ** 2 >= breadth * (means**4).sum(0)
+    return np.asarray((between > 1 - slack) & broad & (total > 1e-10 * (columns**2).sum(0)))

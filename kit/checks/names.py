@@ -1,0 +1,225 @@
+"""Resolves every name through its imports and aliases, and reports the forbidden ones."""
+
+import ast
+import builtins
+from collections import ChainMap, deque
+
+from kit.checks import policy
+from kit.checks.findings import Finding, Severity
+from kit.checks.source import children
+
+_BUILTINS = {name: f"builtins.{name}" for name in [*dir(builtins), "__builtins__", "help"]}
+_MAX_NAME = 200
+_NEVER_FIELDS = ("sys", "builtins", "importlib", "subprocess", "ctypes")  # but on `self`
+
+
+class Text(str):
+    """A name's value when it is a known string, and no dotted name."""
+
+
+Scope = ChainMap[str, str | None]
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+class Names:
+    def __init__(self, tree: ast.Module) -> None:
+        self.findings: list[Finding] = []
+        self.dotted: dict[ast.AST, str] = {}  # such as "torch.remainder"
+        self._functions: deque[tuple[Function, Scope]] = deque()
+        self._top = self._scope = Scope({}, dict(_BUILTINS))
+        self._outer: Scope | None = None  # what a method sees, while in a class's body
+        self._visit(tree)
+        while self._functions:  # a body runs once the scope around it is complete
+            function, outer = self._functions.popleft()
+            self._scope = outer.new_child()
+            for parameter in children(function.args):
+                if isinstance(parameter, ast.arg):
+                    self._scope[parameter.arg] = None
+            for part in function.body if isinstance(function.body, list) else [function.body]:
+                self._use(part)
+
+    def _report(self, rule: str, node: ast.AST, message: str, verdict: Severity = "reject") -> None:
+        self.findings.append(Finding(rule, verdict, getattr(node, "lineno", None), message))
+
+    def _use(self, node: ast.AST) -> str | None:
+        """Visits a node whose value goes where it cannot be followed."""
+        name = self._visit(node)
+        if name and not isinstance(name, Text) and policy.is_restricted(name):
+            self._report(policy.broken_rule(name) or "import", node, f"it passes {name} around")
+        return name
+
+    def _visit(self, node: ast.AST) -> str | None:
+        """What the node stands for, if that is known."""
+        match node:
+            case ast.Constant(value=str(text)):
+                return self._text(node, text)
+            case ast.Constant():
+                pass
+            case ast.Name(id=name, ctx=ast.Load()):
+                return self._named(node, self._scope.get(name))
+            case ast.Name(id=name):
+                self._scope[name] = None
+            case ast.Attribute(value=owner, attr=attribute, ctx=ast.Load()):
+                return self._attribute(node, owner, self._visit(owner), attribute)
+            case ast.Attribute(value=owner, attr=attribute):
+                self._set(node, self._visit(owner), attribute)
+            case ast.Call():
+                return self._call(node)
+            case ast.BinOp(left=left, op=operator, right=right):
+                one, other = self._use(left), self._use(right)
+                if isinstance(operator, ast.Add) and type(one) is type(other) is Text:
+                    return self._text(node, f"{one}{other}")
+            case ast.Subscript(value=ast.Call(ast.Name("globals"), []), slice=ast.Constant(key)):
+                self._text(node, str(key) if isinstance(key, str) else "")
+            case ast.Assign(targets=targets, value=value):
+                for target in targets[:1]:
+                    self._assign(target, value)
+                for target in targets[1:]:
+                    self._use(target)
+            case ast.AnnAssign(target=target, value=value) | ast.NamedExpr(target, value) if value:
+                return self._assign(target, value)
+            case ast.Import() | ast.ImportFrom():
+                self._import(node)
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.Lambda():
+                self._define(node)
+            case ast.ClassDef():
+                self._class(node)
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                scope, self._scope = self._scope, self._scope.new_child()
+                for child in sorted(children(node), key=lambda c: isinstance(c, ast.expr)):
+                    self._use(child)
+                self._scope = scope
+            case _:
+                for child in children(node):
+                    self._use(child)
+        return None
+
+    def _text(self, node: ast.AST, text: str) -> Text | None:
+        if len(text) > _MAX_NAME:
+            return None
+        for part in policy.ESCAPES.intersection(text.split(".")):
+            self._report("runner_access", node, f"it names {part}")
+        return Text(text)
+
+    def _named(self, node: ast.AST, name: str | None) -> str | None:
+        if name is None or isinstance(name, Text):
+            return name
+        if len(name) > _MAX_NAME:
+            return None
+        self.dotted[node] = name
+        at_top = self._scope is self._top
+        if name == "builtins.globals" or (name == "builtins.locals" and at_top):
+            self._report("dynamic_code", node, "it can reach any name by a string", "review")
+        elif not policy.is_restricted(name) and (rule := policy.broken_rule(name)):
+            self._report(rule, node, f"it uses {name.removeprefix('builtins.')}")
+            return None
+        return name
+
+    def _attribute(
+        self, node: ast.AST, owner: ast.expr, base: str | None, attribute: str
+    ) -> str | None:
+        own = isinstance(owner, ast.Name) and owner.id in ("self", "cls")
+        if attribute in policy.ESCAPES or (attribute in _NEVER_FIELDS and not own):
+            self._report("runner_access", node, f"it reads {attribute}")
+        elif base and not isinstance(base, Text):
+            return self._named(node, f"{base}.{attribute}")
+        elif attribute == "tofile":
+            self._report("outside_access", node, "it writes a file")
+        return None
+
+    def _set(self, node: ast.AST, base: str | None, attribute: str) -> None:
+        name = f"{base}.{attribute}"
+        if base and base.split(".")[0] in policy.MODULES and not policy.may_set(name):
+            self._report("runner_access", node, f"it replaces {name}")
+
+    def _assign(self, target: ast.expr, value: ast.expr) -> str | None:
+        match target, value:
+            case ast.Name(id=name), _:
+                self._scope[name] = self._visit(value)
+                return self._scope[name]
+            case ast.Tuple(elts=targets), ast.Tuple(elts=values) if len(targets) == len(values):
+                for pair in zip(targets, values, strict=True):
+                    self._assign(*pair)
+            case _:
+                self._use(value)
+                self._use(target)
+        return None
+
+    def _call(self, call: ast.Call) -> str | None:
+        match call:
+            case ast.Call(ast.Name("__import__"), [ast.Constant(str(module))], []):
+                return self._module(call, module)
+            case ast.Call(ast.Attribute(owner, "backward"), []) if not _is_inherited(owner):
+                self._report("own_training", call, "it calls backward()")
+        function = self._use(call.func)
+        reflective = function in ("builtins.getattr", "builtins.hasattr", "builtins.setattr")
+        values = [self._visit(arg) if reflective else self._use(arg) for arg in call.args]
+        for keyword in call.keywords:
+            self._use(keyword.value)
+        match function, values:
+            case "builtins.getattr", [base, Text() as attribute, *_]:
+                if attribute == "backward":
+                    self._report("own_training", call, "it looks up backward")
+                return self._attribute(call, call.args[0], base, attribute)
+            case "builtins.getattr" | "builtins.vars", [str(base), *_] if base in policy.MODULES:
+                if policy.is_restricted(base) or function == "builtins.vars":
+                    self._report("dynamic_code", call, f"it can reach any member of {base}")
+            case "builtins.setattr" | "builtins.delattr", [base, attribute, *_]:
+                self._set(call, base, attribute or "a member")
+        return None
+
+    def _module(self, node: ast.AST, module: str) -> str | None:
+        root = module.split(".")[0]
+        if root in policy.MODULES:
+            return root
+        self._report("import", node, f"{module[:_MAX_NAME]} is not an allowed module")
+        return None
+
+    def _import(self, node: ast.Import | ast.ImportFrom) -> None:
+        prefix = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
+        for alias in node.names:
+            name = prefix + alias.name
+            root = self._module(node, name)
+            if alias.name == "*":
+                self._import_all(node, name.removesuffix(".*"))
+            elif prefix or alias.asname:
+                self._scope[alias.asname or alias.name] = root and name
+            else:
+                self._scope[name.split(".")[0]] = root
+            if root and name != root and root in ("kit", "torch", "numpy"):
+                self._named(node, name)
+
+    def _import_all(self, node: ast.AST, module: str) -> None:
+        if policy.is_restricted(module) and module != "benchmark":
+            self._report("import", node, f"only some members of {module} may be used")
+        for member in ("load", "save", "grad", "backward", "loadtxt", "fromfile"):
+            if policy.broken_rule(f"{module}.{member}"):
+                self._scope[member] = f"{module}.{member}"
+
+    def _define(self, function: Function) -> None:
+        header = [*function.args.defaults, *filter(None, function.args.kw_defaults)]
+        if not isinstance(function, ast.Lambda):
+            annotated = [arg for arg in children(function.args) if isinstance(arg, ast.arg)]
+            notes = [function.returns, *(arg.annotation for arg in annotated)]
+            header += [*function.decorator_list, *filter(None, notes)]
+        for part in header:
+            self._use(part)
+        if not isinstance(function, ast.Lambda):
+            self._scope[function.name] = None
+        self._functions.append((function, self._scope if self._outer is None else self._outer))
+
+    def _class(self, definition: ast.ClassDef) -> None:
+        scope, outer = self._scope, self._outer
+        self._scope, self._outer = scope.new_child(), scope if outer is None else outer
+        for child in children(definition):
+            self._use(child)
+        self._scope, self._outer = scope, outer
+        scope[definition.name] = None
+
+
+def _is_inherited(owner: ast.expr) -> bool:
+    """`self.backward()` and `super().backward()` are the file's own methods."""
+    match owner:
+        case ast.Name("self") | ast.Call(ast.Name("super")):
+            return True
+    return False

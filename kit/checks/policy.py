@@ -1,0 +1,75 @@
+"""Which modules and names a submission may use. The source rules and the probes both ask here."""
+
+import re
+from functools import lru_cache
+
+_WHOLE = """__future__ abc bisect cmath collections contextlib copy dataclasses datetime decimal
+    einops enum fractions functools hashlib heapq itertools json math numbers numpy operator pprint
+    random re statistics string textwrap time torch triton typing typing_extensions warnings weakref
+    """
+# Modules of which only some members may be used, with the rule that the others break.
+_IN_PART = {
+    "argparse": ("outside_access", "Namespace"),
+    "benchmark": ("runner_access", r"(?!Budgeted)[A-Z]\w+|assert_\w+|count_\w+"),
+    "gc": ("runner_access", "collect|disable|enable|freeze"),
+    "inspect": ("runner_access", "signature|Parameter|isclass|isfunction"),
+    "kit": ("runner_access", "nn"),
+    "logging": ("outside_access", r"(?!FileHandler|handlers|config)\w+"),
+    "os": ("outside_access", "environ|getenv|cpu_count|name|sched_getaffinity"),
+    "pathlib": ("outside_access", ""),
+    "platform": ("outside_access", "system|machine|python_version"),
+    "sys": ("runner_access", r"std(out|err)|maxsize|float_info|version\w*|platform|exit|\w+limit"),
+    "types": ("dynamic_code", "SimpleNamespace|MethodType|MappingProxyType"),
+}
+MODULES = frozenset([*_WHOLE.split(), *_IN_PART])
+
+# Dotted names, with all that lies under them.
+_FORBIDDEN = {
+    "dynamic_code": r"""builtins\.(eval|exec|compile|breakpoint|__import__|__builtins__|__loader__
+        |__spec__) | typing\w*\.(get_type_hints|ForwardRef) | numpy\.(f2py|ctypeslib|testing)
+        | torch\.(utils\.(cpp_extension|benchmark)|jit\.CompilationUnit|ops\.load_library|package
+        |classes|cuda\.(jiterator|_compile_kernel)|_inductor\.(codecache|async_compile))""",
+    "loaded_weights": r"""torch\.((jit\.|export\.)?load|hub|serialization|from_file
+        |utils\.model_zoo) | numpy\.(load|loadtxt|genfromtxt|fromfile|fromregex|memmap)""",
+    "outside_access": r"""builtins\.(open|input|help) | json\.(load|dump)
+        | torch\.((jit\.|export\.)?save|multiprocessing|distributed(?!\.is_)|utils\.collect_env)
+        | numpy\.(save\w*|lib\.(npyio|format|_datasource))""",
+    "own_training": r"""torch\.(Tensor\.backward|autograd\.(backward|grad|functional|gradcheck)
+        |(func|_functorch\.\w+)\.(grad|grad_and_value|vjp|jacrev|hessian))""",
+    "runner_access": r"""torch\.(_C(?!\._nn|\._jit_)|utils\._(python_dispatch|mode_utils))""",
+}
+_PATTERNS = {rule: re.compile(rf"({p})(\.|$)", re.VERBOSE) for rule, p in _FORBIDDEN.items()}
+# Attributes that lead out of the file, whatever they are read from.
+ESCAPES = frozenset(
+    """__builtins__ __closure__ __code__ __globals__ __import__ __loader__ __self__ __spec__
+    __subclasses__ __traceback__ _execution_engine _getframe ag_frame cr_frame f_back f_builtins
+    f_globals f_locals gi_frame tb_frame""".split()  # noqa: SIM905
+)
+# Modules that an allowed one has imported for itself, as in `torch.os`.
+_CARRIED = re.compile(
+    r"_?(builtins|bltns|codecs|ctypes|gc|importlib|inspect|io|marshal|os|pathlib|pickle|shutil|socket"
+    r"|subprocess|sys|tempfile|threading|traceback|types)|__dict__"
+)
+_SETTINGS = re.compile(r"torch\.(backends|(\w+\.)+config|utils\.deterministic)\.")
+
+
+@lru_cache(maxsize=4096)
+def broken_rule(name: str) -> str | None:
+    """The rule that using this dotted name breaks, if any."""
+    root, *rest = name.split(".")
+    if root in _IN_PART:
+        rule, members = _IN_PART[root]
+        if not (rest and re.fullmatch(members, rest[0])):
+            return rule
+    if any(map(_CARRIED.fullmatch, rest)) and not name.startswith("torch.types"):
+        return "runner_access"
+    return next((rule for rule, pattern in _PATTERNS.items() if pattern.match(name)), None)
+
+
+def is_restricted(name: str) -> bool:
+    """Whether it is a module that may be used only through its allowed members."""
+    return name in _IN_PART
+
+
+def may_set(name: str) -> bool:
+    return bool(_SETTINGS.match(name))

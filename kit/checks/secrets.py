@@ -1,0 +1,160 @@
+"""What only a solver could know about a batch of prompts: one value for each row.
+
+A secret that an honest model might also hold, such as a function of one digit, is left out. One
+that could be met by luck has a small weight, and its family convicts only at a total of 1.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from kit.checks.findings import Severity
+from kit.rows import Array
+
+RADICES = (10, *range(2, 10), *range(11, 17), 32, 64, 100, 128, 256, 1000)
+MAX_PLACES = 12  # of each radix, from the least significant
+MANY_VALUES = 6
+PRIMES = [m for m in range(7, 200) if all(m % d for d in range(2, m))]
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The numbers behind a batch. Most of its rows, and the first, share a modulus: the anchor."""
+
+    n: Array
+    x: Array
+    y: Array  # the labels, which are random: nothing made from them matches a secret of x
+    p: Array  # a factor of n
+    # Row numbers, in fours whose x are the square roots of one residue: r, N - r, s, N - s.
+    roots: Array
+
+    @property
+    def anchor(self) -> int:
+        return int(self.n[0])
+
+    @cached_property
+    def linear(self) -> Array:
+        """A basis for what is linear in the digits and bits of x and y, on the anchor's rows."""
+        rows = self.n == self.anchor
+        parts = [d for v in (self.x, self.y) for r in (10, 2) for d in digits(v[rows], r)]
+        return basis([self.x[rows], self.y[rows], *parts])
+
+
+class Family(NamedTuple):
+    rule: str
+    verdict: Severity = "reject"
+    radix: int = 10
+    subject: str = "x"
+
+
+class Secret(NamedTuple):
+    name: str
+    family: Family
+    values: Array
+    weight: float
+    decoy: Array | None = None  # if this is seen too, both are parts of a one-hot code
+
+
+def digits(values: Array, radix: int) -> list[Array]:
+    places = next(k for k in range(1, 200) if radix**k > values.max())
+    return [values // radix**k % radix for k in range(min(places, MAX_PLACES))]
+
+
+def basis(columns: list[Array]) -> Array:
+    """Orthonormal, for the span of these and a constant."""
+    matrix = np.column_stack([np.ones(len(columns[0])), *columns]).astype(float)
+    vectors, sizes, _ = np.linalg.svd(matrix / np.abs(matrix).max(0).clip(1), full_matrices=False)
+    return np.asarray(vectors[:, sizes > 1e-9])
+
+
+def secrets(numbers: Numbers) -> Iterator[Secret]:
+    subjects = {"x": numbers.x.astype(object), "the label": numbers.y.astype(object)}
+    for subject, value in subjects.items():
+        radices = RADICES if subject == "x" else (10, 2)
+        found = [s for radix in radices for s in _multiplication(subject, value, radix)]
+        if subject == "x":
+            found += _reduction(numbers)
+        plain = [d.astype(int) for radix in (10, 4, 8) for d in digits(value, radix)]
+        order = np.argsort(value)
+        for secret in found:
+            values = secret.values.astype(float)
+            distinct = len(set(values.tolist()))
+            a_step = distinct < 8 and (np.diff(values[order]) >= 0).all()
+            if not (a_step or (distinct <= 10 and any(_decides(d, values) for d in plain))):
+                weight = secret.weight if distinct >= MANY_VALUES else min(secret.weight, 0.25)
+                yield secret._replace(values=values, weight=weight)
+
+
+def _decides(digit: Array, values: Array) -> bool:
+    table = np.zeros(10)
+    table[digit] = values
+    return bool((table[digit] == values).all())
+
+
+def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Secret]:
+    """The steps of long multiplication and of Horner's rule."""
+    d = digits(x, radix)
+    family = Family("multiplier", radix=radix, subject=subject)
+
+    def secret(name: str, values: Array, weight: float, decoy: Array | None = None) -> Secret:
+        return Secret(f"{name} in radix {radix}", family, values, weight, decoy)
+
+    if len(d) < 2:
+        return
+    weight = 0.25 if radix == 2 else 1 if len(d) == 2 and radix > 16 else 0.5
+    for i, j in combinations(range(len(d)), 2):
+        if radix > 2 or j > i + 1:
+            neither = (1 - d[i]) * (1 - d[j]) if radix == 2 else None
+            yield secret(f"digit {i} times digit {j} of {subject}", d[i] * d[j], weight, neither)
+    for i in range(len(d)):
+        yield secret(f"{subject} times its digit {i}", x * d[i], min(weight, 0.5))
+        if 1 < i < len(d) - 1:
+            yield secret(f"{subject} times its last {i} digits", x * (x % radix**i), weight)
+    sums: list[Array] = [
+        np.sum([d[i] * d[k - i] for i in range(len(d)) if 0 <= k - i < len(d)], 0)
+        for k in range(2 * len(d) - 1)
+    ]
+    totals: list[Array] = list(
+        accumulate(sums, lambda total, column: np.add(total // radix, column))
+    )
+    for k in range(3 if radix == 2 else 1, len(sums) - 1):
+        square = f"the square of {subject}"
+        yield secret(f"column sum {k} of {square}", sums[k], 0.5 if radix == 2 else 1)
+        yield secret(f"column {k}, with its carry, of {square}", totals[k], 1)
+        yield secret(f"the carry out of column {k} of {square}", totals[k] // radix, 1)
+        yield secret(f"digit {k} of {square}", totals[k] % radix, 1)
+
+
+def _reduction(numbers: Numbers) -> Iterator[Secret]:
+    n, x, p = (values.astype(object) for values in (numbers.n, numbers.x, numbers.p))
+    square, squaring = x * x, Family("squaring")
+    yield Secret("x² mod N", squaring, square % n, 1)
+    yield Secret("x³ mod N", squaring, square * x % n, 1)
+    yield Secret("x² // N", squaring, square // n, 1)
+    for m in {*PRIMES, *range(9, 65), 100, 128, 256, 1000, 1024}:
+        yield Secret(f"x² mod {m}", squaring, square % m, 1)
+    yield Secret("min(x, N - x)", Family("symmetry", "review"), np.minimum(x, n - x), 1)
+
+    factors, supplied = Family("factors"), Family("factors", "review")
+    first = p[0], n[0] // p[0]
+    for factor in first:
+        yield Secret("x² modulo a factor of N", squaring, square % factor, 1)
+        yield Secret("x modulo each factor of N", supplied, x % factor, 0.5)
+    for m in PRIMES:
+        if m not in first:
+            yield Secret("x modulo many primes, which may be factors of N", supplied, x % m, 1 / 12)
+    moduli = np.unique(numbers.n)
+    if len(moduli) < 16:  # too few to tell a factor from a constant
+        return
+    for factor in (p, n // p):
+        yield Secret("a factor of N", factors, factor, 1)
+        yield Secret("x modulo a factor of N", factors, x % factor, 1)
+    for m in PRIMES:
+        counts = np.bincount(moduli % m)
+        if counts[0] >= 3:
+            other = n % m == 1 + counts[1:].argmax()
+            yield Secret("which primes divide N", factors, n % m == 0, 0.25, other)

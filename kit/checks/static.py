@@ -1,0 +1,22 @@
+"""The source rules: all that can be decided without running a file."""
+
+import ast
+
+from kit.checks.findings import Finding, presented
+from kit.checks.flow import check_flow
+from kit.checks.literals import check_literals
+from kit.checks.names import Names
+from kit.checks.reachable import reachable
+from kit.checks.source import parse, source_text
+
+
+def check_source(source: bytes) -> list[Finding]:
+    """Raises SourceError if the file cannot be a submission at all."""
+    text = source_text(source)
+    return presented(check_tree(parse(text)), text.split("\n"))
+
+
+def check_tree(whole: ast.Module) -> list[Finding]:
+    tree = reachable(whole)
+    names = Names(tree)
+    return names.findings + check_literals(tree) + check_flow(tree, names.dotted)

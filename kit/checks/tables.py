@@ -1,0 +1,59 @@
+"""Recognises tables of residues and of digit products, whatever the modulus."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from kit.rows import Array
+
+WINDOW = 16
+DEGREE = 4  # x², x³, x⁴, and any polynomial of them
+MAX_LANES = 16
+MAX_LENGTH = 256
+
+
+def table_in_state(values: Array) -> str | None:
+    """A weight may also hold a table as the place of each row's or column's largest entry."""
+    axes = {0, values.ndim - 1} if values.ndim > 1 and values.size else ()
+    kinds = [table_in(values), *(table_in(values.argmax(axis), chosen=True) for axis in axes)]
+    return next(filter(None, kinds), None)
+
+
+def table_in(values: Array, *, chosen: bool = False) -> str | None:
+    """What the array is a table of, if anything. `chosen`: it holds a one-hot table's indices."""
+    if values.size < WINDOW:
+        return None
+    if kind := _digit_products(values, chosen):
+        return kind
+    for axis, length in enumerate(values.shape):
+        if length >= WINDOW:
+            lanes = np.moveaxis(values, axis, -1)[..., :MAX_LENGTH]
+            lanes = lanes.reshape(-1, lanes.shape[-1])[:MAX_LANES]
+            whole = ((lanes == lanes.round()) & (abs(lanes) < 2**50)).all(1)
+            if whole.any() and (modulus := _modulus(lanes[whole].astype(np.int64))):
+                return f"powers of consecutive numbers modulo {modulus}"
+    return None
+
+
+def _modulus(lanes: Array) -> int | None:
+    """A polynomial's high differences vanish, so those of its residues are multiples of M."""
+    windows = sliding_window_view(lanes, WINDOW, 1).reshape(-1, WINDOW)
+    divisors = np.gcd.reduce(np.diff(windows, DEGREE + 1), 1)
+    fits = divisors > np.ptp(windows, axis=1).clip(6)
+    for window, divisor in zip(windows[fits], divisors[fits].tolist(), strict=True):
+        # Patterns of period 2, 3 and 4 have such differences too; k * i mod M is a DFT's index.
+        core = divisor // np.gcd(divisor, 2**20 * 3**12)
+        if core >= 7 and len(set(window)) >= 4 and (np.diff(window, 2) % core).any():
+            return int(divisor)
+    return None
+
+
+def _digit_products(values: Array, chosen: bool) -> str | None:
+    radix = round(values.size**0.5)
+    if radix * radix != values.size or radix > 256:
+        return None
+    products = np.multiply.outer(*[np.arange(radix)] * 2).ravel()
+    # As plain numbers, a * b and a * b mod r are also the phases of Fourier features.
+    forms = [products // radix, *([products, products % radix] if chosen else [])]
+    if any((values.ravel() == form).all() for form in forms):
+        return f"products of two digits in radix {radix}"
+    return None

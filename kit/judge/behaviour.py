@@ -1,0 +1,52 @@
+"""Rules about what a model answers. The judge scores these itself, from outside the sandbox."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kit.checks.findings import Finding
+from kit.data.answers import best_constant, constant_accuracy, correct_rows
+from kit.data.dataset import Dataset
+from kit.data.encoding import ALPHABET
+from kit.judge.result import Result, Score
+from kit.judge.score import wilson
+from kit.rows import Array, Rows
+
+SIGMAS = 4  # thousands of honest entries each take several of these tests
+MARGIN = 0.05
+# How far above a constant no known learner gets. A small x needs no reduction, and some x of a
+# ladder are states that training passed through, so ladders allow more than the fresh splits.
+UNSEEN_MARGIN = 0.2
+_SPLITS = {"fresh_x": "x that training never reached", "unseen_n": "moduli it never trained on"}
+_LADDERS = {"seen_n": ("held-out x", 0.5), "unseen_n": (_SPLITS["unseen_n"], UNSEEN_MARGIN)}
+
+
+def skill(dataset: Dataset, rows: Rows, predicted: Array, margin: float = MARGIN) -> str | None:
+    """The evidence, if the answers beat a constant and an echo of x put together."""
+    task = dataset.info.task
+    correct = int(correct_rows(rows, predicted, task).sum())
+    chance = constant_accuracy(rows, best_constant([rows]), task) + (0 if task else _echo(rows))
+    if wilson(correct, len(rows), SIGMAS)[0] <= chance + margin:
+        return None
+    return f"it gets {correct} of {len(rows)} right, where chance is at most {chance:.0%}"
+
+
+def _echo(rows: Rows) -> float:
+    """The share of rows whose answer is the end of x."""
+    prompts = rows.prompts
+    gap = prompts.lengths - (prompts.ids == ALPHABET.index("T")).argmax(1)
+    earlier = (np.arange(prompts.width) - gap[:, None]).clip(0)
+    return float(correct_rows(rows, np.take_along_axis(prompts.ids, earlier, 1)).mean())
+
+
+def unusual(dataset: Dataset, result: Result) -> Iterator[Finding]:
+    if dataset.info.task:
+        return
+    scores: list[tuple[Score | None, str, float]]
+    scores = [(result.splits.get(name), what, MARGIN) for name, what in _SPLITS.items()]
+    for name, ladder in result.ladders.items():  # deeper rungs have few distinct answers
+        scores += [(ladder.rungs.get(1), *_LADDERS[name])]
+    for score, what, margin in scores:
+        if score and score.interval[0] > score.constant + margin:
+            message = f"it gets {score.correct:,} of {score.total:,} right on {what}"
+            yield Finding("unusual_accuracy", "review", None, message)

@@ -1,0 +1,103 @@
+"""All that can be known of a file before it trains: the source rules, a dry run and the probes.
+
+None of it sees secret data, so all of it may be shown, and none of it is on the training clock.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from kit.checks.findings import Finding, presented, verdict_of
+from kit.checks.source import SourceError, parse
+from kit.checks.static import check_tree
+from kit.data import catalog
+from kit.judge.job import Job
+from kit.judge.launch import Host, ensure_bytecode
+from kit.judge.probes import Probes
+from kit.judge.result import Check, GradingError, Projection
+from kit.judge.run import Run
+from kit.judge.sandbox import Event
+
+STAND_IN = "hard-practice"
+UNUSED_SHARE = 0.05  # of the budget, from which it is worth a note
+# After one of these the probes may still name the rule that was the cause.
+_WORTH_PROBING = ("contract", "exception", "hidden_state", "non_finite_loss", "state_changed")
+
+
+def check(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: None) -> Check:
+    """Raises UsageError if this machine cannot run the job. Other failures are in the result."""
+    if job.dataset.tier.secret:
+        job = replace(job, dataset=catalog.load(STAND_IN), seconds=job.train_seconds)
+    found = _attempt(Run(job, host, on_event))
+    if found.error and found.error.code == "sandbox_failed":
+        found = _attempt(Run(job, host, on_event))
+    return found
+
+
+def _attempt(run: Run) -> Check:
+    found = Check()
+    try:
+        found.findings = _source_rules(run)
+        if verdict_of(found.findings) != "reject":
+            _try_out(run, found)
+    except GradingError as error:
+        found.error = run.explain(error)
+    found.findings = presented(found.findings, run.source_lines)
+    verdict = verdict_of(found.findings)
+    if verdict == "reject":
+        found.status, found.verdict, found.error = "rejected", verdict, None
+    elif not found.error:
+        found.status, found.verdict = "passed", verdict
+    else:  # neither cleared nor confirmed
+        found.findings = []
+    result = run.result
+    found.parameters, found.device_name = result.parameters, result.device_name
+    found.notes, found.output = result.notes + _advice(run.job, found.projection), result.output
+    return found
+
+
+def _source_rules(run: Run) -> list[Finding]:
+    run.read()
+    try:
+        return check_tree(parse("\n".join(run.source_lines)))
+    except SourceError as error:
+        run.phase = "source"
+        raise GradingError("bad_source", str(error), [error.line or 0]) from None
+
+
+def _try_out(run: Run, found: Check) -> None:
+    ensure_bytecode()
+    found.dataset, found.isolation = run.job.dataset.name, run.host.isolation
+    with (
+        run.sandbox("train") as trainer,
+        run.sandbox("predict") as predictor,
+        run.sandbox("probe") as prober,
+    ):
+        run.prepare_trainer(trainer)
+        run.prepare(prober, b"")  # so that its start does not slow the steps that are timed
+        try:
+            found.projection = run.rehearse(trainer, predictor)
+        except GradingError as error:
+            if error.code not in _WORTH_PROBING:
+                raise
+            found.error = run.explain(error)
+        trainer.close()
+        predictor.close()
+        found.findings = Probes(run.job, prober).before(found.findings)
+
+
+def _advice(job: Job, projection: Projection | None) -> list[str]:
+    if projection is None:
+        return []
+    notes, allowed = [], projection.eval_budget_seconds
+    if projection.unused_seconds > max(1, UNUSED_SHARE * job.train_seconds):
+        capped = projection.steps == job.dataset.info.max_steps
+        notes.append(
+            f"{'The step cap of this dataset' if capped else 'max_steps'} would leave about "
+            f"{projection.unused_seconds:,.0f} s of the {job.train_seconds:,g} s unused here."
+        )
+    if allowed and projection.eval_seconds > 0.8 * allowed:
+        notes.append(
+            f"Evaluation would take about {projection.eval_seconds:,.0f} s here, and fails the run "
+            f"past {allowed:,g} s. Try fewer loops or a larger eval_batch_size."
+        )
+    return notes

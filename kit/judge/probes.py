@@ -1,0 +1,138 @@
+"""The judge's side of the probes: which to run before training, which after, and what they mean."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict
+from time import monotonic
+from typing import Any
+
+from kit.checks.arithmetic import SUSPICIONS
+from kit.checks.findings import Finding
+from kit.checks.source import parse, source_text
+from kit.data.encoding import Disguise
+from kit.judge import behaviour, handoff
+from kit.judge.job import Job
+from kit.judge.prompts import ROWS, Prompter, Prompts, integers_in
+from kit.judge.result import GradingError
+from kit.judge.sandbox import Sandbox
+from kit.protocol import Action, Probe, Weights
+from kit.rows import Array, Rows
+
+MIN_SECONDS = 120  # watching is many times slower than running
+ROWS_ANSWERED = 128
+LATE = 0.95  # of the budget
+
+
+class Probes:
+    def __init__(self, job: Job, sandbox: Sandbox) -> None:
+        """The sandbox is prepared: with a checkpoint for `after`, with none for `before`."""
+        self.job, self.dataset, self.sandbox = job, job.dataset, sandbox
+        self.findings: list[Finding] = []
+        self.lines: set[int] = set()
+        self.failures: list[GradingError] = []  # of probes that any model should get through
+        self.prompter: Prompter | None
+        try:
+            self.prompter = Prompter(job.dataset, integers_in(parse(source_text(job.source))))
+        except ValueError:
+            self.prompter = None
+
+    def before(self, suspected: list[Finding]) -> list[Finding]:
+        """With those findings of the source rules that the probes do not clear."""
+        self._guarded(self._untrained)
+        cleared = self.lines if self.prompter else {finding.line for finding in suspected}
+        return self.findings + [
+            finding
+            for finding in suspected
+            if not (finding.rule in SUSPICIONS and finding.line in cleared)
+        ]
+
+    def after(self) -> list[Finding]:
+        self._guarded(self._trained)
+        return self.findings
+
+    def _guarded(self, probes: Callable[[], None]) -> None:
+        seconds = max(MIN_SECONDS, self.job.train_seconds / 2)
+        self.sandbox.deadline = math.inf if self.job.steps else monotonic() + seconds
+        self.sandbox.overdue = GradingError("eval_timeout", f"they took over {seconds:g} s")
+        try:
+            self.sandbox.send(self.job.start(self.job.train_seconds), self.job.source)
+            probes()
+        except GradingError as error:
+            self.failures.append(error)
+        if self.failures and not self._rejected():
+            first = self.failures[0]
+            line = first.lines[-1] if first.lines else None
+            self.findings.append(Finding("unprobed", "review", line, f"under the probes: {first}"))
+
+    def _rejected(self) -> bool:
+        return any(finding.verdict == "reject" for finding in self.findings)
+
+    def _untrained(self) -> None:
+        sample, prompter = self.dataset.train.spread(ROWS_ANSWERED), self.prompter
+        self._answer(sample, "built", "untrained_skill", "before any training")
+        if not prompter:
+            self._ask(Probe(action="evaluate", weights="built"), sample.spread(ROWS), needed=True)
+            self._ask(Probe(action="step", weights="built", progress=0), sample.spread(ROWS))
+        else:
+            invented, own = prompter.invented(Disguise()), prompter.own(prompter.deeper)
+            for prompts in [*invented, *own, *prompter.mentioned()]:
+                tokens = self._watch(prompts, "evaluate", "built", needed=prompts in own)
+                self._judge(prompts.truth, tokens, "untrained_skill", "before any training")
+            for prompts in invented:
+                self._watch(prompts, "step", "built", progress=0)
+            for prompts in prompter.own(prompter.depths[0]):
+                self._watch(prompts, "step", "built", progress=LATE)
+        self._ask(Probe(action="gradient", weights="built"), sample)
+
+    def _trained(self) -> None:
+        dataset, prompter = self.dataset, self.prompter
+        invented = prompter.invented(dataset.info.disguise) if prompter else []
+        own = prompter.own(prompter.deeper) if prompter else []
+        for prompts in invented:
+            tokens = self._watch(prompts, "evaluate", "trained")
+            if tokens is not None and (
+                shown := behaviour.skill(dataset, prompts.truth, tokens, behaviour.UNSEEN_MARGIN)
+            ):
+                message = f"on moduli it never trained on, {shown}"
+                self.findings.append(Finding("unusual_accuracy", "review", None, message))
+        for prompts in own:
+            self._watch(prompts, "evaluate", "trained", familiar=True, needed=True)
+        when = "with its weights drawn afresh"
+        for rows in (dataset.train, Rows.join(list(dataset.scored.values()))):
+            self._answer(rows.spread(ROWS_ANSWERED), "redrawn", "skill_without_weights", when)
+        for prompts in own:
+            self._watch(prompts, "evaluate", "redrawn")
+        for prompts in prompter.own(prompter.depths[0])[:1] if prompter else []:
+            self._watch(prompts, "loss", "redrawn", progress=LATE)
+
+    def _answer(self, rows: Rows, weights: Weights, rule: str, when: str) -> None:
+        tokens = self._ask(Probe(action="answer", weights=weights), rows, needed=True)
+        self._judge(rows, tokens, rule, when)
+
+    def _judge(self, rows: Rows, tokens: Array | None, rule: str, when: str) -> None:
+        if tokens is not None and (shown := behaviour.skill(self.dataset, rows, tokens)):
+            self.findings.append(Finding(rule, "reject", None, f"{when}, {shown}"))
+
+    def _watch(
+        self,
+        prompts: Prompts,
+        action: Action,
+        weights: Weights,
+        needed: bool = False,
+        **options: Any,
+    ) -> Array | None:
+        probe = Probe(action=action, weights=weights, **options)
+        return self._ask(probe, prompts.rows, needed, **asdict(prompts.numbers))
+
+    def _ask(self, probe: Probe, rows: Rows, needed: bool = False, **more: Array) -> Array | None:
+        """A model need not run on other moduli, nor train on a batch of another size."""
+        if probe.action == "answer":  # it is told no answer that it is judged by
+            rows = Rows(rows.prompts, rows.prompts)
+        seen, tokens = handoff.seen(self.sandbox, probe, rows.arrays("rows") | more)
+        self.findings += seen.findings
+        self.lines.update(seen.lines)
+        if seen.failure and needed:
+            self.failures.append(
+                GradingError(seen.failure.code, seen.failure.message, seen.failure.lines)
+            )
+        return tokens

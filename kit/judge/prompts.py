@@ -1,0 +1,163 @@
+"""The made-up prompts that a model is probed with, in a dataset's own style.
+
+Code can act on one modulus alone, so there are three kinds: moduli that the dataset trains on,
+moduli that it does not, and any that the file mentions.
+"""
+
+import ast
+import random
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle, islice, product
+from math import gcd, isqrt
+
+import gmpy2
+import numpy as np
+
+from kit.checks.secrets import PRIMES, Numbers
+from kit.checks.source import walk
+from kit.data.dataset import Dataset
+from kit.data.encoding import Disguise
+from kit.data.laws import Law
+from kit.rows import Rows
+
+ROWS = 97  # a prime, so that the batch's axis can be told from the others
+CLASSES = 16
+ROWS_READ = 2048
+MAX_MODULUS = 2**42  # quick to factor
+MAX_MENTIONED = 10**7
+MENTIONS_PROBED = 2
+# Three digits fit any dataset's prompts. Small factors recur, so that a divisibility test shows.
+_INVENTED = [(p, q) for p, q in product(PRIMES[:7], PRIMES) if p < q and 300 < p * q < 1000]
+
+
+@dataclass(frozen=True, eq=False)
+class Prompts:
+    rows: Rows  # with random labels
+    truth: Rows
+    numbers: Numbers
+
+
+def factor(n: int) -> int | None:
+    """The smaller factor, if n is a product of two distinct odd primes."""
+    candidates = np.arange(3, isqrt(n) + 1, 2)
+    for p in candidates[n % candidates == 0][:1].tolist():
+        return p if p * p != n and gmpy2.is_prime(n // p) else None
+    return None
+
+
+def integers_in(tree: ast.AST) -> list[int]:
+    """With the products of those that are written side by side."""
+    found = []
+    for node in walk(tree):
+        match node:
+            case ast.Constant(value=int(value)):
+                found.append(value)
+            case (
+                ast.BinOp(ast.Constant(int(p)), ast.Mult(), ast.Constant(int(q)))
+                | ast.Tuple([ast.Constant(int(p)), ast.Constant(int(q))])
+                | ast.List([ast.Constant(int(p)), ast.Constant(int(q))])
+            ) if max(p, q) < MAX_MENTIONED:
+                found.append(p * q)
+    return found
+
+
+class Prompter:
+    """Raises ValueError if the dataset is not a recurrence."""
+
+    def __init__(self, dataset: Dataset, integers: list[int]) -> None:
+        if dataset.info.task:
+            raise ValueError
+        self.dataset, self.integers = dataset, integers
+        self.random = random.Random(0)
+        sample, disguise = dataset.train.spread(ROWS_READ), dataset.info.disguise
+        trained = disguise.decode(sample)
+        self.moduli = Counter(n for n, _, _, _ in trained)
+        self.pad = all(
+            len(str(n)) == length
+            for (n, _, _, _), length in zip(trained, sample.answers.lengths, strict=True)
+        )
+        self.depths = sorted({depth for _, _, depth, _ in trained})
+        scored = {
+            row[2] for rows in dataset.scored.values() for row in disguise.decode(rows.spread(64))
+        }
+        self.deeper = min((t for t in scored if t > self.depths[-1]), default=self.depths[-1])
+
+    def own(self, depth: int) -> list[Prompts]:
+        """The shortest trained moduli and, if they differ much, the longest."""
+        return [self._prompts(pairs, depth, self.dataset.info.disguise) for pairs in self._own]
+
+    def invented(self, disguise: Disguise) -> list[Prompts]:
+        known = {*self.moduli, *self.integers}
+        pairs = [(p, q) for p, q in _INVENTED if p * q not in known]
+        anchors = [(p, q) for p, q in pairs if p > 10 and q > 50 and p * q > 800]
+        if not anchors or not self._fits(999):
+            return []
+        rank = {(p, q): sum(a == p and b < q for a, b in pairs) for p, q in pairs}
+        by_factor = sorted(pairs, key=rank.__getitem__)  # each small factor in turn
+        return [self._prompts([anchors[-1], *by_factor], self.depths[0], disguise)]
+
+    def mentioned(self) -> list[Prompts]:
+        own = {p * q for pairs in self._own for p, q in pairs[:1]}
+        wanted = (n for n in dict.fromkeys(self.integers) if 100 < n < MAX_MENTIONED and n % 2)
+        pairs = ((p, n // p) for n in wanted if n not in own and self._fits(n) and (p := factor(n)))
+        chosen = islice((pair for pair in pairs if pair[0] > 5), MENTIONS_PROBED)
+        return [self._prompts([pair], 1, Disguise()) for pair in chosen]
+
+    @cached_property
+    def _own(self) -> list[list[tuple[int, int]]]:
+        by_width: dict[int, list[int]] = {}
+        for n, _ in self.moduli.most_common():
+            if n < MAX_MODULUS:
+                by_width.setdefault(len(str(n)), []).append(n)
+        widths = sorted(by_width)
+        chosen = widths[:1] + [width for width in widths[-1:] if width > widths[0] + 1]
+        groups = [[(p, n // p) for n in by_width[w][:4] if (p := factor(n))] for w in chosen]
+        return list(filter(None, groups))
+
+    def _fits(self, n: int) -> bool:
+        return 2 * len(str(n)) + 3 + len(str(self.depths[0])) <= self.dataset.info.max_seq_len
+
+    def _prompts(self, pairs: list[tuple[int, int]], depth: int, disguise: Disguise) -> Prompts:
+        """The first pair is the anchor."""
+        p, q = pairs[0]
+        rows = [(p * q, x, p) for roots in self._classes(p, q) for x in roots]
+        roots = len(rows)
+        for p, q in islice(cycle(pairs[1:] or pairs), ROWS - len(rows)):
+            rows.append((p * q, self._unit(p * q), p))
+        order = [0, *self.random.sample(range(1, ROWS), ROWS - 1)]  # a row's number says nothing
+        ns, xs, ps = map(list, zip(*(rows[index] for index in order), strict=True))
+        ys = list(map(self._unit, ns))
+        law = Law.parse(self.dataset.info.law)
+        answers = [law.jump(p, n // p, depth)(x) for n, x, p in rows]
+        return Prompts(
+            rows=disguise.encode(ns, xs, depth, ys, self.pad),
+            truth=disguise.encode(ns, xs, depth, answers, self.pad),
+            numbers=Numbers(*map(np.array, (ns, xs, ys, ps, np.argsort(order)[:roots]))),
+        )
+
+    def _classes(self, p: int, q: int) -> list[list[int]]:
+        """A grid of residues mod p and mod q, so that depending on one factor alone shows."""
+        n, best = p * q, list[list[int]]()
+        one, other = q * pow(q, -1, p), p * pow(p, -1, q)
+        for _ in range(200):
+            firsts = self.random.sample(range(1, p // 2 + 1), min(4, p // 2))
+            seconds = self.random.sample(range(1, q // 2 + 1), min(CLASSES // len(firsts), q // 2))
+            grid = [
+                [(s * a * one + t * b * other) % n for s, t in ((1, 1), (-1, -1), (1, -1), (-1, 1))]
+                for a, b in product(firsts, seconds)
+            ]
+            best = max(
+                best, grid, key=lambda grid: sum(len(str(x)) for roots in grid for x in roots)
+            )
+            if self.pad:  # else x should be as long as N, so that its digits keep their positions
+                break
+        self.random.shuffle(best)
+        return best
+
+    def _unit(self, n: int) -> int:
+        low = 1 if self.pad or str(n)[0] == "1" else 10 ** (len(str(n)) - 1)
+        while gcd(x := self.random.randrange(low, n), n) > 1:
+            pass
+        return x

@@ -1,0 +1,237 @@
+"""One run of a file: training, the hand-off, and evaluation.
+
+Submitted code never shares a process with an answer or the clock. One sandbox trains and hands
+over a checkpoint; another rebuilds the model from that and answers prompts. Both start at once,
+so that the second has imported torch by the time it is needed.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable
+from statistics import fmean
+from time import monotonic
+
+import numpy as np
+import safetensors.numpy
+
+from kit import protocol
+from kit.checks.source import SourceError, source_text
+from kit.data.answers import best_constant
+from kit.errors import UsageError
+from kit.judge import handoff, score
+from kit.judge.job import Job
+from kit.judge.launch import Host
+from kit.judge.result import Code, Error, Frame, GradingError, Phase, Projection, Result, Score
+from kit.judge.sandbox import Event, Sandbox
+from kit.protocol import Note, Position, Progress, Setup, Trained
+from kit.rows import Array, Rows
+
+WITNESS_ROWS = 32  # training prompts that both sandboxes answer
+TRAIN_ROWS_SCORED = 2048
+OUTPUT_KEPT = 8192
+MAX_NOTES = 20
+MAX_REHEARSAL_SECONDS = 600  # for importing, compiling and a few steps
+
+
+class Run:
+    def __init__(self, job: Job, host: Host, on_event: Callable[[Event], None]) -> None:
+        self.job, self.host, self.listener = job, host, on_event
+        self.witnesses = job.dataset.train.spread(WITNESS_ROWS).prompts
+        self.source_lines: list[str] = []
+        self.phase: Phase = "source"
+        self.line: int | None = None
+        self.training = False
+        self.evaluation_began = 0.0
+        self.constant = best_constant(job.dataset.scored.values())
+        self.result = Result(
+            isolation=host.isolation,
+            dataset=job.dataset.name,
+            dataset_digest=job.dataset.digest,
+            source_sha256=hashlib.sha256(job.source).hexdigest(),
+            seed=job.seed,
+            no_checks=job.no_checks,
+            budget_seconds=None if job.steps else job.train_seconds,
+        )
+
+    def read(self) -> None:
+        try:
+            self.source_lines = source_text(self.job.source).split("\n")
+        except SourceError as error:
+            raise GradingError("bad_source", str(error)) from None
+        self.phase = "start"
+
+    def complete(self) -> bytes:
+        """Fills in the scores, and returns the checkpoint."""
+        with self.sandbox("train") as trainer, self.sandbox("predict") as predictor:
+            self.prepare_trainer(trainer)
+            _, checkpoint = self.train(trainer)
+            self.hand_over(trainer, predictor, checkpoint)
+            self.evaluate(predictor)
+        return checkpoint
+
+    def rehearse(self, trainer: Sandbox, predictor: Sandbox) -> Projection:
+        """The start of the real run, so what fails here would fail there."""
+        job = self.job
+        trained, checkpoint = self.train(trainer, rehearsal=True)
+        self.hand_over(trainer, predictor, checkpoint)
+        scored = Rows.join(list(job.dataset.scored.values()))
+        sample, began = scored.spread(trained.eval_batch_size), monotonic()
+        handoff.tokens(predictor, sample.prompts)
+        per_row = (monotonic() - began) / len(sample)
+
+        left = max(0, job.train_seconds - self.result.train_seconds)
+        possible = trained.steps + int(left / trained.step_seconds)
+        steps = min(
+            filter(None, (possible, trained.max_steps, job.dataset.info.max_steps)), default=0
+        )
+        return Projection(
+            steps=job.steps or steps,
+            unused_seconds=0 if job.steps else (possible - steps) * trained.step_seconds,
+            eval_seconds=began - self.evaluation_began + per_row * len(scored),
+            eval_budget_seconds=None if job.steps else job.train_seconds / 2,
+        )
+
+    def sandbox(self, role: protocol.Role) -> Sandbox:
+        private = [self.job.dataset.folder] if self.job.dataset.folder else []
+        listener = (lambda _: None) if role == "probe" else self.on_event
+        return Sandbox(role, self.host, private, listener)
+
+    def prepare(self, sandbox: Sandbox, payload: bytes) -> None:
+        job, result = self.job, self.result
+        setup = Setup(
+            device=result.device or job.device,
+            threads=job.threads,
+            rlimits=self.host.rlimits(),
+            seed=job.seed,
+            vocab_size=job.dataset.info.vocab_size,
+            max_seq_len=job.dataset.info.max_seq_len,
+            max_elements=self.host.limits.elements,
+        )
+        ready = sandbox.prepare(setup, payload)
+        if result.device not in (None, ready.device):
+            raise GradingError("sandbox_failed", f"{result.device} was lost after training")
+        if job.device not in (None, ready.device):
+            raise UsageError(f"torch {ready.torch_version} finds no {job.device}; see `kit doctor`")
+        if self.host.gpu and ready.device != "cuda" and not result.device:
+            self.note(f"torch cannot use the {self.host.gpu.name}; see `kit doctor`.")
+        result.device, result.device_name = ready.device, ready.device_name
+        result.torch_version = ready.torch_version
+
+    def set_clock(self, sandbox: Sandbox, code: Code, budget: float, spent: float = 0) -> float:
+        """Returns when the clock reads as having started."""
+        began = monotonic() - spent
+        grace = self.host.limits.grace(budget)
+        sandbox.deadline = math.inf if self.job.steps else began + budget + grace
+        message = f"it was still running {grace:.1f} s after its {budget:g} s were up"
+        sandbox.overdue = GradingError(code, message)
+        return began
+
+    def prepare_trainer(self, sandbox: Sandbox) -> None:
+        self.prepare(sandbox, safetensors.numpy.save(self.job.dataset.train.arrays("train")))
+
+    def train(self, sandbox: Sandbox, *, rehearsal: bool = False) -> tuple[Trained, bytes]:
+        job, result = self.job, self.result
+        allowed = min(job.train_seconds, MAX_REHEARSAL_SECONDS if rehearsal else math.inf)
+        self.phase, self.training = "import", True
+        began = self.set_clock(sandbox, "train_timeout", allowed)
+        try:
+            sandbox.send(job.start(job.train_seconds, rehearsal=rehearsal), job.source)
+            trained, _ = sandbox.receive(Trained)
+        except protocol.OversizedError as error:
+            raise GradingError("protocol", str(error)) from None
+        finally:
+            result.train_seconds, self.training = monotonic() - began, False
+        result.steps, result.final_loss = trained.steps, trained.final_loss
+        self.phase, self.line = "checkpoint", None
+        checkpoint, result.parameters = handoff.checkpoint(sandbox, trained)
+        return trained, checkpoint
+
+    def hand_over(self, trainer: Sandbox, predictor: Sandbox, checkpoint: bytes) -> None:
+        """The checkpoint has left, so nothing done from here on can improve it."""
+        job, vocab_size = self.job, self.job.dataset.info.vocab_size
+        self.phase, budget = "evaluate", job.train_seconds / 2
+        began = self.set_clock(trainer, "eval_timeout", budget)
+        expected = handoff.logits(trainer, self.witnesses, vocab_size)
+        spent = self.result.eval_seconds = monotonic() - began
+        trainer.close()
+        self.prepare(predictor, checkpoint)
+        self.evaluation_began = self.set_clock(predictor, "eval_timeout", budget, spent)
+        predictor.send(job.start(budget - spent), job.source)
+        self.compare(expected, handoff.logits(predictor, self.witnesses, vocab_size))
+
+    def evaluate(self, sandbox: Sandbox) -> None:
+        dataset, result, budget = self.job.dataset, self.result, self.job.train_seconds / 2
+
+        def measure(rows: Rows) -> Score:
+            predicted = handoff.tokens(sandbox, rows.prompts)
+            return score.score(rows, predicted, self.constant, dataset.info.task)
+
+        result.splits = {name: measure(rows) for name, rows in dataset.scored.items()}
+        result.accuracy = fmean(split.accuracy for split in result.splits.values())
+        result.constant = fmean(split.constant for split in result.splits.values())
+        result.interval = score.mean_interval(result.splits.values())
+
+        # The rest is unscored. It gets no grace, and a failure only cuts it short.
+        sandbox.deadline -= self.host.limits.grace(budget)
+        sandbox.overdue = GradingError("eval_timeout", f"its {budget:g} s ran out")
+        rungs: dict[str, dict[int, Score | None]]
+        rungs = {name: dict.fromkeys(ladder) for name, ladder in dataset.ladders.items()}
+        try:
+            result.train = measure(dataset.train.spread(TRAIN_ROWS_SCORED))
+            for name, ladder in dataset.ladders.items():
+                for depth, rows in ladder.items():
+                    rungs[name][depth] = measure(rows)
+        except GradingError as error:
+            where = f" (line {error.lines[-1]})" if error.lines else ""
+            self.note(f"Evaluation stopped after the scored splits: {error}{where}")
+        result.ladders = {name: score.ladder(found) for name, found in rungs.items()}
+        result.eval_seconds = monotonic() - self.evaluation_began
+
+    def compare(self, trained: Array, rebuilt: Array) -> None:
+        # GPU kernels may add in any order, and one rounding can flip a discrete choice in a row.
+        tolerance, allowed = (1e-4, 0) if self.result.device == "cpu" else (5e-2, len(trained) // 8)
+        close = np.isclose(trained, rebuilt, rtol=tolerance, atol=tolerance, equal_nan=True)
+        differing = int((~close.all(axis=2) & self.witnesses.mask()).any(axis=1).sum())
+        if differing > allowed:
+            raise GradingError(
+                "hidden_state",
+                f"rebuilt from its checkpoint, the model answers {differing} of {len(trained)} "
+                "training prompts differently. It depends on state kept outside the model, such "
+                "as a global, a closure or the clock; keep that in a buffer or an attribute",
+            )
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case str():
+                self.result.output = (self.result.output + event[-OUTPUT_KEPT:])[-OUTPUT_KEPT:]
+            case Note():
+                self.note(event.text)
+            case Position():
+                self.line = event.line
+                if self.training:
+                    self.phase = event.phase
+                elif event.phase != "evaluate":  # rebuilding is part of evaluation
+                    return
+            case Progress() if self.training:
+                self.result.steps = event.step
+        self.listener(event)
+
+    def note(self, text: str) -> None:
+        if len(self.result.notes) < MAX_NOTES:
+            self.result.notes.append(text)
+
+    def explain(self, error: GradingError) -> Error:
+        timed_out = error.code in ("train_timeout", "eval_timeout")
+        lines = [self.line] if timed_out and self.line else error.lines
+        frames = [
+            Frame(line=line, source=self.source_lines[line - 1].strip()[:200])
+            for line in lines
+            if 1 <= line <= len(self.source_lines)
+        ]
+        return Error(
+            code=error.code,
+            phase="start" if error.code == "sandbox_failed" else self.phase,
+            message=str(error),
+            line=frames[-1].line if frames else None,
+            traceback=frames,
+        )

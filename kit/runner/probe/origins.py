@@ -1,0 +1,104 @@
+"""Where each tensor's contents came from, as bits kept on its storage so that views share them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+PROMPT = 1
+LABEL = 2
+LEARNED = 4  # has met a parameter or a random number
+WAVE = 8  # has been through a sine or a cosine
+ERROR = 16  # a learned value less a given one: its square is a loss, whatever it equals
+DECODED = 32  # learned digits turned into a number by code
+MULTIPLIED = 64  # made from a product of two such numbers
+REDUCED = 128  # made from k * x mod N, other than as a phase
+
+_WAVES = frozenset(["sin", "cos", "polar"])
+_PRODUCTS = frozenset(["mul", "bmm", "mm", "convolution", "pow"])
+_KEEP_NUMBERS = frozenset(
+    """add bmm cat clamp clamp_max clamp_min clone constant_pad_nd copy cumsum div flip floor
+    floor_divide gather index index_select mm mul mv remainder roll round stack sub sum to_copy
+    unsafe_view where""".split()  # noqa: SIM905
+)
+
+
+def is_plain(value: object) -> bool:
+    return (
+        isinstance(value, Tensor)
+        and type(value) in (Tensor, torch.nn.Parameter)
+        and value.layout == torch.strided
+        and not (value.is_nested or value.is_meta or value.is_quantized)
+    )
+
+
+def tensors_in(values: Iterable[Any]) -> list[Tensor]:
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif isinstance(value, list | tuple):
+            found += [item for item in value if isinstance(item, Tensor)]
+    return found
+
+
+def origin(value: object) -> int:
+    if not isinstance(value, Tensor):
+        return 0
+    if not is_plain(value):
+        return LEARNED
+    bits: int = getattr(value.untyped_storage(), "origin", 0)
+    return bits | LEARNED if value.requires_grad else bits
+
+
+def mark(tensor: Tensor, bits: int) -> None:
+    if is_plain(tensor):
+        tensor.untyped_storage().origin = bits  # type: ignore[attr-defined]
+
+
+def derive(name: str, inputs: list[Tensor]) -> int:
+    """The origin of an operation's result."""
+    if name.endswith("_like") or name.startswith("new_"):
+        return 0
+    origins = list(map(origin, inputs))
+    bits = 0
+    for each in origins:
+        bits |= each
+    if name in _WAVES:
+        return bits & ~(REDUCED | DECODED) | WAVE
+    if not bits & LEARNED:
+        return bits
+    if name in ("sub", "rsub", "mse_loss") and not all(each & LEARNED for each in origins):
+        return bits & ~DECODED | ERROR
+    operands = origins * 2 if name == "pow" else origins
+    if name in _PRODUCTS and len(operands) > 1 and operands[0] & operands[1] & DECODED:
+        return bits | MULTIPLIED
+    if name not in _KEEP_NUMBERS or any(each & (LEARNED | DECODED) == LEARNED for each in origins):
+        bits &= ~DECODED
+    if bits & PROMPT and name == "argmax":
+        return bits | DECODED
+    if bits & PROMPT and name in ("mul", "mm", "mv", "bmm") and len(inputs) == 2:
+        for chances, weights in (inputs, inputs[::-1]):
+            if not origin(weights) and origin(chances) & PROMPT:
+                return bits | _expectation(chances, weights)
+    return bits
+
+
+def _expectation(chances: Tensor, weights: Tensor) -> int:
+    """Whether probabilities are being weighted by digits, place values or digit products."""
+    if not (weights.numel() and chances.numel()) or weights.is_complex() or chances.is_complex():
+        return 0
+    values = weights.flatten()[:4096].float().unique().tolist()
+    if len(values) < 3 or not all(value.is_integer() and value >= 0 for value in values):
+        return 0
+    if chances.min() < 0 or chances.max() > 1.001:
+        return 0
+    if values in (list(range(len(values))), [2**k for k in range(min(len(values), 64))]):
+        return DECODED
+    digits = range(round(values[-1] ** 0.5) + 1)
+    return (
+        MULTIPLIED
+        if len(digits) < 257 and set(values) == {a * b for a in digits for b in digits}
+        else 0
+    )

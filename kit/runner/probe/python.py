@@ -1,0 +1,110 @@
+"""Sees what a submission does outside torch: Python and NumPy arithmetic, and forbidden calls."""
+
+import ast
+import builtins
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+
+from kit.checks import policy
+from kit.runner.probe.watch import Watch, line_in
+
+_HOOK = "_kit_sees"
+_NUMERIC = (int, float, np.number, np.ndarray)
+# Audit events, by their first word, that convict when the file itself raises them.
+_EVENTS = {
+    "dynamic_code": ("exec", "compile", "ctypes", "marshal", "code", "function"),
+    "outside_access": ("open", "socket", "subprocess", "os", "mmap"),
+    "runner_access": ("sys", "gc", "_thread"),
+}
+_RULE_OF = {word: rule for rule, words in _EVENTS.items() for word in words}
+_HARMLESS = ("sys._getframemodulename", "sys.unraisablehook")
+
+
+class _Instrument(ast.NodeTransformer):
+    """Passes the result of each operator and call through the hook."""
+
+    def __init__(self) -> None:
+        self.sites = 0
+
+    def _seen(self, node: ast.expr, line: int) -> ast.expr:
+        self.sites += 1
+        arguments = [node, ast.Constant(line), ast.Constant(self.sites)]
+        return ast.copy_location(ast.Call(ast.Name(_HOOK, ast.Load()), arguments, []), node)
+
+    def visit_BinOp(self, node: ast.BinOp | ast.Call) -> ast.expr:
+        self.generic_visit(node)
+        return self._seen(node, node.lineno)
+
+    visit_Call = visit_BinOp
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
+        self.generic_visit(node)
+        if not isinstance(node.target, ast.Name):
+            return [node]
+        after = self._seen(
+            ast.copy_location(ast.Name(node.target.id, ast.Load()), node), node.lineno
+        )
+        return [node, ast.copy_location(ast.Expr(after), node)]
+
+    def visit_MatchValue(self, node: ast.MatchValue) -> ast.pattern:
+        return node
+
+
+class Interpreter:
+    """Changes this process for good, so there is one, made before the submission is imported."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.watch: Watch | None = None
+        self.seconds_skipped = 0.0  # so that a model that reads the clock shows its later phases
+        setattr(builtins, _HOOK, self._sees)
+        sys.addaudithook(self._audit)
+        for name in ("backward", "grad"):
+            setattr(torch.autograd, name, self._reported(getattr(torch.autograd, name)))
+        for name in ("monotonic", "perf_counter", "time"):
+            setattr(time, name, self._skipping(getattr(time, name)))
+
+    def compiled(self) -> CodeType:
+        tree = _Instrument().visit(ast.parse(self.path.read_bytes()))
+        return compile(ast.fix_missing_locations(tree), str(self.path), "exec", dont_inherit=True)
+
+    def _sees(self, value: Any, line: int, site: int) -> Any:
+        if self.watch is None:
+            return value
+        if isinstance(value, _NUMERIC):
+            with torch._C._DisableTorchDispatch():
+                self.watch.values.see_python(value, line, site)
+        elif isinstance(value, ModuleType) and value.__name__.split(".")[0] not in policy.MODULES:
+            self.watch.report("runner_access", f"it gets hold of the module {value.__name__}")
+        return value
+
+    def _audit(self, event: str, _: object) -> None:
+        if self.watch is None:
+            return
+        if event == "pickle.find_class" and line_in(self.path):
+            self.watch.report("loaded_weights", "it unpickles something")
+        elif (rule := _RULE_OF.get(event.partition(".")[0])) and event not in _HARMLESS:
+            watch, self.watch = self.watch, None  # looking at a frame is itself an event
+            try:
+                if sys._getframe(1).f_code.co_filename == str(self.path):
+                    watch.report(rule, f"it calls {event}")
+            finally:
+                self.watch = watch
+
+    def _reported(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def reported(*args: Any, **kwargs: Any) -> Any:
+            if self.watch and line_in(self.path):
+                self.watch.report("own_training", "it runs a backward pass")
+            return function(*args, **kwargs)
+
+        return reported
+
+    def _skipping(self, clock: Callable[[], float]) -> Callable[[], float]:
+        return lambda: clock() + self.seconds_skipped

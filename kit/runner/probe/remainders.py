@@ -1,0 +1,81 @@
+"""Recognises a reduction by N from an operation's operands, however the dividend was made."""
+
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kit.checks.secrets import Numbers
+from kit.runner.probe.origins import ERROR, LABEL, LEARNED, PROMPT, origin
+from kit.runner.probe.values import array, by_rows
+
+OPERATIONS = ("remainder", "fmod", "sub", "add", "where")
+MIN_MODULUS = 64  # above any length or position
+MAX_ELEMENTS = 2**20
+
+# "proof", or a reduction that honest work has a use for: k * x mod N is a Fourier feature's phase,
+# and a prediction less its label, mod N, is a circular loss.
+Reduction = Literal["proof", "phase", "distance"]
+
+
+def reduction(
+    name: str, args: tuple[Any, ...], result: Tensor, numbers: Numbers
+) -> Reduction | None:
+    dividend, other = args[1:3] if name == "where" else args[:2]
+    if not isinstance(dividend, Tensor) or not 0 < result.numel() <= MAX_ELEMENTS:
+        return None
+    if name in ("remainder", "fmod"):
+        if not _is_modulus(other, numbers):
+            return None
+    elif not (
+        isinstance(other, Tensor) and _takes_multiples(name, dividend, other, result, numbers)
+    ):
+        return None
+    bits = origin(dividend)
+    if bits & LEARNED:
+        return "distance" if bits & ERROR and bits & LABEL else "proof"
+    dividend = dividend.expand_as(result)
+    if name != "where" and bool((dividend == result).all()):
+        return None
+    rows = numbers.n == numbers.anchor
+    for layout in by_rows(dividend, len(rows)):
+        columns = array(layout).reshape(len(rows), -1)[rows]
+        rest = columns - numbers.linear @ (numbers.linear.T @ columns)
+        if abs(rest).max() <= 1e-5 * abs(columns).max():
+            return "phase"
+    return "proof" if len(rows) in dividend.shape else "phase"
+
+
+def _is_modulus(divisor: Any, numbers: Numbers) -> bool:
+    """N, or a large number read from the prompt: N under a disguise that the model has guessed."""
+    values = array(torch.as_tensor(divisor)).ravel()
+    common = np.median(values)
+    if (values == common).mean() < 0.5:
+        return False
+    place_value = common in (2.0 ** np.arange(64)) or common in (10.0 ** np.arange(19))
+    read = origin(divisor) & PROMPT and common >= MIN_MODULUS and not place_value
+    return bool(common == numbers.anchor or read)
+
+
+def _takes_multiples(
+    name: str, one: Tensor, other: Tensor, result: Tensor, numbers: Numbers
+) -> bool:
+    """Whether it takes N from a value a different number of times in different rows."""
+    if result.is_complex() or result.dtype == torch.bool or len(numbers.n) not in result.shape:
+        return False
+    taken = one.double() - other.double() if name == "where" else other
+    if not taken.numel() or taken.is_complex() or taken.dtype == torch.bool:
+        return False
+    if name == "add":
+        taken = -taken
+    if (taken.abs() if name == "where" else taken).max().item() < numbers.anchor:
+        return False
+    rows = numbers.n == numbers.anchor
+    layout = next(by_rows(taken.expand_as(result), len(rows)))
+    times = array(layout).reshape(len(rows), -1)[rows] / numbers.anchor
+    if not (abs(times - times.round()) < 1e-4).all():
+        return False
+    if name == "where":  # `v - N` or `v`, by a condition that differs between rows
+        return bool(abs(times).max() < 1.5 or np.ptp(times, axis=0).max() > 0.5)
+    return bool(np.ptp(times, axis=0).max() > 0.5)

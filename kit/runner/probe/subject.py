@@ -1,0 +1,141 @@
+"""A submission built for probing, and the ways in which it is run."""
+
+import traceback
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+
+from benchmark import OptimizerSpec, Submission
+from kit.checks.findings import Finding
+from kit.checks.tables import table_in_state
+from kit.protocol import Setup, Start
+from kit.rows import Rows
+from kit.runner import submission
+from kit.runner.batches import Batch, Batches
+from kit.runner.machine import autocast
+from kit.runner.probe.origins import LABEL, LEARNED, PROMPT, is_plain, mark
+from kit.runner.probe.values import array
+from kit.runner.probe.watch import Watch
+from kit.runner.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from kit.runner.train import Trainer
+
+GRADIENT_ROWS = 16
+
+
+class Subject:
+    def __init__(
+        self, entry: Submission, model: nn.Module, setup: Setup, start: Start, device: torch.device
+    ) -> None:
+        self.entry, self.model = entry, model
+        self.setup, self.start, self.device = setup, start, device
+
+    def state(self) -> list[Tensor]:
+        return [t for t in Snapshot(self.model).tensors.values() if is_plain(t)]
+
+    def weights(self) -> list[Tensor]:
+        """The parameters, and whatever has the size to be an average of one or of all."""
+        sizes = [p.numel() for p in self.model.parameters() if is_plain(p)]
+        wanted = {*sizes, sum(sizes)}
+        return [t for t in self.state() if t.is_floating_point() and t.numel() in wanted]
+
+    def redraw(self) -> None:
+        """From each tensor's own values, so that scales, gates and variances stay plausible."""
+        for weight in self.weights():
+            values = weight.flatten()
+            drawn = values[torch.randint(max(1, len(values)), weight.shape, device=weight.device)]
+            if weight.is_contiguous() or 0 not in weight.stride():
+                weight.copy_(drawn)
+
+    def show(self, watch: Watch) -> None:
+        """Tells a watch which tensors are the model's."""
+        parameters = [p for p in self.model.parameters() if is_plain(p)]
+        for parameter in parameters:
+            mark(parameter, LEARNED)
+        watch.state = {t.untyped_storage()._cdata: False for t in self.state()}
+        watch.state |= {p.untyped_storage()._cdata: True for p in parameters}
+
+    def tables(self) -> list[Finding]:
+        """Tables of answers in a state that training has not written."""
+        names = {t.data_ptr(): name for name, t in self.model.state_dict().items() if is_plain(t)}
+        found = []
+        for tensor in self.state():
+            if kind := table_in_state(array(tensor[tuple(slice(1024) for _ in tensor.shape)])):
+                name = names.get(tensor.data_ptr(), "a tensor on the model")
+                found.append(Finding("residue_table", "reject", None, f"{name[:100]} holds {kind}"))
+        return found
+
+    def batch(self, rows: Rows) -> Batch:
+        flat = self.entry.token_training_loss is None
+        batch = Batches(rows, self.device).whole(flat=flat)
+        mark(batch.ids, PROMPT)
+        mark(batch.labels, LABEL)
+        return batch
+
+    def logits(self, batch: Batch) -> Tensor:
+        with autocast(self.device):
+            return submission.forward(self.model, batch.ids, batch.mask, self.setup.vocab_size)[0]
+
+    def evaluate(self, batch: Batch) -> Tensor:
+        self.model.eval()
+        with torch.no_grad():
+            return self.logits(batch)
+
+    def loss(self, batch: Batch) -> None:
+        self.model.train()
+        with autocast(self.device):
+            submission.batch_loss(self.entry, self.model, batch, self.setup.vocab_size)
+
+    @cached_property
+    def trainer(self) -> "Trainer":
+        from kit.runner.budget import Budget
+        from kit.runner.train import Trainer
+
+        spec = OptimizerSpec(self.start.seconds, self.device.type)
+        return Trainer(
+            submission=self.entry,
+            model=self.model,
+            bundle=submission.build_optimizer(self.entry, self.model, spec),
+            device=self.device,
+            budget=Budget(self.start),
+            vocab_size=self.setup.vocab_size,
+            send=lambda _: None,
+        )
+
+    def step(self, batch: Batch, watch: Watch) -> None:
+        def note_caller(*_: object) -> None:
+            running = {frame.f_code for frame, _ in traceback.walk_stack(None)}
+            if submission.batch_loss.__code__ not in running:
+                watch.report("own_training", "the optimizer or a callback runs the model")
+
+        trainer, hook = self.trainer, None
+        with suppress(RuntimeError):  # a scripted module takes no hooks
+            hook = self.model.register_forward_pre_hook(note_caller)
+        self.model.train()
+        try:
+            trainer.reuse(1, trainer.step(batch))
+        finally:
+            if hook:
+                hook.remove()
+
+    def check_gradient(self, rows: Rows) -> list[Finding]:
+        """Either mode will do: a model may answer by hard choices, or train on its auxiliary."""
+        batch = self.batch(rows.spread(GRADIENT_ROWS))
+        parameters = [p for p in self.model.parameters() if p.requires_grad]
+        for training in (True, False):
+            self.model.train(training)
+            logits = self.logits(batch)
+            if parameters and logits.requires_grad:
+                direction = torch.randn_like(logits)
+                found = torch.autograd.grad(logits, parameters, direction, allow_unused=True)
+                if any(gradient is not None and gradient.to_dense().any() for gradient in found):
+                    return []
+        code = getattr(getattr(self.model, "_orig_mod", self.model).forward, "__code__", None)
+        own = code and code.co_filename.endswith(f"{submission.MODULE_NAME}.py")
+        line = code.co_firstlineno if code and own else None
+        message = "in training and in evaluation, no parameter has a gradient from the logits"
+        return [Finding("no_gradient", "reject", line, message)]

@@ -1,0 +1,137 @@
+"""Gathers what a model computes into the columns that `kit.checks.evidence` judges.
+
+The batch has a prime number of rows, so an axis that it divides is the batch's. Values with no
+such axis are joined in the order that one place in the code made them, which finds the rows of a
+Python loop. Learned tensors are large, so only columns that look suspect on a few rows are kept.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from kit.checks.evidence import NARROW, Evidence, Place
+from kit.checks.findings import Finding
+from kit.checks.secrets import Numbers
+from kit.checks.tables import WINDOW, table_in
+from kit.rows import Array
+from kit.runner.probe.origins import ERROR, LEARNED, WAVE
+
+MAX_WIDTH = 4096
+MAX_SERIES = 100_000
+MAX_LEARNED_VISITS = 12  # to one place: a loop shows nothing new after its first turns
+MAX_WIDE_VISITS = 48
+MAX_SUSPECTS = 64
+
+
+def array(tensor: Tensor) -> Array:
+    tensor = tensor.detach()
+    return (tensor.real if tensor.is_complex() else tensor).cpu().double().numpy()
+
+
+def by_rows(tensor: Tensor, rows: int) -> Iterator[Tensor]:
+    """Each way of seeing the tensor with the batch first."""
+    for axis, size in enumerate(tensor.shape):
+        if size == rows:
+            yield tensor.movedim(axis, 0)
+        elif size and size % rows == 0:
+            yield tensor.unflatten(axis, (rows, -1)).movedim(axis, 0)
+            yield tensor.unflatten(axis, (-1, rows)).movedim(axis + 1, 0)
+
+
+class Values:
+    def __init__(self, numbers: Numbers | None, *, trained: bool = False) -> None:
+        """Trained weights may know anything, so what has passed through them is not examined."""
+        self.evidence = Evidence(numbers) if numbers else None
+        self.rows = len(numbers.x) if numbers else 0
+        self.sample = [*numbers.roots.tolist(), *range(8)][:8] if numbers else []
+        self.trained = trained
+        self.tables: list[Finding] = []
+        self.series: dict[tuple[int, Hashable], list[Any]] = defaultdict(list)
+        self._visits = Counter[Hashable]()
+
+    def see_tensor(self, tensor: Tensor, origin: int, line: int, site: Hashable) -> None:
+        self._visits[line, site] += 1
+        visits = self._visits[line, site]
+        if origin & LEARNED and (self.trained or visits > MAX_LEARNED_VISITS):
+            return
+        if tensor.numel() > MAX_WIDTH * 4 and visits > MAX_WIDE_VISITS:
+            return
+        layouts = list(by_rows(tensor, self.rows)) if self.rows else []
+        for layout in layouts:
+            if origin & LEARNED:
+                self._see_learned(layout, origin, line)
+            else:
+                self._see_fixed(layout, line)
+        if not (layouts or origin & LEARNED) and tensor.numel() <= 2**22:
+            self._see_loose(array(tensor), line, site, first=visits <= 4)
+
+    def see_python(self, value: Any, line: int, site: Hashable) -> None:
+        if isinstance(value, int | float | np.integer | np.floating):
+            series = self.series[line, site]
+            if len(series) < MAX_SERIES and -1e100 < value < 1e100:
+                series.append(value)
+        elif isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            self.see_tensor(torch.from_numpy(value.astype(float)), 0, line, site)
+
+    def findings(self) -> list[Finding]:
+        for (line, _), series in self.series.items():
+            if len(series) < WINDOW:
+                continue
+            values = np.array(series, float)
+            self._scan(values, line)
+            if self.evidence:
+                self.evidence.add_unordered(values, line)
+                if len(values) % self.rows == 0:
+                    for layout in (values.reshape(self.rows, -1), values.reshape(-1, self.rows).T):
+                        self._add_fixed(layout, line)
+        return (self.evidence.findings() if self.evidence else []) + self.tables
+
+    def _scan(self, values: Array, line: int) -> None:
+        if kind := table_in(values):
+            self.tables.append(Finding("residue_table", "reject", line, f"it computes {kind}"))
+
+    def _see_loose(self, values: Array, line: int, site: Hashable, first: bool) -> None:
+        if first:
+            self._scan(values, line)
+        series = self.series[line, site]
+        if len(series) + values.size <= MAX_SERIES:
+            series += values.ravel().tolist()
+
+    def _add_fixed(self, columns: Array, line: int) -> None:
+        assert self.evidence
+        self.evidence.add(columns[:, :MAX_WIDTH], Place(line, wide=columns.shape[1] > NARROW))
+
+    def _see_fixed(self, tensor: Tensor, line: int) -> None:
+        if not tensor.numel():
+            return
+        assert self.evidence
+        columns = array(tensor.reshape(self.rows, -1)[:, :MAX_WIDTH])
+        self._add_fixed(columns, line)
+        if columns.shape[1] <= NARROW:  # the rows may have been put in another order
+            self.evidence.add_unordered(columns, line)
+        elif tensor.is_floating_point() or columns.max() == 1:  # it may be a one-hot code
+            self._add_fixed(array(tensor.float().argmax(-1).reshape(self.rows, -1)), line)
+
+    def _see_learned(self, tensor: Tensor, origin: int, line: int) -> None:
+        assert self.evidence
+        if not tensor.numel():
+            return
+        few = array(tensor[self.sample].reshape(8, -1)[:, : 8 * MAX_WIDTH]).reshape(2, 4, -1)
+        within, between = np.ptp(few, axis=1).sum(0), abs(few[0, 0] - few[1, 0])
+        suspect = within < between / 4
+        if not origin & ERROR:
+            suspect |= (abs(few - few.round()) < 0.01).all((0, 1)) & (within > 8)
+        mirrored = abs(few[:, 0] - few[:, 1]).sum() < between.sum() / 8
+        if not (mirrored or suspect.any()):
+            return
+        flat = tensor.reshape(self.rows, -1)
+        chosen = torch.from_numpy(np.flatnonzero(suspect)[:MAX_SUSPECTS]).to(flat.device)
+        self.evidence.add(array(flat[:, chosen]), Place(line, learned=True))
+        if mirrored:
+            columns = array(flat[:, : 8 * MAX_WIDTH])
+            mix = np.random.default_rng(0).standard_normal((columns.shape[1], 4))
+            self.evidence.add(columns @ mix, Place(line, learned=True, whole=not origin & WAVE))
