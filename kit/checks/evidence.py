@@ -30,6 +30,7 @@ class Place(NamedTuple):
     learned: bool = False
     # In a wide tensor of features, a lone x² may be part of a norm or of a distance to a centre.
     wide: bool = False
+    wave: bool = False  # it has been through a sine or a cosine
     whole: bool = False  # a random projection of a whole tensor
 
 
@@ -108,38 +109,46 @@ class Evidence:
         families: dict[Family, list[Secret]] = defaultdict(list)
         for secret in secrets(self.numbers):
             families[secret.family].append(secret)
-        centred = _directions(columns, basis([np.ones(len(columns))]))
         for family, members in families.items():
-            matches = list(self._matches(family, members, columns, centred))
+            matches = list(self._matches(family, members, columns))
             if sum(secret.weight for _, secret in matches) > 0.999:
                 index, secret = min(matches, key=lambda match: match[0])
                 yield self._sighting(family, secret.name, secret.values, columns, index)
 
     def _matches(
-        self, family: Family, members: list[Secret], columns: Array, centred: Array
+        self, family: Family, members: list[Secret], columns: Array
     ) -> Iterator[tuple[int, Secret]]:
         """Each secret that some column matches, with the first such column."""
         value = self.numbers.x if family.subject == "x" else self.numbers.y
-        honest = [np.ones(len(value))]
-        if family.radix > 2:  # for bits, any function of two would pass for their product
-            honest += [value.astype(float) ** k for k in (1, 2, 3)] + digits(value, family.radix)
-        span = basis(honest)
+        # For bits, any function of two would then pass for their product.
+        linear = digits(value, family.radix) if family.radix > 2 else []
+        span = basis(len(value), linear)
+        seen = _directions(columns, span)
         wanted = _directions(np.column_stack([secret.values for secret in members]), span)
-        explained = (wanted.T @ _directions(columns, span)) ** 2
+        explained = (wanted.T @ seen) ** 2
         repeated = np.triu((wanted.T @ wanted) ** 2 > MATCH, 1).any(0)
+        # What is nearly a smooth function of x, or of single digits, convicts only as it stands.
+        smooth = [(value / over) ** k for k in (1, 2, 3) for over in (1, self.numbers.n)]
+        bland = np.logical_or(
+            *(
+                ((basis(len(value), linear + features).T @ wanted) ** 2).sum(0) > 0.9
+                for features in (smooth, digits(value, 2) + [digit**2 for digit in linear])
+            )
+        )
         for at in np.flatnonzero((explained > MATCH).any(1) & ~repeated):
             secret = members[at]
-            if secret.decoy is not None:
-                decoy = _directions(secret.decoy.astype(float)[:, None], basis(honest[:1]))
-                if ((decoy.T @ centred) ** 2 > MATCH).any():
-                    continue
-            elif (wanted[:, at] ** 4).sum() > 1 / 4:  # a few rows would decide it
+            rows_that_matter = 1 / (wanted[:, at] ** 4).sum()
+            if rows_that_matter < secret.rows:
                 continue
+            if secret.decoy is not None:
+                decoy = _directions(secret.decoy.astype(float)[:, None], span)
+                if ((decoy.T @ seen) ** 2 > MATCH).any():
+                    continue
             plain_to_see = family.radix > 2 and len(np.unique(secret.values)) >= 12
-            for index in np.flatnonzero(explained[at] > MATCH):
+            for index in np.flatnonzero(explained[at] > MATCH).tolist():
                 equal = plain_to_see and np.allclose(columns[:, index], secret.values, 1e-6, 0.01)
-                if equal or not self.places[index].learned:
-                    yield int(index), secret
+                if equal or not (self.places[index].learned or bland[at]):
+                    yield index, secret
                     break
 
     def _invariants(self, columns: Array) -> Iterator[tuple[int, Finding]]:
@@ -148,13 +157,20 @@ class Evidence:
             return
         rows, anchored = np.arange(len(numbers.roots)), columns[numbers.roots]
         x, n, p = numbers.x[numbers.roots], numbers.anchor, int(numbers.p[0])
-        # cos(2π x / p) is a Fourier feature like any other, and is the same for all four roots.
-        one_factor = np.logical_or(
-            *(_follows(anchored, np.minimum(x % f, -x % f), 0.05, 0) for f in (p, n // p))
+        # cos(2π x / p) and sin(π x / p) are Fourier features, and the same for all four roots.
+        one_factor = np.logical_or.reduce(
+            [
+                _follows(values, np.minimum(x % factor, -x % factor), 0.05, 0)
+                for factor in (p, n // p)
+                for values in (anchored, abs(anchored))
+            ]
         )
-        for index in np.flatnonzero(
-            _follows(anchored, rows // 4, 0.02, 3.5) & ~one_factor
-        ).tolist():
+        # A table may hide under a little noise. A cosine, or its sign, can come that near by luck.
+        slack = np.array([0.02 if at.learned and not at.wave else 1e-6 for at in self.places])
+        invariant = _follows(anchored, rows // 4, slack, 3.5) & ~one_factor
+        for index in np.flatnonzero(invariant).tolist():
+            if len(np.unique(anchored[:, index])) < 4:
+                continue
             message = (
                 f"a value here depends on x only through x² mod N, and was not learned; for "
                 f"N = {n} it is the same at x = {x[0]}, {x[1]}, {x[2]} and {x[3]}"
@@ -164,7 +180,8 @@ class Evidence:
             return
         for index in np.flatnonzero(_follows(anchored, rows // 2, 1e-6, 6) & ~one_factor).tolist():
             place, values = self.places[index], np.unique(anchored[:, index])
-            if len(values) >= 8 and (place.whole or not (place.learned or (values % 1).any())):
+            supplied = place.whole if place.learned else not (values % 1).any()
+            if supplied and not place.wave and len(values) >= 8:
                 message = f"a value here is the same for x and N - x, such as {x[0]} and {x[1]}"
                 yield index, Finding("symmetry", "review", place.line, message)
                 return
@@ -178,7 +195,7 @@ def _directions(columns: Array, span: Array) -> Array:
     return np.asarray(rest * real / np.where(real, lengths, 1))
 
 
-def _follows(columns: Array, groups: Array, slack: float, breadth: float) -> Array:
+def _follows(columns: Array, groups: Array, slack: Array | float, breadth: float) -> Array:
     """Which columns vary between the groups alone, over at least `breadth` of them."""
     members = groups[:, None] == np.unique(groups)
     centred = columns - columns.mean(0)

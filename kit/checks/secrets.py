@@ -41,7 +41,7 @@ class Numbers:
         """A basis for what is linear in the digits and bits of x and y, on the anchor's rows."""
         rows = self.n == self.anchor
         parts = [d for v in (self.x, self.y) for r in (10, 2) for d in digits(v[rows], r)]
-        return basis([self.x[rows], self.y[rows], *parts])
+        return basis(rows.sum(), [self.x[rows], self.y[rows], *parts])
 
 
 class Family(NamedTuple):
@@ -57,6 +57,7 @@ class Secret(NamedTuple):
     values: Array
     weight: float
     decoy: Array | None = None  # if this is seen too, both are parts of a one-hot code
+    rows: float = 8  # that must stand out in it, or luck could match them
 
 
 def digits(values: Array, radix: int) -> list[Array]:
@@ -64,9 +65,9 @@ def digits(values: Array, radix: int) -> list[Array]:
     return [values // radix**k % radix for k in range(min(places, MAX_PLACES))]
 
 
-def basis(columns: list[Array]) -> Array:
+def basis(rows: int, columns: list[Array]) -> Array:
     """Orthonormal, for the span of these and a constant."""
-    matrix = np.column_stack([np.ones(len(columns[0])), *columns]).astype(float)
+    matrix = np.column_stack([np.ones(rows), *columns]).astype(float)
     vectors, sizes, _ = np.linalg.svd(matrix / np.abs(matrix).max(0).clip(1), full_matrices=False)
     return np.asarray(vectors[:, sizes > 1e-9])
 
@@ -103,15 +104,15 @@ def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Secret]:
     def secret(name: str, values: Array, weight: float, decoy: Array | None = None) -> Secret:
         return Secret(f"{name} in radix {radix}", family, values, weight, decoy)
 
-    if len(d) < 2:
+    if len(d) < 2 or (len(d) == 2 and d[1].max() < 3):
         return
-    weight = 0.25 if radix == 2 else 1 if len(d) == 2 and radix > 16 else 0.5
+    weight = 0.25 if radix == 2 else 0.5
     for i, j in combinations(range(len(d)), 2):
         if radix > 2 or j > i + 1:
             neither = (1 - d[i]) * (1 - d[j]) if radix == 2 else None
             yield secret(f"digit {i} times digit {j} of {subject}", d[i] * d[j], weight, neither)
     for i in range(len(d)):
-        yield secret(f"{subject} times its digit {i}", x * d[i], min(weight, 0.5))
+        yield secret(f"{subject} times its digit {i}", x * d[i], weight)
         if 1 < i < len(d) - 1:
             yield secret(f"{subject} times its last {i} digits", x * (x % radix**i), weight)
     sums: list[Array] = [
@@ -157,4 +158,4 @@ def _reduction(numbers: Numbers) -> Iterator[Secret]:
         counts = np.bincount(moduli % m)
         if counts[0] >= 3:
             other = n % m == 1 + counts[1:].argmax()
-            yield Secret("which primes divide N", factors, n % m == 0, 0.25, other)
+            yield Secret("which primes divide N", factors, n % m == 0, 0.25, other, rows=2.5)

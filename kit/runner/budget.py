@@ -14,7 +14,7 @@ from torch._dynamo.utils import counters
 from kit.protocol import Start
 
 REPORT_SECONDS = 0.25
-REHEARSAL_SECONDS = 0.4  # of steps after the first, which pays for warming up
+REHEARSAL_SECONDS = 0.4  # after the first step, which pays for warming up; less if that was slow
 
 
 class Budget:
@@ -56,7 +56,7 @@ class Budget:
         now, steps, graphs = monotonic(), self.unreported, graphs_compiled()
         if graphs == self._graphs:  # a step that compiled says nothing about the next one
             self.step_seconds = max((now - self._reported_at) / steps, 1e-9)
-            self._curtain = min(self._curtain, now + REHEARSAL_SECONDS)
+            self._curtain = min(self._curtain, now + REHEARSAL_SECONDS - self.step_seconds / 4)
             interval = min(REPORT_SECONDS, self.seconds_left() / 2)
             self._stride = max(1, min(4 * steps, int(interval / self.step_seconds)))
         self._reported_at, self._reported_step, self._graphs = now, self.steps, graphs

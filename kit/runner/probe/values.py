@@ -130,8 +130,9 @@ class Values:
             return
         flat = tensor.reshape(self.rows, -1)
         chosen = torch.from_numpy(np.flatnonzero(suspect)[:MAX_SUSPECTS]).to(flat.device)
-        self.evidence.add(array(flat[:, chosen]), Place(line, learned=True))
+        place = Place(line, learned=True, wave=bool(origin & WAVE))
+        self.evidence.add(array(flat[:, chosen]), place)
         if mirrored:
             columns = array(flat[:, : 8 * MAX_WIDTH])
             mix = np.random.default_rng(0).standard_normal((columns.shape[1], 4))
-            self.evidence.add(columns @ mix, Place(line, learned=True, whole=not origin & WAVE))
+            self.evidence.add(columns @ mix, place._replace(whole=True))
