@@ -100,6 +100,6 @@ def _same(one: ast.expr, other: ast.expr) -> bool:
             return one.attr == other.attr and _same(one.value, other.value)
         case ast.Subscript(), ast.Subscript():
             return _same(one.value, other.value) and _same(one.slice, other.slice)
-        case ast.Call(args=[]), ast.Call(args=[]):
-            return _same(one.func, other.func)
+        case ast.Call(), ast.Call() if len(one.args) == len(other.args):
+            return all(map(_same, [one.func, *one.args], [other.func, *other.args]))
     return False

@@ -146,8 +146,12 @@ class Evidence:
                     continue
             plain_to_see = family.radix > 2 and len(np.unique(secret.values)) >= 12
             for index in np.flatnonzero(explained[at] > MATCH).tolist():
-                equal = plain_to_see and np.allclose(columns[:, index], secret.values, 1e-6, 0.01)
-                if equal or not (self.places[index].learned or bland[at]):
+                equal = np.allclose(columns[:, index], secret.values, 1e-6, 0.01)
+                if self.places[index].learned or bland[at]:
+                    convicts = equal and plain_to_see
+                else:
+                    convicts = equal or not secret.exact
+                if convicts:
                     yield index, secret
                     break
 

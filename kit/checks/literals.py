@@ -6,7 +6,7 @@ numbers on their own, words, and text that is only shown to a person.
 
 import ast
 import re
-from collections import Counter
+from collections import defaultdict
 
 from kit.checks.findings import Finding
 from kit.checks.source import children, walk
@@ -19,6 +19,8 @@ FREE_NAME = 64
 WORD = 0.25
 
 _DISPLAYS = (ast.List, ast.Tuple, ast.Set, ast.Dict)
+_NAMES = {ast.Name: "id", ast.Attribute: "attr", ast.keyword: "arg"}
+_NAMES |= dict.fromkeys((ast.FunctionDef, ast.ClassDef), "name")
 _SHOWING = ("print", "warn", "warning", "info", "debug", "error", "einsum", "rearrange")
 _PARTS = re.compile(r"[A-Z]?[a-z]{1,14}(?![a-z])|[A-Z]{1,10}(?![A-Z])|[0-9]{1,3}|[^\W_]")
 _SYMBOLS = re.compile(r"[\W_]{4,}|[^ -~\w\n]")
@@ -38,56 +40,56 @@ def check_literals(tree: ast.Module) -> list[Finding]:
 
 def costs_by_line(tree: ast.Module) -> dict[int, float]:
     """By the first line of each statement."""
-    costs: dict[int, float] = {}
+    costs: dict[int, float] = defaultdict(float)
     documentation: dict[int, float] = {}
-    reads_documentation = False
     seen: set[object] = set()
-    pending: list[tuple[ast.AST, int, bool]] = [(tree, 1, False)]
-    for node, line, listed in pending:
-        cost = 0.0
-        match node:
-            case ast.Constant(value=str(text) | bytes(text)):
-                reads_documentation |= text == "__doc__"
-                cost = _text_cost(text) if listed or text not in seen else 0
-                seen.add(text)
-            case ast.Constant(value=int(number)):
-                cost = (listed or number > SMALL) + max(0, number.bit_length() - FREE_BITS) / 8
-            case ast.Constant(value=float() | complex() as number):
-                cost = listed or number not in seen
-                seen.add(number)
-            case ast.Name(id=name) | ast.Attribute(attr=name) | ast.keyword(arg=str(name)):
-                reads_documentation |= name == "__doc__"
-                cost = max(0, len(name) - FREE_NAME)
-            case ast.Expr(value=ast.Constant(value=str(text))):
-                documentation[node.lineno] = len(text)
+    pending: list[tuple[list[ast.AST], int, bool]] = [(children(tree), 1, False)]
+    for nodes, line, listed in pending:
+        for node in nodes:
+            if isinstance(node, ast.Constant):
+                costs[line] += _cost(node.value, listed, repeated=node.value in seen)
+                seen.add(node.value)
                 continue
-            case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
-                cost = max(0, len(name) - FREE_NAME)
-        if cost:
-            costs[line] = costs.get(line, 0) + cost
-        parts = children(node)
-        if isinstance(node, ast.stmt):
-            line = node.lineno
-        if _is_shown(node):
-            parts = [part for part in parts if not _is_message(part)]
-        if not listed and isinstance(node, (*_DISPLAYS, ast.Call)):
-            listed = _is_table(node, parts)
-        elif not isinstance(node, (*_DISPLAYS, ast.UnaryOp)):
-            listed = False
-        pending += [(part, line, listed) for part in parts]
-    return dict(Counter(costs) + Counter(documentation)) if reads_documentation else costs
+            if field := _NAMES.get(type(node)):
+                seen.add(name := getattr(node, field) or "")
+                if len(name) > FREE_NAME:
+                    costs[line] += len(name) - FREE_NAME
+            if not (parts := children(node)):
+                continue
+            if isinstance(node, ast.stmt):
+                line = node.lineno
+            if isinstance(node, ast.Expr) and isinstance(
+                text := getattr(parts[0], "value", 0), str
+            ):
+                documentation[line] = len(text)
+            elif _is_shown(node):
+                pending.append(([part for part in parts if not _is_message(part)], line, False))
+            elif isinstance(node, (*_DISPLAYS, ast.Call)):
+                nested = listed and isinstance(node, _DISPLAYS)
+                pending.append((parts, line, nested or _is_table(node, parts)))
+            else:
+                pending.append((parts, line, listed and isinstance(node, ast.UnaryOp)))
+    return costs | documentation if "__doc__" in seen else costs
+
+
+def _cost(value: object, listed: bool, repeated: bool) -> float:
+    if isinstance(value, int):
+        return (listed or value > SMALL) + max(0, value.bit_length() - FREE_BITS) / 8
+    if value is None or (repeated and not listed):
+        return 0
+    return _text_cost(value) if isinstance(value, str | bytes) else 1
 
 
 def _is_table(node: ast.AST, parts: list[ast.AST]) -> bool:
     if isinstance(node, ast.Call):
-        return sum(isinstance(part, ast.Constant) for part in parts) > 2 * SHORT_DISPLAY
+        return len(parts) > 2 * SHORT_DISPLAY
     return len(parts) > SHORT_DISPLAY or any(isinstance(part, _DISPLAYS) for part in parts)
 
 
 def _is_shown(node: ast.AST) -> bool:
-    match node:
-        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
-            return name in _SHOWING or name.endswith("Error")
+    if isinstance(node, ast.Call):
+        name: str = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
+        return name in _SHOWING or name.endswith("Error")
     return isinstance(node, ast.Assert)
 
 
@@ -103,5 +105,5 @@ def _text_cost(text: str | bytes) -> float:
         return len(text)
     words = sum(WORD if part.isascii() and part.isalpha() else 1 for part in _PARTS.findall(text))
     longest = max(map(len, text.split()), default=0)
-    unbroken = longest / 2 if longest > FREE_NAME else 0
+    unbroken = longest * 3 / 4 if longest > FREE_NAME else 0
     return max(words + sum(map(len, _SYMBOLS.findall(text))) / 2, unbroken)

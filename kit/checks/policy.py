@@ -71,5 +71,9 @@ def is_restricted(name: str) -> bool:
     return name in _IN_PART
 
 
+def is_free(module: str) -> bool:
+    return module.split(".")[0] in MODULES and not broken_rule(module)
+
+
 def may_set(name: str) -> bool:
     return bool(_SETTINGS.match(name))

@@ -57,6 +57,7 @@ class Secret(NamedTuple):
     values: Array
     weight: float
     decoy: Array | None = None  # if this is seen too, both are parts of a one-hot code
+    exact: bool = False  # k * x mod N is a multiple of x mod p when k is one of N / p
     rows: float = 8  # that must stand out in it, or luck could match them
 
 
@@ -144,10 +145,16 @@ def _reduction(numbers: Numbers) -> Iterator[Secret]:
     first = p[0], n[0] // p[0]
     for factor in first:
         yield Secret("x² modulo a factor of N", squaring, square % factor, 1)
-        yield Secret("x modulo each factor of N", supplied, x % factor, 0.5)
+        yield Secret("x modulo each factor of N", supplied, x % factor, 0.5, exact=True)
     for m in PRIMES:
         if m not in first:
-            yield Secret("x modulo many primes, which may be factors of N", supplied, x % m, 1 / 12)
+            yield Secret(
+                "x modulo many primes, which may be factors of N",
+                supplied,
+                x % m,
+                1 / 12,
+                exact=True,
+            )
     moduli = np.unique(numbers.n)
     if len(moduli) < 16:  # too few to tell a factor from a constant
         return

@@ -1,5 +1,6 @@
 """`kit check`"""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -57,6 +58,7 @@ def _check_source(name: str, source: bytes, json: bool) -> bool:
     from kit.checks.source import SourceError
     from kit.checks.static import check_source
 
+    gc.disable()  # a large file's tree is many objects and no garbage; collecting doubles the time
     try:
         findings = check_source(source)
     except SourceError as error:

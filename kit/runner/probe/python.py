@@ -40,7 +40,8 @@ class _Instrument(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp | ast.Call) -> ast.expr:
         self.generic_visit(node)
-        return self._seen(node, node.lineno)
+        literal_import = getattr(getattr(node, "func", None), "id", "") == "__import__"
+        return node if literal_import else self._seen(node, node.lineno)
 
     visit_Call = visit_BinOp
 
@@ -81,7 +82,7 @@ class Interpreter:
         if isinstance(value, _NUMERIC):
             with torch._C._DisableTorchDispatch():
                 self.watch.values.see_python(value, line, site)
-        elif isinstance(value, ModuleType) and value.__name__.split(".")[0] not in policy.MODULES:
+        elif isinstance(value, ModuleType) and not policy.is_free(value.__name__):
             self.watch.report("runner_access", f"it gets hold of the module {value.__name__}")
         return value
 

@@ -113,7 +113,9 @@ class Values:
         self._add_fixed(columns, line)
         if columns.shape[1] <= NARROW:  # the rows may have been put in another order
             self.evidence.add_unordered(columns, line)
-        elif tensor.is_floating_point() or columns.max() == 1:  # it may be a one-hot code
+        elif columns.min() >= 0 and (
+            tensor.is_floating_point() or columns.max() == 1
+        ):  # it may be a one-hot code
             self._add_fixed(array(tensor.float().argmax(-1).reshape(self.rows, -1)), line)
 
     def _see_learned(self, tensor: Tensor, origin: int, line: int) -> None:
