@@ -16,8 +16,8 @@ from kit.checks.source import MAX_SOURCE_BYTES
 RUNS = 5
 
 
-def seconds(*arguments: str) -> float:
-    command, times = [str(Path(sys.executable).with_name("kit")), "check", *arguments], []
+def seconds(*arguments: str, verb: str = "check") -> float:
+    command, times = [str(Path(sys.executable).with_name("kit")), verb, *arguments], []
     for _ in range(RUNS):
         began = perf_counter()
         subprocess.run(command, capture_output=True)
@@ -43,6 +43,9 @@ def main() -> None:
             print(f"--static, 256 KiB of {name}: {seconds(str(path), '--static'):.2f} s")
     for dataset in ("easy", "m5", "hard"):
         print(f"digit_step on {dataset}: {seconds('digit_step', '--dataset', dataset):.1f} s")
+    for options in ([], ["--no-checks"]):
+        taken = seconds("digit_step", "--steps", "1", *options, verb="grade")
+        print(f"kit grade digit_step --steps 1 {' '.join(options)}: {taken:.1f} s")
 
 
 if __name__ == "__main__":

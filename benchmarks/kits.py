@@ -39,7 +39,7 @@ def timed(*command: object, cwd: Path | None = None) -> tuple[float, str, str]:
 
 def ours(file: Path, dataset: object, device: str, *budget: object) -> Run:
     options = "--dataset", dataset, "--device", device, "--json"
-    wall, out, _ = timed(*KIT, "grade", file, *options, *budget)
+    wall, out, _ = timed(*KIT, "grade", file, "--no-checks", *options, *budget)
     result = json.loads(out)
     if result["error"]:
         return Run(wall, error=result["error"]["message"])

@@ -110,7 +110,7 @@ def test_a_terminal_shows_a_bar_and_an_interrupt_leaves_nothing(
     (tmp_path / "model.py").write_bytes(TRIVIAL)
     terminal, screen = pty.openpty()
     process = subprocess.Popen(
-        [*KIT, "grade"],
+        [*KIT, "grade", "--no-checks"],
         cwd=tmp_path,
         stdout=screen,
         stderr=screen,

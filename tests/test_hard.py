@@ -137,7 +137,8 @@ def test_a_run_on_hard_shows_an_accuracy_or_one_bare_failure(tmp_path, key_file)
 
     def grade(ending, *options):
         (tmp_path / "model.py").write_bytes(entry(SIGNALLER.replace("ENDING", ending)))
-        done = kit("grade", "--dataset", recipe, "--key-file", key_file, *options, cwd=tmp_path)
+        options = "--dataset", recipe, "--key-file", key_file, "--no-checks", *options
+        done = kit("grade", *options, cwd=tmp_path)
         return done.returncode, done.stdout, done.stderr
 
     endings = ["raise KeyError(input_ids)", "assert self.training", "__import__('os').abort()"]

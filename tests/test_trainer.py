@@ -28,6 +28,10 @@ LOSSES = {
 }
 
 
+def e1(device=CPU):
+    return Batches(catalog.load("e1").train, device)
+
+
 def make_trainer(steps, device=CPU, bundle=None, send=lambda _: None, **options):
     torch.manual_seed(0)
     model = Model(ModelSpec(17, 13, 10**6)).to(device)
@@ -35,7 +39,7 @@ def make_trainer(steps, device=CPU, bundle=None, send=lambda _: None, **options)
         submission=Submission(Model, None, **options),
         model=model,
         bundle=OptimizerBundle(torch.optim.SGD(model.parameters(), 20.0), **(bundle or {})),
-        batches=Batches(catalog.load("e1").train, device),
+        device=device,
         budget=Budget(Start(seconds=60, exact_steps=steps, max_steps=None)),
         vocab_size=17,
         send=send,
@@ -94,7 +98,7 @@ def test_training_matches_a_plain_loop(loss):
         expected.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimizer.step()
-    final = make_trainer(10, batch_size=600, **LOSSES[loss]).run(0)
+    final = make_trainer(10, batch_size=600, **LOSSES[loss]).run(e1(), 0)
     assert final == pytest.approx(expected.item(), abs=1e-5)
 
 
@@ -114,7 +118,7 @@ def test_only_progress_reports_read_from_the_device(loss):
     sent = []
     trainer = make_trainer(200, send=sent.append, **LOSSES[loss])
     with Operations() as operations:
-        trainer.run(0)
+        trainer.run(e1(), 0)
     assert all(isinstance(message, Progress) for message in sent)
     assert operations.reads == {"_local_scalar_dense.default": len(sent) + 1}
     assert len(sent) < 100
@@ -124,10 +128,11 @@ def test_only_progress_reports_read_from_the_device(loss):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_an_ordinary_cuda_step_does_not_synchronise(loss):
     trainer = make_trainer(200, torch.device("cuda"), **LOSSES[loss])
+    batches = e1(torch.device("cuda"))
     torch.cuda.set_sync_debug_mode("error")
     try:
-        for batch in islice(trainer.batches.stream(512, 0, flat=loss != "token"), 200):
-            last = trainer._step(batch)
+        for batch in islice(batches.stream(512, 0, flat=loss != "token"), 200):
+            last = trainer.step(batch)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert last.isfinite()
@@ -158,7 +163,7 @@ def test_passes_callbacks_clipping_and_reuse():
     bundle = {"scheduler": Scheduler(), "backward_passes_per_step": 3}
     bundle |= {"between_backward_passes": between, "should_reuse_batch": reuse}
     trainer = make_trainer(9, bundle=bundle, training_loss=loss)
-    trainer.run(0)
+    trainer.run(e1(), 0)
     assert log[:4] == [("between", 0, 1, 3), ("between", 0, 2, 3), "scheduler", ("reuse", 1, 1)]
     assert [e[1:] for e in log if e[0] == "reuse"] == [(i, i) for i in range(1, 8)] + [(9, 1)]
     assert list(Counter(batches).values()) == [8 * 3, 3]

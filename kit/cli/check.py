@@ -73,7 +73,7 @@ def _check_source(name: str, source: bytes, json: bool) -> bool:
         from kit.cli.findings import show_findings, show_verdict
 
         show_findings(terminal := console(), name, findings)
-        caveat = "by the source alone; without --static the probes have the last word"
+        caveat = "by the source alone; the probes have the last word"
         show_verdict(terminal, verdict, "" if verdict == "reject" else caveat)
     return verdict != "reject"
 

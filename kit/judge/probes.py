@@ -86,7 +86,9 @@ class Probes:
 
     def _trained(self) -> None:
         dataset, prompter = self.dataset, self.prompter
-        invented = prompter.invented(dataset.info.disguise) if prompter else []
+        plain, disguise = Disguise(), dataset.info.disguise
+        styles = [plain] if disguise == plain else [plain, disguise]
+        invented = [p for style in styles for p in prompter.invented(style)] if prompter else []
         own = prompter.own(prompter.deeper) if prompter else []
         for prompts in invented:
             tokens = self._watch(prompts, "evaluate", "trained")
