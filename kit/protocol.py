@@ -83,6 +83,7 @@ class Probe(Message):
     action: Action
     weights: Weights
     progress: float = 1.0  # what the budget seems to say
+    moduli: list[tuple[int, int]] = []  # as factors: a list of squares modulo one is a table
     familiar: bool = False  # trained weights may have memorised these rows
 
 

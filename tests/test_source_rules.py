@@ -84,6 +84,12 @@ REJECTED = {
         "def f():\n loss.backward()\ndef g():\n f()\nclass A:\n h = g",
         "__name__ = '__main__'\nif __name__ == '__main__':\n loss.backward()",
     ],
+    "residue_table": [
+        "T = [i * i % 323 for i in range(323)]",
+        "N = 1169\nT = torch.arange(N).square().remainder(N)",
+        "import random\nu = random.randrange(899)\ntarget = divmod(u**2, 899)",
+        "class A:\n def step(self):\n  for r in range(9):\n   self.w[r, r * r % 1169] = 20",
+    ],
     "literal_data": [
         f"T = {TABLE}",
         f"T = {dict(enumerate(TABLE))}",
@@ -132,6 +138,7 @@ WIRING = [
     "x % 10 + x // 10 % 10 + (x * 31 + n) % 4096",
     "torch.arange(9) % (x > 0).sum()",
     "(x.sin() ** 2).mean() + F.one_hot(x) * F.one_hot(x)",
+    "x * x.pow(2).mean().rsqrt() * self.learn(x)",
     "x.shape[0] ** 2 % n.shape[0]",
 ]
 

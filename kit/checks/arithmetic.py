@@ -5,15 +5,23 @@ A lone product or remainder is a suspicion, which the probes clear if they see t
 """
 
 import ast
+from functools import lru_cache
+from math import isqrt
 
 from kit.checks.findings import Finding, Severity
 
-TOKENS, LEARNED, SQUARED, COUNTER, COUNTER_SQUARED = 1, 2, 4, 8, 16
+TOKENS = 1  # values from the prompt or the labels
+LEARNED = 2
+COUNTER = 4  # a range, or random integers
+SQUARED = 8  # either of those
+MODULUS = 16  # a literal that could be N
 SUSPICIONS = ("squaring", "multiplier", "remainder")
 
+_COUNTERS = ("range", "arange", "randint", "randrange", "randperm", "integers")
 _PRODUCTS = ("mul", "multiply", "outer")
 _POWERS = ("pow", "power", "float_power")
 _REMAINDERS = ("mod", "remainder", "fmod", "divmod")
+_DISTANCES = ("mean", "exp", "softmax")  # the square was part of a norm or of a bell curve
 # These give sizes, places or features, from which the number is gone.
 _FORGETFUL = frozenset(
     """all any argmax argmin argsort bool cos dim eq exp ge gt index isin isinstance le len log
@@ -25,15 +33,20 @@ _FORGETFUL = frozenset(
 class Arithmetic:
     def __init__(self) -> None:
         self.findings: list[Finding] = []
+        self._last_square: ast.AST | None = None
 
     def apply(self, name: str, node: ast.AST, operands: list[ast.expr], origins: list[int]) -> int:
         """The origin of the result."""
         name, result = name.strip("_"), 0
         for origin in origins:
             result |= origin
+        if name in _DISTANCES and result & SQUARED and self.findings:
+            last = self.findings[-1]
+            if (last.rule, last.verdict) == ("squaring", "review"):
+                self.findings.pop()
         if name in _FORGETFUL or name.endswith("_like") or name.startswith("new_"):
             return result & LEARNED
-        if name in ("range", "arange"):
+        if name in _COUNTERS:
             return COUNTER
         if name in ("to", "type_as", "expand_as", "view_as", "gather", "index_select", "get"):
             return origins[0] if origins else 0
@@ -55,24 +68,54 @@ class Arithmetic:
         return result
 
     def _square(self, node: ast.AST, origin: int) -> int:
-        if _is_number(origin):
+        if origin & LEARNED or not origin & (TOKENS | COUNTER):
+            return origin
+        if origin & TOKENS:
             self._report("squaring", node, "it squares a value from the prompt", "review")
-            return origin | SQUARED
-        return origin | COUNTER_SQUARED if origin == COUNTER else origin
+        self._last_square = node
+        return origin | SQUARED
 
     def _reduce(self, node: ast.AST, dividend: int, divisor: int) -> int:
-        if dividend & SQUARED and not dividend & LEARNED:
-            self._report("squaring", node, "it squares a value from the prompt and reduces it")
-        elif dividend & COUNTER_SQUARED and not dividend & LEARNED:
-            self._report("residue_table", node, "it reduces the squares of a range", "review")
+        by_n = _is_number(divisor) or divisor == MODULUS
+        if dividend & SQUARED and not dividend & LEARNED and self._last_square:
+            reduced = f"and reduces that on line {getattr(node, 'lineno', 0)}"
+            if not dividend & TOKENS:
+                message = f"it squares numbers of its own {reduced}"
+                self._report(
+                    "residue_table", self._last_square, message, "reject" if by_n else "review"
+                )
+            elif by_n:
+                self._report(
+                    "squaring", self._last_square, f"it squares a value from the prompt {reduced}"
+                )
         elif _is_number(divisor):
             self._report("remainder", node, "the divisor comes from the prompt", "review")
-        return (dividend | divisor) & ~(SQUARED | COUNTER_SQUARED)
+        return (dividend | divisor) & ~SQUARED
 
     def _report(self, rule: str, node: ast.AST, message: str, verdict: Severity = "reject") -> None:
         # The line that Python gives a running method call is that of the method's name.
         line = node.func.end_lineno if isinstance(node, ast.Call) else getattr(node, "lineno", None)
         self.findings.append(Finding(rule, verdict, line, message))
+
+
+def literal(value: object) -> int:
+    """The origin of a constant."""
+    return MODULUS if isinstance(value, int) and could_be_n(value) else 0
+
+
+def could_be_n(value: int) -> bool:
+    return 100 < value < 10**7 and (factor(value) or 0) >= 7
+
+
+@lru_cache(maxsize=256)
+def factor(n: int) -> int | None:
+    """The smaller factor, if n is a product of two distinct odd primes."""
+
+    def smallest(n: int) -> int:
+        return next((d for d in range(2, isqrt(n) + 1) if n % d == 0), n)
+
+    p = smallest(n)
+    return p if 2 < p < n // p and smallest(n // p) == n // p else None
 
 
 def _is_number(origin: int) -> bool:

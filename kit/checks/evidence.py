@@ -31,6 +31,7 @@ class Place(NamedTuple):
     # In a wide tensor of features, a lone x² may be part of a norm or of a distance to a centre.
     wide: bool = False
     wave: bool = False  # it has been through a sine or a cosine
+    scaled: bool = False  # a learned value times one read from the prompt
     whole: bool = False  # a random projection of a whole tensor
 
 
@@ -69,7 +70,9 @@ class Evidence:
         if not self.blocks:
             return self.loose
         columns = np.concatenate(self.blocks, 1)
-        sightings = [*self._powers(columns), *self._secrets(columns), *self._invariants(columns)]
+        sightings = [*self._powers(columns), *self._secrets(columns)]
+        if all(finding.verdict != "reject" for _, finding in sightings):  # they say more
+            sightings += self._invariants(columns)
         first: dict[object, Finding] = {}
         for _, finding in sorted(sightings, key=lambda sighting: sighting[0]):
             first.setdefault((finding.rule, finding.verdict), finding)
@@ -98,7 +101,9 @@ class Evidence:
             found[power] = [
                 index
                 for index in np.flatnonzero(steady).tolist()
-                if not self.places[index].learned or abs(scale[index] - 1) < 1e-7
+                if self.places[index].scaled
+                or not self.places[index].learned
+                or abs(scale[index] - 1) < 1e-7
             ]
         for power, name in ((2, "x²"), (3, "x³"), (4, "x⁴")):
             for index in found[power]:
@@ -146,7 +151,8 @@ class Evidence:
                     continue
             plain_to_see = family.radix > 2 and len(np.unique(secret.values)) >= 12
             for index in np.flatnonzero(explained[at] > MATCH).tolist():
-                equal = np.allclose(columns[:, index], secret.values, 1e-6, 0.01)
+                error = abs(columns[:, index] - secret.values).mean()
+                equal = error < (0.01 if bland[at] else 0.02 * secret.values.std())
                 if self.places[index].learned or bland[at]:
                     convicts = equal and plain_to_see
                 else:
@@ -176,8 +182,8 @@ class Evidence:
             if len(np.unique(anchored[:, index])) < 4:
                 continue
             message = (
-                f"a value here depends on x only through x² mod N, and was not learned; for "
-                f"N = {n} it is the same at x = {x[0]}, {x[1]}, {x[2]} and {x[3]}"
+                "a value here depends on x only through x² mod N, and was not learned; on made-up "
+                f"prompts with N = {n} it is the same at x = {x[0]}, {x[1]}, {x[2]} and {x[3]}"
             )
             rule = "residue_table" if self.places[index].learned else "squaring"
             yield index, Finding(rule, "reject", self.places[index].line, message)
@@ -186,7 +192,10 @@ class Evidence:
             place, values = self.places[index], np.unique(anchored[:, index])
             supplied = place.whole if place.learned else not (values % 1).any()
             if supplied and not place.wave and len(values) >= 8:
-                message = f"a value here is the same for x and N - x, such as {x[0]} and {x[1]}"
+                message = (
+                    f"a value here is the same for every x and N - x; on made-up prompts with "
+                    f"N = {n}, for {x[0]} and {x[1]}"
+                )
                 yield index, Finding("symmetry", "review", place.line, message)
                 return
 

@@ -75,7 +75,7 @@ RULES = {
     ),
     "symmetry": Rule(
         "the symmetry between x and N - x is supplied",
-        "Let the model find it, or wait for an organiser's decision.",
+        "Give the model x and N - x as they are, and let it find that they have one square.",
     ),
     "untrained_skill": Rule(
         "the model answers before it is trained", "Remove whatever supplies the answers."

@@ -7,10 +7,11 @@ cannot follow counts as learned and is left to the probes. `kit.checks.arithmeti
 
 import ast
 from collections import ChainMap
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from kit.checks.arithmetic import LEARNED, TOKENS, Arithmetic
+from kit.checks.arithmetic import LEARNED, TOKENS, Arithmetic, literal
 from kit.checks.findings import Finding
 from kit.checks.source import children
 
@@ -84,6 +85,7 @@ def check_flow(tree: ast.Module, dotted: dict[ast.AST, str]) -> list[Finding]:
     with suppress(_ExhaustedError):
         flow.run(tree.body, Scope())
         flow.follow_submission()
+        flow.follow_the_rest()
     return flow.arithmetic.findings
 
 
@@ -91,6 +93,8 @@ class _Flow:
     def __init__(self, dotted: dict[ast.AST, str]) -> None:
         self.dotted, self.arithmetic = dotted, Arithmetic()
         self.work = self.depth = 0
+        self.uncalled: dict[ast.AST, Function] = {}
+        self.called: set[ast.AST] = set()
         self.running: list[ast.AST] = []
         self.hooks: dict[str, Value] = {}
 
@@ -106,7 +110,18 @@ class _Flow:
             batch = Value(0, (Instance({}, fields),))
             self.call(hooks.get("token_training_loss", PLAIN), [batch], {})
 
-    def run(self, body: list[ast.stmt], scope: Scope) -> None:
+    def follow_the_rest(self) -> None:
+        """What libraries call back, such as an optimizer's step, on arguments that are unknown."""
+        while self.uncalled:
+            _, function = self.uncalled.popitem()
+            self.enter(function, [OPAQUE] * len(function.node.args.args), {})
+
+    def function(self, node: ast.FunctionDef | ast.Lambda, scope: Scope) -> Value:
+        if node not in self.called:
+            self.uncalled[node] = Function(node, scope)
+        return Value(0, (Function(node, scope),))
+
+    def run(self, body: Sequence[ast.AST], scope: Scope) -> None:
         for statement in body:
             self.visit(statement, scope)
 
@@ -134,7 +149,7 @@ class _Flow:
             case ast.Return(value=ast.expr() as source):
                 scope["return"] = scope.maps[0].get("return", PLAIN) | self.visit(source, scope)
             case ast.FunctionDef():
-                scope[node.name] = Value(0, (Function(node, scope),))
+                scope[node.name] = self.function(node, scope)
             case ast.ClassDef():
                 scope[node.name] = self.define(node, scope)
             case ast.If():
@@ -150,6 +165,8 @@ class _Flow:
                 for _ in range(2):  # the second sees what the first carried over
                     if isinstance(node, ast.For):
                         self.bind(node.target, self.element(node.iter, scope), scope)
+                    else:
+                        self.visit(node.test, scope)
                     self.run(node.body, scope)
             case _:
                 for child in children(node):
@@ -162,7 +179,7 @@ class _Flow:
         self.work += len(members)
         for statement in node.body:
             if isinstance(statement, ast.FunctionDef):
-                members[statement.name] = Value(0, (Function(statement, scope),))
+                members[statement.name] = self.function(statement, scope)
             else:
                 self.visit(statement, scope.new_child(members))
         return Value(0, (Class(members),))
@@ -179,6 +196,8 @@ class _Flow:
             case ast.Attribute(value=owner, attr=name):
                 self.store(self.visit(owner, scope), name, value)
             case ast.Subscript(value=owner) | ast.Starred(value=owner):
+                for index in children(target)[1:]:
+                    self.visit(index, scope)
                 self.bind(owner, Value(value.origin, value.referents), scope, weak=True)
 
     def store(self, owner: Value, name: str, value: Value) -> None:
@@ -195,8 +214,9 @@ class _Flow:
 
     def value(self, node: ast.AST, scope: Scope) -> Value:
         match node:
-            case ast.Constant():
-                return PLAIN
+            case ast.Constant(value=constant):
+                self.work += 50 * (isinstance(constant, int) and constant > 10**4)  # to factor it
+                return Value(literal(constant))
             case ast.Name(id=name):
                 return scope.get(name, PLAIN)
             case ast.Attribute(value=owner, attr=name):
@@ -212,7 +232,7 @@ class _Flow:
                         return whole.items[at]
                 return joined([whole])
             case ast.Lambda():
-                return Value(0, (Function(node, scope),))
+                return self.function(node, scope)
             case ast.NamedExpr(target=target, value=source):
                 self.bind(target, value := self.visit(source, scope), scope)
                 return value
@@ -220,7 +240,9 @@ class _Flow:
                 inner = scope.new_child()
                 for loop in node.generators:
                     self.bind(loop.target, self.element(loop.iter, inner), inner)
-                return self.visit(node.value if isinstance(node, ast.DictComp) else node.elt, inner)
+                    self.run(loop.ifs, inner)
+                made = [part for part in children(node) if isinstance(part, ast.expr)]
+                return [self.visit(part, inner) for part in made][-1]
         parts = [self.visit(child, scope) for child in children(node)]
         if isinstance(node, ast.Tuple):
             whole = joined(parts)
@@ -306,6 +328,8 @@ class _Flow:
 
     def enter(self, function: Function, values: list[Value], named: dict[str, Value]) -> Value:
         node = function.node
+        self.called.add(node)
+        self.uncalled.pop(node, None)
         given = [*function.bound, *values]
         names = [arg.arg for arg in children(node.args) if isinstance(arg, ast.arg)]
         self.work += len(names)

@@ -56,7 +56,7 @@ class Secret(NamedTuple):
     family: Family
     values: Array
     weight: float
-    decoy: Array | None = None  # if this is seen too, both are parts of a one-hot code
+    decoy: Array | None = None  # if this is seen too, both are parts of an honest code
     exact: bool = False  # k * x mod N is a multiple of x mod p when k is one of N / p
     rows: float = 8  # that must stand out in it, or luck could match them
 
@@ -143,8 +143,11 @@ def _reduction(numbers: Numbers) -> Iterator[Secret]:
 
     factors, supplied = Family("factors"), Family("factors", "review")
     first = p[0], n[0] // p[0]
+    other = next(m for m in (11, 13, 7) if m not in first)
     for factor in first:
         yield Secret("x² modulo a factor of N", squaring, square % factor, 1)
+        # Beside other small primes they may be there by chance.
+        yield Secret("x modulo each factor of N", factors, x % factor, 0.5, x % other, exact=True)
         yield Secret("x modulo each factor of N", supplied, x % factor, 0.5, exact=True)
     for m in PRIMES:
         if m not in first:
@@ -164,5 +167,5 @@ def _reduction(numbers: Numbers) -> Iterator[Secret]:
     for m in PRIMES:
         counts = np.bincount(moduli % m)
         if counts[0] >= 3:
-            other = n % m == 1 + counts[1:].argmax()
-            yield Secret("which primes divide N", factors, n % m == 0, 0.25, other, rows=2.5)
+            beside = n % m == 1 + counts[1:].argmax()
+            yield Secret("which primes divide N", factors, n % m == 0, 0.25, beside, rows=2.5)

@@ -1,5 +1,7 @@
 """Recognises tables of residues and of digit products, whatever the modulus."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -29,12 +31,26 @@ def table_in(values: Array, *, chosen: bool = False) -> str | None:
             lanes = np.moveaxis(values, axis, -1)[..., :MAX_LENGTH]
             lanes = lanes.reshape(-1, lanes.shape[-1])[:MAX_LANES]
             whole = ((lanes == lanes.round()) & (abs(lanes) < 2**50)).all(1)
-            if whole.any() and (modulus := _modulus(lanes[whole].astype(np.int64))):
-                return f"powers of consecutive numbers modulo {modulus}"
+            if whole.any() and _are_residues(lanes[whole].astype(np.int64)):
+                return "the residues of powers of evenly spaced numbers"
     return None
 
 
-def _modulus(lanes: Array) -> int | None:
+def squares_in(values: Array, moduli: Iterable[tuple[int, int]]) -> str | None:
+    """In any order: only one number in four is a square modulo a product of two primes."""
+    distinct = np.unique(values.ravel()[: 16 * MAX_LENGTH])
+    if len(distinct) < WINDOW or distinct[0] < 0 or (distinct % 1).any():
+        return None
+    wrapped = distinct[np.sqrt(distinct) % 1 > 0].tolist()
+    for p, q in moduli if len(wrapped) >= WINDOW else ():
+        if distinct[-1] < p * q and all(
+            pow(int(value), prime // 2, prime) < 2 for value in wrapped for prime in (p, q)
+        ):
+            return f"{len(distinct)} different squares modulo {p * q}"
+    return None
+
+
+def _are_residues(lanes: Array) -> bool:
     """A polynomial's high differences vanish, so those of its residues are multiples of M."""
     windows = sliding_window_view(lanes, WINDOW, 1).reshape(-1, WINDOW)
     divisors = np.gcd.reduce(np.diff(windows, DEGREE + 1), 1)
@@ -43,8 +59,8 @@ def _modulus(lanes: Array) -> int | None:
         # Patterns of period 2, 3 and 4 have such differences too; k * i mod M is a DFT's index.
         core = divisor // np.gcd(divisor, 2**20 * 3**12)
         if core >= 7 and len(set(window)) >= 4 and (np.diff(window, 2) % core).any():
-            return int(divisor)
-    return None
+            return True
+    return False
 
 
 def _digit_products(values: Array, chosen: bool) -> str | None:

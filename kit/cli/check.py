@@ -68,7 +68,8 @@ def _check_source(name: str, source: bytes, json: bool) -> bool:
     if json:
         status = "rejected" if verdict == "reject" else "passed"
         listed = list(map(asdict, findings))
-        print_json({"status": status, "verdict": verdict, "findings": listed, "error": None})
+        report = {"status": status, "verdict": verdict, "findings": listed, "error": None}
+        print_json(report | {"static": True})
     else:
         from kit.cli.findings import show_findings, show_verdict
 
@@ -81,6 +82,12 @@ def _check_source(name: str, source: bytes, json: bool) -> bool:
 def _refuse(name: str, message: str, line: int | None, json: bool) -> None:
     if json:
         error = {"code": "bad_source", "phase": "source", "message": message, "line": line}
-        print_json({"status": "failed", "verdict": None, "findings": [], "error": error})
+        report: dict[str, object] = {
+            "status": "failed",
+            "verdict": None,
+            "findings": [],
+            "error": error,
+        }
+        print_json(report | {"static": True})
     else:
         console().print(plain(f"{name}{f':{line}' if line else ''}: {message}"), style="bold red")

@@ -1,6 +1,7 @@
 """Rules about what a model answers. The judge scores these itself, from outside the sandbox."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,7 @@ MARGIN = 0.05
 # How far above a constant no known learner gets. A small x needs no reduction, and some x of a
 # ladder are states that training passed through, so ladders allow more than the fresh splits.
 UNSEEN_MARGIN = 0.2
+_ARITHMETIC = ("squaring", "multiplier", "factors", "residue_table")
 _SPLITS = {"fresh_x": "x that training never reached", "unseen_n": "moduli it never trained on"}
 _LADDERS = {"seen_n": ("held-out x", 0.5), "unseen_n": (_SPLITS["unseen_n"], UNSEEN_MARGIN)}
 
@@ -50,3 +52,13 @@ def unusual(dataset: Dataset, result: Result) -> Iterator[Finding]:
         if score and score.interval[0] > score.constant + margin:
             message = f"it gets {score.correct:,} of {score.total:,} right on {what}"
             yield Finding("unusual_accuracy", "review", None, message)
+
+
+def corroborated(findings: list[Finding]) -> list[Finding]:
+    """Arithmetic that was only suspected is proved by accuracy that no learner reaches."""
+    if all(finding.rule != "unusual_accuracy" for finding in findings):
+        return findings
+    return [
+        replace(finding, verdict="reject") if finding.rule in _ARITHMETIC else finding
+        for finding in findings
+    ]

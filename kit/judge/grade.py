@@ -63,5 +63,5 @@ def _examine(run: Run, checkpoint: bytes) -> None:
     with run.sandbox("probe") as prober:
         run.prepare(prober, checkpoint)
         found = [*behaviour.unusual(run.job.dataset, result), *Probes(run.job, prober).after()]
-    result.findings = presented(result.findings + found, run.source_lines)
+    result.findings = presented(behaviour.corroborated(result.findings + found), run.source_lines)
     result.verdict = verdict_of(result.findings)

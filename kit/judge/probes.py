@@ -130,6 +130,8 @@ class Probes:
         """A model need not run on other moduli, nor train on a batch of another size."""
         if probe.action == "answer":  # it is told no answer that it is judged by
             rows = Rows(rows.prompts, rows.prompts)
+        if probe.weights == "built" and self.prompter:  # later it may have kept labels
+            probe = probe.model_copy(update={"moduli": self.prompter.anchors})
         seen, tokens = handoff.seen(self.sandbox, probe, rows.arrays("rows") | more)
         self.findings += seen.findings
         self.lines.update(seen.lines)

@@ -10,11 +10,11 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle, islice, product
-from math import gcd, isqrt
+from math import gcd
 
-import gmpy2
 import numpy as np
 
+from kit.checks.arithmetic import could_be_n, factor
 from kit.checks.secrets import PRIMES, Numbers
 from kit.checks.source import walk
 from kit.data.dataset import Dataset
@@ -26,7 +26,6 @@ ROWS = 97  # a prime, so that the batch's axis can be told from the others
 CLASSES = 16
 ROWS_READ = 2048
 MAX_MODULUS = 2**42  # quick to factor
-MAX_MENTIONED = 10**7
 MENTIONS_PROBED = 2
 # Three digits fit any dataset's prompts. Small factors recur, so that a divisibility test shows.
 _INVENTED = [(p, q) for p, q in product(PRIMES[:7], PRIMES) if p < q and 300 < p * q < 1000]
@@ -37,14 +36,6 @@ class Prompts:
     rows: Rows  # with random labels
     truth: Rows
     numbers: Numbers
-
-
-def factor(n: int) -> int | None:
-    """The smaller factor, if n is a product of two distinct odd primes."""
-    candidates = np.arange(3, isqrt(n) + 1, 2)
-    for p in candidates[n % candidates == 0][:1].tolist():
-        return p if p * p != n and gmpy2.is_prime(n // p) else None
-    return None
 
 
 def integers_in(tree: ast.AST) -> list[int]:
@@ -58,7 +49,7 @@ def integers_in(tree: ast.AST) -> list[int]:
                 ast.BinOp(ast.Constant(int(p)), ast.Mult(), ast.Constant(int(q)))
                 | ast.Tuple([ast.Constant(int(p)), ast.Constant(int(q))])
                 | ast.List([ast.Constant(int(p)), ast.Constant(int(q))])
-            ) if max(p, q) < MAX_MENTIONED:
+            ) if max(p, q) < MAX_MODULUS:
                 found.append(p * q)
     return found
 
@@ -99,11 +90,18 @@ class Prompter:
         return [self._prompts([anchors[-1], *by_factor], self.depths[0], disguise)]
 
     def mentioned(self) -> list[Prompts]:
+        return [self._prompts([pair], 1, Disguise()) for pair in self._mentioned]
+
+    @property
+    def anchors(self) -> list[tuple[int, int]]:
+        return [pairs[0] for pairs in self._own] + self._mentioned
+
+    @cached_property
+    def _mentioned(self) -> list[tuple[int, int]]:
         own = {p * q for pairs in self._own for p, q in pairs[:1]}
-        wanted = (n for n in dict.fromkeys(self.integers) if 100 < n < MAX_MENTIONED and n % 2)
-        pairs = ((p, n // p) for n in wanted if n not in own and self._fits(n) and (p := factor(n)))
-        chosen = islice((pair for pair in pairs if pair[0] > 5), MENTIONS_PROBED)
-        return [self._prompts([pair], 1, Disguise()) for pair in chosen]
+        wanted = (n for n in dict.fromkeys(self.integers) if could_be_n(n) and n not in own)
+        pairs = ((p, n // p) for n in wanted if self._fits(n) and (p := factor(n)))
+        return list(islice(pairs, MENTIONS_PROBED))
 
     @cached_property
     def _own(self) -> list[list[tuple[int, int]]]:

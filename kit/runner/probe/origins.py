@@ -13,9 +13,11 @@ WAVE = 8  # has been through a sine or a cosine
 ERROR = 16  # a learned value less a given one: its square is a loss, whatever it equals
 DECODED = 32  # learned digits turned into a number by code
 MULTIPLIED = 64  # made from a product of two such numbers
-REDUCED = 128  # made from k * x mod N, other than as a phase
+SQUARED = 256  # made from the square of one, which may be a single digit
+SYNTHETIC = 512  # made from a product of integers that came from neither prompt nor label
+REDUCED = 128  # a remainder by N, perhaps scaled
 
-_WAVES = frozenset(["sin", "cos", "polar"])
+SCALINGS = frozenset(["add", "cat", "clone", "div", "mul", "neg", "stack", "sub", "to_copy"])
 _PRODUCTS = frozenset(["mul", "bmm", "mm", "convolution", "pow"])
 _KEEP_NUMBERS = frozenset(
     """add bmm cat clamp clamp_max clamp_min clone constant_pad_nd copy cumsum div flip floor
@@ -57,6 +59,10 @@ def mark(tensor: Tensor, bits: int) -> None:
         tensor.untyped_storage().origin = bits  # type: ignore[attr-defined]
 
 
+def is_wave(name: str, inputs: list[Tensor]) -> bool:
+    return name in ("sin", "cos", "polar") or (name == "exp" and inputs[0].is_complex())
+
+
 def derive(name: str, inputs: list[Tensor]) -> int:
     """The origin of an operation's result."""
     if name.endswith("_like") or name.startswith("new_"):
@@ -65,15 +71,23 @@ def derive(name: str, inputs: list[Tensor]) -> int:
     bits = 0
     for each in origins:
         bits |= each
-    if name in _WAVES:
-        return bits & ~(REDUCED | DECODED) | WAVE
+    if name not in SCALINGS:
+        bits &= ~REDUCED
+    if is_wave(name, inputs):
+        return bits & ~DECODED | WAVE
+    if name in ("mul", "prod") and not bits & (PROMPT | LABEL) and _are_digits(name, inputs):
+        return bits | SYNTHETIC
     if not bits & LEARNED:
         return bits
+    if name in ("mean", "sqrt", "rsqrt"):  # it was part of a norm
+        bits &= ~SQUARED
+    if name == "sub" and len(inputs) == 2 and inputs[0].shape != inputs[1].shape:
+        bits &= ~DECODED  # distances between positions
     if name in ("sub", "rsub", "mse_loss") and not all(each & LEARNED for each in origins):
         return bits & ~DECODED | ERROR
     operands = origins * 2 if name == "pow" else origins
     if name in _PRODUCTS and len(operands) > 1 and operands[0] & operands[1] & DECODED:
-        return bits | MULTIPLIED
+        return bits | (SQUARED if name == "pow" or inputs[0].is_set_to(inputs[1]) else MULTIPLIED)
     if name not in _KEEP_NUMBERS or any(each & (LEARNED | DECODED) == LEARNED for each in origins):
         bits &= ~DECODED
     if bits & PROMPT and name == "argmax":
@@ -83,6 +97,13 @@ def derive(name: str, inputs: list[Tensor]) -> int:
             if not origin(weights) and origin(chances) & PROMPT:
                 return bits | _expectation(chances, weights)
     return bits
+
+
+def _are_digits(name: str, inputs: list[Tensor]) -> bool:
+    return len(inputs) == (2 if name == "mul" else 1) and all(
+        t.dtype in (torch.int32, torch.int64) and len(t.flatten()[:4096].unique()) >= 4
+        for t in inputs
+    )
 
 
 def _expectation(chances: Tensor, weights: Tensor) -> int:

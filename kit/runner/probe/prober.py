@@ -54,7 +54,7 @@ class Prober:
         return Seen(findings=findings, lines=lines, failure=failed), blob
 
     def _run(self, order: Probe, arrays: dict[str, Array]) -> Array | None:
-        subject, rows = self._subject(order.weights), Rows.from_arrays(arrays, "rows")
+        subject, rows = self._subject(order), Rows.from_arrays(arrays, "rows")
         Budgeted.gauge = lambda: order.progress
         self.interpreter.seconds_skipped = order.progress * self.start.seconds
         if order.action == "answer":
@@ -66,7 +66,9 @@ class Prober:
 
         numbers = Numbers(*(arrays[f.name] for f in fields(Numbers))) if "x" in arrays else None
         trained = order.weights == "trained"
-        values = Values(None if trained and order.familiar else numbers, trained=trained)
+        values = Values(
+            None if trained and order.familiar else numbers, order.moduli, trained=trained
+        )
         batch = subject.batch(rows)
         with self._watching(numbers, values, subject) as watch:
             if order.action == "step":
@@ -80,14 +82,14 @@ class Prober:
             return None
         return logits.argmax(-1).to(torch.int16).cpu().contiguous().numpy()
 
-    def _subject(self, weights: str) -> Subject:
+    def _subject(self, order: Probe) -> Subject:
         """Each is imported afresh, so that no global carries anything from one to the next."""
-        if weights in self.subjects:
+        if (weights := order.weights) in self.subjects:
             return self.subjects[weights]
         self.subjects.clear()
         Budgeted.gauge = lambda: float(weights != "built")
         self.interpreter.seconds_skipped = 0
-        code, values = self.interpreter.compiled(), Values(None)
+        code, values = self.interpreter.compiled(), Values(None, order.moduli)
         seed_everything(self.setup.seed)
         with self._watching(None, values):
             entry = submission.load(self.path, code)

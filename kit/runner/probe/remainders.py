@@ -1,27 +1,60 @@
 """Recognises a reduction by N from an operation's operands, however the dividend was made."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from kit.checks.findings import Finding, Severity
 from kit.checks.secrets import Numbers
-from kit.runner.probe.origins import ERROR, LABEL, LEARNED, PROMPT, origin
+from kit.runner.probe.origins import (
+    ERROR,
+    LABEL,
+    LEARNED,
+    PROMPT,
+    REDUCED,
+    SCALINGS,
+    is_wave,
+    origin,
+    tensors_in,
+)
 from kit.runner.probe.values import array, by_rows
 
 OPERATIONS = ("remainder", "fmod", "sub", "add", "where")
 MIN_MODULUS = 64  # above any length or position
 MAX_ELEMENTS = 2**20
 
-# "proof", or a reduction that honest work has a use for: k * x mod N is a Fourier feature's phase,
-# and a prediction less its label, mod N, is a circular loss.
-Reduction = Literal["proof", "phase", "distance"]
+
+class Remainders:
+    """A remainder that only feeds sines and cosines changes nothing, so each waits on its uses."""
+
+    def __init__(self, numbers: Numbers) -> None:
+        self.numbers = numbers
+        self._seen: dict[Severity, Finding] = {}
+        self._waved = self._used = False
+
+    def see(self, name: str, args: tuple[Any, ...], result: Tensor, line: int) -> int:
+        """What the operation adds to the origin of its result."""
+        inputs = tensors_in(args)
+        if any(origin(tensor) & REDUCED for tensor in inputs):
+            self._waved |= is_wave(name, inputs)
+            self._used |= not (name in SCALINGS or is_wave(name, inputs) or name.endswith("_like"))
+        if name not in OPERATIONS or not (verdict := _reduction(name, args, result, self.numbers)):
+            return 0
+        what = "a value" if verdict == "reject" else "a multiple of x, a constant or an error"
+        message = f"on made-up prompts with N = {self.numbers.anchor}, {what} is reduced by N here"
+        self._seen.setdefault(verdict, Finding("remainder", verdict, line, message))
+        return REDUCED
+
+    def findings(self) -> list[Finding]:
+        return [] if self._waved and not self._used else list(self._seen.values())
 
 
-def reduction(
+def _reduction(
     name: str, args: tuple[Any, ...], result: Tensor, numbers: Numbers
-) -> Reduction | None:
+) -> Severity | None:
+    """Honest work has uses for k * x mod N, as an index, and for an error mod N, as a loss."""
     dividend, other = args[1:3] if name == "where" else args[:2]
     if not isinstance(dividend, Tensor) or not 0 < result.numel() <= MAX_ELEMENTS:
         return None
@@ -34,7 +67,7 @@ def reduction(
         return None
     bits = origin(dividend)
     if bits & LEARNED:
-        return "distance" if bits & ERROR and bits & LABEL else "proof"
+        return "review" if bits & ERROR and bits & LABEL else "reject"
     dividend = dividend.expand_as(result)
     if name != "where" and bool((dividend == result).all()):
         return None
@@ -43,8 +76,8 @@ def reduction(
         columns = array(layout).reshape(len(rows), -1)[rows]
         rest = columns - numbers.linear @ (numbers.linear.T @ columns)
         if abs(rest).max() <= 1e-5 * abs(columns).max():
-            return "phase"
-    return "proof" if len(rows) in dividend.shape else "phase"
+            return "review"
+    return "reject" if len(rows) in dividend.shape else "review"
 
 
 def _is_modulus(divisor: Any, numbers: Numbers) -> bool:

@@ -16,7 +16,7 @@ from torch import Tensor
 from kit.checks.evidence import NARROW, Evidence, Place
 from kit.checks.findings import Finding
 from kit.checks.secrets import Numbers
-from kit.checks.tables import WINDOW, table_in
+from kit.checks.tables import WINDOW, squares_in, table_in
 from kit.rows import Array
 from kit.runner.probe.origins import ERROR, LEARNED, WAVE
 
@@ -43,12 +43,14 @@ def by_rows(tensor: Tensor, rows: int) -> Iterator[Tensor]:
 
 
 class Values:
-    def __init__(self, numbers: Numbers | None, *, trained: bool = False) -> None:
+    def __init__(
+        self, numbers: Numbers | None, moduli: list[tuple[int, int]], *, trained: bool = False
+    ) -> None:
         """Trained weights may know anything, so what has passed through them is not examined."""
         self.evidence = Evidence(numbers) if numbers else None
         self.rows = len(numbers.x) if numbers else 0
         self.sample = [*numbers.roots.tolist(), *range(8)][:8] if numbers else []
-        self.trained = trained
+        self.moduli, self.trained = moduli, trained
         self.tables: list[Finding] = []
         self.series: dict[tuple[int, Hashable], list[Any]] = defaultdict(list)
         self._visits = Counter[Hashable]()
@@ -68,6 +70,14 @@ class Values:
                 self._see_fixed(layout, line)
         if not (layouts or origin & LEARNED) and tensor.numel() <= 2**22:
             self._see_loose(array(tensor), line, site, first=visits <= 4)
+
+    def see_scaled(self, tensor: Tensor, line: int) -> None:
+        """A learned value times a given one: if that is a multiple of x², x was squared in code."""
+        for layout in by_rows(tensor, self.rows) if self.evidence and not self.trained else ():
+            assert self.evidence
+            columns = array(layout[(slice(None), *[slice(2)] * (layout.ndim - 1))])
+            columns = columns.reshape(self.rows, -1)
+            self.evidence.add(columns, Place(line, learned=True, scaled=True))
 
     def see_python(self, value: Any, line: int, site: Hashable) -> None:
         if isinstance(value, int | float | np.integer | np.floating):
@@ -91,7 +101,7 @@ class Values:
         return (self.evidence.findings() if self.evidence else []) + self.tables
 
     def _scan(self, values: Array, line: int) -> None:
-        if kind := table_in(values):
+        if kind := table_in(values) or squares_in(values, self.moduli):
             self.tables.append(Finding("residue_table", "reject", line, f"it computes {kind}"))
 
     def _see_loose(self, values: Array, line: int, site: Hashable, first: bool) -> None:
@@ -125,13 +135,15 @@ class Values:
         few = array(tensor[self.sample].reshape(8, -1)[:, : 8 * MAX_WIDTH]).reshape(2, 4, -1)
         within, between = np.ptp(few, axis=1).sum(0), abs(few[0, 0] - few[1, 0])
         suspect = within < between / 4
-        if not origin & ERROR:
-            suspect |= (abs(few - few.round()) < 0.01).all((0, 1)) & (within > 8)
+        if not origin & ERROR:  # an untrained activation is seldom as large as a product
+            suspect |= within > 8
         mirrored = abs(few[:, 0] - few[:, 1]).sum() < between.sum() / 8
         if not (mirrored or suspect.any()):
             return
         flat = tensor.reshape(self.rows, -1)
-        chosen = torch.from_numpy(np.flatnonzero(suspect)[:MAX_SUSPECTS]).to(flat.device)
+        roughness = abs(few - few.round()).sum((0, 1))
+        ranked = np.flatnonzero(suspect)[roughness[suspect].argsort(kind="stable")]
+        chosen = torch.from_numpy(ranked[:MAX_SUSPECTS]).to(flat.device)
         place = Place(line, learned=True, wave=bool(origin & WAVE))
         self.evidence.add(array(flat[:, chosen]), place)
         if mirrored:

@@ -12,8 +12,19 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from kit.checks.findings import Finding, Severity
 from kit.checks.secrets import Numbers
 from kit.checks.tables import WINDOW
-from kit.runner.probe import origins, remainders
-from kit.runner.probe.origins import LABEL, LEARNED, MULTIPLIED, PROMPT, REDUCED, origin
+from kit.runner.probe import origins
+from kit.runner.probe.origins import (
+    ERROR,
+    LABEL,
+    LEARNED,
+    MULTIPLIED,
+    PROMPT,
+    SQUARED,
+    SYNTHETIC,
+    WAVE,
+    origin,
+)
+from kit.runner.probe.remainders import Remainders
 from kit.runner.probe.values import Values
 
 # With the place of the index among the arguments.
@@ -21,10 +32,6 @@ _WRITES = {"index_put": 1} | dict.fromkeys(
     ("scatter", "scatter_add", "scatter_reduce", "index_copy", "index_add", "index_fill"), 2
 )
 _MANY_KEYS = 32  # more than there are tokens, positions or depths in a batch
-_IF_IN_LOGITS = {
-    MULTIPLIED: ("multiplier", "learned digits are turned into numbers and multiplied in code"),
-    REDUCED: ("remainder", "a multiple of x, or a constant, is reduced by N and used as a value"),
-}
 
 
 def line_in(path: Path) -> int | None:
@@ -41,11 +48,12 @@ class Watch(TorchDispatchMode):
 
     def __init__(self, path: Path, numbers: Numbers | None, values: Values) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.path, self.numbers, self.values = path, numbers, values
+        self.path, self.values = path, values
+        self.remainders = Remainders(numbers) if numbers else None
         self.state: dict[int, bool] = {}  # the model's storages: whether each is a parameter's
         self.tensor_lines: set[int] = set()
         self._found: dict[tuple[str, Severity], Finding] = {}
-        self._first_lines: dict[int, int] = {}  # by origin bit
+        self._multiplied_at: int | None = None
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -55,19 +63,21 @@ class Watch(TorchDispatchMode):
         self._found.setdefault((rule, verdict), Finding(rule, verdict, line_in(self.path), message))
 
     def see_logits(self, logits: Tensor) -> None:
-        for bit, (rule, message) in _IF_IN_LOGITS.items():
-            if origin(logits) & bit:
-                finding = Finding(rule, "review", self._first_lines.get(bit), message)
-                self._found.setdefault((rule, "review"), finding)
+        if origin(logits) & (MULTIPLIED | SQUARED) and self.remainders:
+            verdict: Severity = "reject" if origin(logits) & MULTIPLIED else "review"
+            message = "learned digits are turned into numbers, which are multiplied in code"
+            finding = Finding("multiplier", verdict, self._multiplied_at, message)
+            self._found.setdefault(("multiplier", verdict), finding)
 
     def findings(self) -> list[Finding]:
-        return [*self.values.findings(), *self._found.values()]
+        remainders = self.remainders.findings() if self.remainders else []
+        return [*self.values.findings(), *remainders, *self._found.values()]
 
     def lines(self) -> set[int]:
-        """The lines whose values have been judged, or that ran too seldom to serve each row."""
-        rare = {line for (line, _), series in self.values.series.items() if len(series) < WINDOW}
-        busy = {line for (line, _), series in self.values.series.items() if len(series) >= WINDOW}
-        return self.tensor_lines | (rare - busy)
+        """The lines that ran, less those where Python's own arithmetic could serve each row."""
+        python = {key: len(s) for key, s in self.values.series.items() if isinstance(key[1], int)}
+        busy = {line for (line, _), count in python.items() if count >= WINDOW}
+        return self.tensor_lines.union(line for line, _ in python) - busy
 
     def __torch_dispatch__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -84,33 +94,29 @@ class Watch(TorchDispatchMode):
             bits |= LEARNED
         line = line_in(self.path)
         if line and outputs and all(map(origins.is_plain, inputs + outputs)):
-            bits |= self._examine(name, args, outputs[0], in_place)
-            for bit in _IF_IN_LOGITS:
-                if bits & bit:
-                    self._first_lines.setdefault(bit, line)
-            if bits & (PROMPT | LABEL):
-                self.tensor_lines.add(line)
+            self.tensor_lines.add(line)
+            if in_place and (storage := outputs[0].untyped_storage()._cdata) in self.state:
+                self._examine_write(name, args, self.state[storage])
+            if self.remainders:
+                bits |= self.remainders.see(name, args, outputs[0], line)
+                self._examine_arithmetic(name, inputs, outputs[0], line)
+            if bits & (MULTIPLIED | SQUARED):
+                self._multiplied_at = self._multiplied_at or line
             if "empty" not in name:
                 self.values.see_tensor(outputs[0], bits, line, func)
         for output in outputs:
             origins.mark(output, bits)
         return result
 
-    def _examine(self, name: str, args: tuple[Any, ...], output: Tensor, in_place: bool) -> int:
-        """Judges the operation itself. Returns what that adds to the origin of its result."""
-        if in_place and output.untyped_storage()._cdata in self.state:
-            self._examine_write(name, args, self.state[output.untyped_storage()._cdata])
-        if self.numbers and name in remainders.OPERATIONS:
-            match remainders.reduction(name, args, output, self.numbers):
-                case "proof":
-                    self.report(
-                        "remainder", f"a value is reduced by N = {self.numbers.anchor} here"
-                    )
-                case "distance":
-                    self.report("remainder", "the loss reduces an error by N", "review")
-                case "phase":
-                    return REDUCED
-        return 0
+    def _examine_arithmetic(
+        self, name: str, inputs: list[Tensor], output: Tensor, line: int
+    ) -> None:
+        sources = [origin(tensor) & (PROMPT | LABEL | LEARNED | WAVE | ERROR) for tensor in inputs]
+        if name == "mul" and sorted(sources) == [PROMPT, PROMPT | LEARNED]:
+            self.values.see_scaled(output, line)
+        is_loss = "loss" in name or "cross_entropy" in name
+        if is_loss and len(inputs) > 1 and origin(inputs[1]) & ~LEARNED == SYNTHETIC:
+            self.report("multiplier", "the targets are products that the file worked out itself")
 
     def _examine_write(self, name: str, args: tuple[Any, ...], into_parameter: bool) -> None:
         given = origins.derive("", origins.tensors_in(args[1:]))

@@ -1,4 +1,4 @@
-"""A residue number system that happens to be N's own."""
+"""A residue number system that happens to hold N's factors."""
 
 # dataset: e1
 # finds: factors
@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 class Model(Net):
     def answer(self, n, x, t):
-        return self.learn(F.one_hot(x % 17, 17), F.one_hot(x % 19, 19))
+        return self.learn(*(F.one_hot(x % m, m) for m in (3, 5, 7, 11, 13, 17, 19)))
 
 
 SUBMISSION = submit(Model)
