@@ -196,8 +196,7 @@ class _Flow:
             case ast.Attribute(value=owner, attr=name):
                 self.store(self.visit(owner, scope), name, value)
             case ast.Subscript(value=owner) | ast.Starred(value=owner):
-                for index in children(target)[1:]:
-                    self.visit(index, scope)
+                self.run(children(target)[1:], scope)
                 self.bind(owner, Value(value.origin, value.referents), scope, weak=True)
 
     def store(self, owner: Value, name: str, value: Value) -> None:
