@@ -8,7 +8,7 @@ from kit.checks import policy
 from kit.checks.findings import Finding, Severity
 from kit.checks.source import children
 
-_BUILTINS = {name: f"builtins.{name}" for name in [*dir(builtins), "__builtins__", "help"]}
+_BUILTINS = {name: f"builtins.{name}" for name in [*dir(builtins), "__builtins__"]}
 _MAX_NAME = 200
 _NEVER_FIELDS = ("sys", "builtins", "importlib", "subprocess", "ctypes")  # but on `self`
 
@@ -121,16 +121,16 @@ class Names:
         own = isinstance(owner, ast.Name) and owner.id in ("self", "cls")
         if attribute in policy.ESCAPES or (attribute in _NEVER_FIELDS and not own):
             self._report("runner_access", node, f"it reads {attribute}")
-        elif base and not isinstance(base, Text):
+        elif base and not isinstance(base, Text) and not base.startswith("pathlib."):
             return self._named(node, f"{base}.{attribute}")
-        elif attribute == "tofile":
-            self._report("outside_access", node, "it writes a file")
+        elif attribute in policy.FILE_METHODS and not own:
+            self._report("outside_access", node, f"it uses a file, by {attribute}")
         return None
 
     def _set(self, node: ast.AST, base: str | None, attribute: str) -> None:
-        name = f"{base}.{attribute}"
-        if base and base.split(".")[0] in policy.MODULES and not policy.may_set(name):
-            self._report("runner_access", node, f"it replaces {name}")
+        name = "" if isinstance(base, Text) else f"{base}.{attribute}"
+        if (verdict := policy.verdict_on_setting(name)) != "pass":
+            self._report("runner_access", node, f"it replaces {name}", verdict)
 
     def _assign(self, target: ast.expr, value: ast.expr) -> str | None:
         match target, value:
@@ -161,11 +161,10 @@ class Names:
                 if attribute == "backward":
                     self._report("own_training", call, "it looks up backward")
                 return self._attribute(call, call.args[0], base, attribute)
-            case "builtins.getattr" | "builtins.vars", [str(base), *_] if base in policy.MODULES:
-                if policy.is_restricted(base) or function == "builtins.vars":
-                    self._report("dynamic_code", call, f"it can reach any member of {base}")
+            case "builtins.getattr", [str(base), *_] if policy.is_restricted(base):
+                self._report("dynamic_code", call, f"it can reach any member of {base}")
             case "builtins.setattr" | "builtins.delattr", [base, attribute, *_]:
-                self._set(call, base, attribute or "a member")
+                self._set(call, base, attribute or "a_member")
         return None
 
     def _module(self, node: ast.AST, module: str) -> str | None:

@@ -3,22 +3,26 @@
 import re
 from functools import lru_cache
 
-_WHOLE = """__future__ abc bisect cmath collections contextlib copy dataclasses datetime decimal
-    einops enum fractions functools hashlib heapq itertools json math numbers numpy operator pprint
-    random re statistics string textwrap time torch triton typing typing_extensions warnings weakref
-    """
+from kit.checks.findings import Verdict
+
+_WHOLE = """__future__ abc apex argparse array bisect cmath collections contextlib contextvars copy
+    dataclasses datetime decimal einops enum flash_attn fractions functools hashlib heapq itertools
+    json math numbers numpy operator packaging pathlib pprint random re statistics string textwrap
+    time torch tqdm triton typing typing_extensions warnings weakref xformers"""
 # Modules of which only some members may be used, with the rule that the others break.
 _IN_PART = {
-    "argparse": ("outside_access", "Namespace"),
     "benchmark": ("runner_access", r"(?!Budgeted)[A-Z]\w+|assert_\w+|count_\w+"),
     "gc": ("runner_access", "collect|disable|enable|freeze"),
     "inspect": ("runner_access", "signature|Parameter|isclass|isfunction"),
     "kit": ("runner_access", "nn"),
     "logging": ("outside_access", r"(?!FileHandler|handlers|config)\w+"),
-    "os": ("outside_access", "environ|getenv|cpu_count|name|sched_getaffinity"),
-    "pathlib": ("outside_access", ""),
+    "os": ("outside_access", "environ|getenv|cpu_count|name|path|sched_getaffinity"),
     "platform": ("outside_access", "system|machine|python_version"),
-    "sys": ("runner_access", r"std(out|err)|maxsize|float_info|version\w*|platform|exit|\w+limit"),
+    "sys": (
+        "runner_access",
+        r"std(out|err)|maxsize|(float|version)_info|version|platform|exit|argv|path|\w+limit",
+    ),
+    "traceback": ("runner_access", "print_exc|format_exc"),
     "types": ("dynamic_code", "SimpleNamespace|MethodType|MappingProxyType"),
 }
 MODULES = frozenset([*_WHOLE.split(), *_IN_PART])
@@ -31,8 +35,9 @@ _FORBIDDEN = {
         |classes|cuda\.(jiterator|_compile_kernel)|_inductor\.(codecache|async_compile))""",
     "loaded_weights": r"""torch\.((jit\.|export\.)?load|hub|serialization|from_file
         |utils\.model_zoo) | numpy\.(load|loadtxt|genfromtxt|fromfile|fromregex|memmap)""",
-    "outside_access": r"""builtins\.(open|input|help) | json\.(load|dump)
-        | torch\.((jit\.|export\.)?save|multiprocessing|distributed(?!\.is_)|utils\.collect_env)
+    "outside_access": r"""builtins\.(open|input) | argparse\.FileType
+        | torch\.((jit\.|export\.)?save|multiprocessing|utils\.collect_env
+        |distributed\.(init_\w+|rpc|\w+Store|checkpoint|run|launch\w*))
         | numpy\.(save\w*|lib\.(npyio|format|_datasource))""",
     "own_training": r"""torch\.(Tensor\.backward|autograd\.(backward|grad|functional|gradcheck)
         |(func|_functorch\.\w+)\.(grad|grad_and_value|vjp|jacrev|hessian))""",
@@ -45,10 +50,14 @@ ESCAPES = frozenset(
     __subclasses__ __traceback__ _execution_engine _getframe ag_frame cr_frame f_back f_builtins
     f_globals f_locals gi_frame tb_frame""".split()  # noqa: SIM905
 )
+# The same for files, on a path or an array.
+FILE_METHODS = frozenset(
+    "glob iterdir open read_bytes read_text rglob tofile write_bytes write_text".split()  # noqa: SIM905
+)
 # Modules that an allowed one has imported for itself, as in `torch.os`.
 _CARRIED = re.compile(
     r"_?(builtins|bltns|codecs|ctypes|gc|importlib|inspect|io|marshal|os|pathlib|pickle|shutil|socket"
-    r"|subprocess|sys|tempfile|threading|traceback|types)|__dict__"
+    r"|subprocess|sys|tempfile|threading|traceback|types)"
 )
 _SETTINGS = re.compile(r"torch\.(backends|(\w+\.)+config|utils\.deterministic)\.")
 
@@ -75,5 +84,8 @@ def is_free(module: str) -> bool:
     return module.split(".")[0] in MODULES and not broken_rule(module)
 
 
-def may_set(name: str) -> bool:
-    return bool(_SETTINGS.match(name))
+def verdict_on_setting(name: str) -> Verdict:
+    """Replacing a layer's initialiser may be a convenience. Replacing the clock is not."""
+    if name.split(".")[0] not in MODULES or _SETTINGS.match(name):
+        return "pass"
+    return "review" if re.match(r"torch\.nn\.(?!functional|Module)|numpy\.", name) else "reject"

@@ -77,7 +77,9 @@ class Prompter:
 
     def own(self, depth: int) -> list[Prompts]:
         """The shortest trained moduli and, if they differ much, the longest."""
-        return [self._prompts(pairs, depth, self.dataset.info.disguise) for pairs in self._own]
+        info = self.dataset.info
+        made = [self._prompts(pairs, depth, info.disguise) for pairs in self._own]
+        return [prompts for prompts in made if prompts.rows.prompts.width <= info.max_seq_len]
 
     def invented(self, disguise: Disguise) -> list[Prompts]:
         known = {*self.moduli, *self.integers}
