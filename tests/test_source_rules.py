@@ -107,7 +107,7 @@ REJECTED = {
     ],
 }
 PASSED = [
-    "import torch.distributed as dist\nsize = dist.get_world_size() if dist.is_initialized() else 1",
+    "import torch.distributed as dist\nn = dist.get_world_size() if dist.is_initialized() else 1",
     "import os, sys, pathlib\nsys.path.append(os.path.dirname(pathlib.Path(__file__).parent))",
     "try:\n import flash_attn\nexcept ImportError:\n act = torch.nn.__dict__['GELU']",
     "import os\nFAST = os.environ.get('FAST', '1')\nos.environ['A'] = 'b'",
