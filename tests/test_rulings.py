@@ -1,49 +1,81 @@
 """Every file under rulings/, and every example in docs/rules.md, gets its verdict."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import ROOT, RULINGS, checked, ruled, run
 
 from kit import paths
-from kit.checks.findings import RULES
+from kit.checks.findings import RULES, presented, verdict_of
+from kit.checks.static import check_source
+from kit.data import catalog
+from kit.judge.job import Job
+from kit.judge.launch import Host
+from kit.judge.probes import Probes
+from kit.judge.run import Run
 
 PAGE = (ROOT / "docs/rules.md").read_text()
-FILES = [f"{path.parent.name}/{path.stem}" for path in sorted(RULINGS.glob("*/*.py"))]
-EXAMPLES = re.findall(r"```python (\w+) ?(\w*)\n(.*?)```", PAGE, re.S)
+EXAMPLE = """from parts import Net
+Model, side_loss = Net, None
+{}
+SUBMISSION = submit(Model, side_loss, optimise)
+"""
+CASES = {
+    f"{path.parent.name}/{path.stem}": path.read_text() for path in sorted(RULINGS.glob("*/*.py"))
+} | {
+    f"{verdict}/example_{index}": f"# finds: {rule}\n" * bool(rule) + EXAMPLE.format(code)
+    for index, (verdict, rule, code) in enumerate(
+        re.findall(r"```python (\w+) ?(\w*)\n(.*?)```", PAGE, re.S)
+    )
+}
 
 
-@pytest.mark.parametrize("name", FILES)
-def test_corpus(name):
-    text = (RULINGS / f"{name}.py").read_text()
-    marks = dict(re.findall(r"# (finds|steps|dataset): (\S+)", text))
-    dataset = marks.get("dataset", "easy")
-    if "steps" in marks:
-        result = run(ruled(text), dataset=dataset, steps=int(marks["steps"]), no_checks=False)
+def marks(name):
+    return dict(re.findall(r"# (finds|steps|dataset): (\S+)", CASES[name]))
+
+
+def findings(name):
+    source, dataset = ruled(CASES[name]), marks(name).get("dataset", "easy")
+    if steps := marks(name).get("steps"):
+        result = run(source, dataset=dataset, steps=int(steps), threads=1, no_checks=False)
         assert result.check.verdict == "pass"  # only training brings it out
         assert (result.accuracy is None) == (result.verdict == "reject")
-    else:
-        result = checked(ruled(text), dataset)
-    assert result.verdict == name.split("/")[0], (result.findings, result.error)
-    if "finds" in marks:
-        found = [finding for finding in result.findings if finding.rule == marks["finds"]]
-        assert found, result.findings
-        if re.search(r"\S +# finds", text):
-            assert any("# finds" in finding.source for finding in found), found
+        return result.findings
+    if verdict_of(suspected := check_source(source)) == "reject":
+        return suspected
+    # `check` without its dry run, which would take twice as long as this.
+    job = Job(source=source, dataset=catalog.load(dataset), device="cpu", threads=1)
+    attempt = Run(job, Host(isolation="bubblewrap"), lambda _: None)
+    with attempt.sandbox("probe") as sandbox:
+        attempt.prepare(sandbox, b"")
+        return presented(Probes(job, sandbox).before(suspected), source.decode().split("\n"))
 
 
-@pytest.mark.parametrize(("verdict", "rule", "code"), EXAMPLES, ids=range(len(EXAMPLES)))
-def test_examples(verdict, rule, code):
-    prelude = "from parts import Net\nModel, side_loss = Net, None\n"
-    result = checked(ruled(f"{prelude}{code}\nSUBMISSION = submit(Model, side_loss, optimise)"))
-    assert result.verdict == verdict, (result.findings, result.error)
-    assert not rule or rule in {finding.rule for finding in result.findings}
+@pytest.fixture(scope="module")
+def outcomes(request):
+    """Two at a time: each is mostly the start of one Python."""
+    names = [i.callspec.params["name"] for i in request.session.items if i.function is test_verdict]
+    with ThreadPoolExecutor(2) as pool:
+        yield {name: pool.submit(findings, name) for name in names}
+        pool.shutdown(cancel_futures=True)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_verdict(name, outcomes):
+    found = outcomes[name].result()
+    assert verdict_of(found) == name.split("/")[0], found
+    if rule := marks(name).get("finds"):
+        named = [finding for finding in found if finding.rule == rule]
+        assert named, found
+        if re.search(r"\S +# finds", CASES[name]):
+            assert any("# finds" in finding.source for finding in named), named
 
 
 def test_every_rule_is_on_the_page():
     assert [rule for rule in RULES if f"`{rule}`" not in PAGE] == []
 
 
-@pytest.mark.parametrize("name", paths.baselines())
-def test_baselines_pass(name):
-    assert checked(paths.baselines()[name].read_bytes()).verdict == "pass"
+@pytest.mark.parametrize("baseline", paths.baselines())
+def test_baselines_pass(baseline):
+    assert checked(paths.baselines()[baseline].read_bytes()).verdict == "pass"
