@@ -3,15 +3,16 @@
 import re
 import tomllib
 from collections.abc import Callable
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from kit import paths
 from kit.data import keys
 from kit.data.cache import load_or_build
 from kit.data.dataset import Dataset
 from kit.data.folder import read_folder
-from kit.data.recipe import RecurrenceRecipe, TaskRecipe
+from kit.data.recipe import Recipe, RecurrenceRecipe, TaskRecipe
 from kit.data.tiers import tiers
 from kit.errors import UsageError, reading
 
@@ -31,20 +32,33 @@ def bundled() -> dict[str, Path]:
 
 
 def read_recipe(path: Path) -> RecurrenceRecipe | TaskRecipe:
-    with reading(path):
-        table = _read_table(path)
-        return (TaskRecipe if "task" in table else RecurrenceRecipe).model_validate(table)
+    with path.open("rb") as file:
+        return parse_recipe(file, path)
 
 
-def _read_table(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_RECIPE_BYTES:
+def parse_recipe(file: BinaryIO, name: object) -> RecurrenceRecipe | TaskRecipe:
+    with reading(name):
+        return from_table(_read_table(file))
+
+
+def from_table(table: dict[str, Any]) -> RecurrenceRecipe | TaskRecipe:
+    return (TaskRecipe if "task" in table else RecurrenceRecipe).model_validate(table)
+
+
+def public_key(recipe: Recipe) -> str:
+    return DEFAULT_KEY if recipe.key is None else recipe.key
+
+
+def _read_table(file: BinaryIO) -> dict[str, Any]:
+    if len(content := file.read(MAX_RECIPE_BYTES + 1)) > MAX_RECIPE_BYTES:
         raise ValueError(f"a recipe may be {MAX_RECIPE_BYTES // 1024} KiB at most")
-    table = tomllib.loads(path.read_text("utf-8-sig"))
+    table = tomllib.loads(TextIOWrapper(BytesIO(content), "utf-8-sig").read())
     if (parent := table.pop("extends", None)) is None:
         return table
     if not (parent_path := bundled().get(str(parent).lower())):
         raise ValueError("extends must name one of `kit data list`")
-    base = _read_table(parent_path)
+    with parent_path.open("rb") as parent_file:
+        base = _read_table(parent_file)
     for name, value in table.items():  # a group, split or ladder is replaced whole
         both = isinstance(value, dict) and isinstance(base.get(name), dict)
         base[name] = base[name] | value if both else value
@@ -76,5 +90,5 @@ def load(
             f"{path.stem} is public and would give a secret key's data away; use --key"
         )
     elif key is None:
-        key = DEFAULT_KEY if recipe.key is None else recipe.key
+        key = public_key(recipe)
     return load_or_build(path.stem, recipe, key, on_progress)

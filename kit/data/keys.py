@@ -25,14 +25,18 @@ def read_key(path: Path) -> str:
     return key
 
 
-def own_key() -> Path:
+def new_key() -> str:
+    return secrets.token_hex(32)
+
+
+def own_key(name: str = "hard.key") -> Path:
     """This KIT_HOME's key, made on first use and readable by its owner alone."""
-    path = paths.home() / "hard.key"
+    path = paths.home() / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
                 with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-                    file.write(secrets.token_hex(32) + "\n")
+                    file.write(new_key() + "\n")
                 Path(file.name).replace(path)
     return path
