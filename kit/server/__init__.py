@@ -1,0 +1,1 @@
+"""The grading server. No torch. docs/server.md has the map."""

@@ -1,0 +1,108 @@
+"""Accounts and their keys. A key is 256 random bits, so one round of SHA-256 hides it."""
+
+import hashlib
+import secrets
+import unicodedata
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from kit.server import audit
+from kit.server.refusal import Refusal, one_line
+from kit.server.tables import Origin, User, now
+
+MAX_NAME = 48
+REGISTRATIONS_AN_HOUR = 200
+
+
+def digest(key: str) -> str:
+    return hashlib.sha256(key.strip().encode(errors="replace")).hexdigest()
+
+
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def _named(db: Session, name: str) -> User | None:
+    return db.scalar(select(User).where(User.folded_name == fold(name)))
+
+
+def named(db: Session, name: str) -> User:
+    if not (user := _named(db, one_line(name, "a name", MAX_NAME))):
+        raise Refusal(404, f"No account is called {name}.")
+    return user
+
+
+def holder(db: Session, key_hash: str) -> User | None:
+    return db.scalar(select(User).where(User.key_hash == key_hash))
+
+
+def admitted(user: User | None) -> User:
+    if not user:
+        raise Refusal(401, "That key is unknown, or has been replaced.")
+    if user.banned:
+        raise Refusal(403, "This account is banned.")
+    return user
+
+
+def _new_key(user: User) -> str:
+    key = "kit_" + secrets.token_hex(32)
+    user.key_hash, user.key_prefix = digest(key), key[:10]
+    return key
+
+
+def _create(db: Session, name: str, origin: Origin) -> tuple[User, str]:
+    name = one_line(name, "a name", MAX_NAME)
+    if _named(db, name):
+        raise Refusal(409, f"The name {name} is taken.")
+    user = User(name=name, folded_name=fold(name), origin=origin)
+    key = _new_key(user)
+    db.add(user)
+    db.flush()
+    return user, key
+
+
+def invite(db: Session, actor: str, name: str, *, organiser: bool = False) -> tuple[User, str]:
+    user, key = _create(db, name, "invited")
+    user.organiser = organiser
+    audit.record(db, actor, "add organiser" if organiser else "add participant", user.name)
+    return user, key
+
+
+def register(db: Session, name: str, origin: Origin = "open") -> tuple[User, str]:
+    recent = (User.origin == origin) & (User.created_at > now() - timedelta(hours=1))
+    if db.scalars(select(func.count()).where(recent)).one() >= REGISTRATIONS_AN_HOUR:
+        raise Refusal(429, "Too many accounts were made in the last hour. Try later.", 600)
+    return _create(db, name, origin)
+
+
+def from_github(db: Session, github_id: int, login: str) -> User:
+    """Matched by id alone: a login can be given up and taken by someone else."""
+    user = db.scalar(select(User).where(User.github_id == str(github_id)))
+    if not user:
+        name = f"{login}-{secrets.token_hex(2)}" if _named(db, login) else login
+        user, _ = register(db, name, "github")
+    user.github_id, user.github_login = str(github_id), login
+    return user
+
+
+def rotate(db: Session, actor: str, user: User) -> str:
+    """Also ends every web session that began with the old key."""
+    if actor != user.name:
+        audit.record(db, actor, "replace key", user.name)
+    return _new_key(user)
+
+
+def set_role(db: Session, actor: str, user: User, *, organiser: bool) -> None:
+    user.organiser = organiser
+    audit.record(db, actor, "promote" if organiser else "demote", user.name)
+
+
+def search(db: Session, text: str = "", limit: int | None = None, offset: int = 0) -> list[User]:
+    query = select(User).where(User.folded_name.contains(fold(text), autoescape=True))
+    return list(db.scalars(query.order_by(User.folded_name).limit(limit).offset(offset)))
+
+
+def has_organiser(db: Session) -> bool:
+    return bool(db.scalar(select(User.id).where(User.organiser, ~User.banned).limit(1)))

@@ -1,0 +1,23 @@
+"""The append-only record of what organisers do."""
+
+from uuid import uuid4
+
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
+
+from kit.server.tables import AuditEntry, Contest
+
+
+def record(db: Session, actor: str, action: str, subject: object, detail: str = "") -> None:
+    db.add(AuditEntry(actor=actor, action=action, subject=str(subject), detail=detail))
+    board_changed(db)
+
+
+def board_changed(db: Session) -> None:
+    """Random rather than counted, so that a restored backup cannot repeat a revision."""
+    db.execute(update(Contest).values(revision=uuid4().hex))
+
+
+def latest(db: Session, limit: int, offset: int = 0) -> list[AuditEntry]:
+    query = select(AuditEntry).order_by(AuditEntry.id.desc())
+    return list(db.scalars(query.limit(limit).offset(offset)))

@@ -1,0 +1,128 @@
+"""The public board: each entrant's best Hard accuracy in a season, ties to the earlier upload."""
+
+import threading
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Select, bindparam, select
+from sqlalchemy.orm import Session, aliased, contains_eager
+from typing_extensions import TypedDict
+
+from kit.server import seasons
+from kit.server.database import Database
+from kit.server.seasons import RANKED
+from kit.server.tables import Contest, Credit, Season, Submission, User
+
+
+class Entry(TypedDict):
+    rank: int
+    submitter: str
+    accuracy: float
+    submitted_at: datetime
+
+
+ENTRIES = TypeAdapter(list[Entry])
+
+
+def _ranked(entry: type[Submission], season_id: int) -> ColumnElement[bool]:
+    return (
+        (entry.season_id == season_id)
+        & (entry.tier == RANKED)
+        & entry.accuracy.is_not(None)
+        & entry.review.not_in(["pending", "disqualified"])
+    )
+
+
+def best(season_id: int) -> Select[Any, Any, Any]:
+    """One index seek for each account, however many submissions there are."""
+    own = aliased(Submission)
+    top = select(own.id).where(own.user_id == User.id, _ranked(own, season_id))
+    first = top.order_by(own.accuracy.desc(), own.id).limit(1).correlate(User).scalar_subquery()
+    columns = select(User.name, Submission.accuracy, Submission.created_at)
+    return columns.join_from(User, Submission, Submission.id == first).where(~User.banned)
+
+
+def entries(db: Session, season_id: int) -> list[Entry]:
+    rows = db.execute(best(season_id).order_by(Submission.accuracy.desc(), Submission.id))
+    return [
+        Entry(rank=rank, submitter=name, accuracy=accuracy, submitted_at=time)
+        for rank, (name, accuracy, time) in enumerate(rows, 1)
+    ]
+
+
+def records(db: Session, season_id: int) -> list[tuple[datetime, float]]:
+    """Each upload that beat all before it. The queries add up to one pass over an index."""
+    better = (
+        select(Submission.id, Submission.created_at, Submission.accuracy)
+        .join(User)
+        .where(_ranked(Submission, season_id), ~User.banned)
+        .where(Submission.id > bindparam("after"), Submission.accuracy > bindparam("above"))
+        .order_by(Submission.id)
+        .limit(1)
+    )
+    found: list[Any] = []
+    position = {"after": 0, "above": -1}
+    while row := db.execute(better, position).first():
+        found.append((row.created_at, row.accuracy))
+        position = {"after": row.id, "above": row.accuracy}
+    return found
+
+
+def credits(db: Session) -> list[Credit]:
+    query = select(Credit).join(User).options(contains_eager(Credit.user))
+    return list(db.scalars(query.where(~Credit.withdrawn, ~User.banned).order_by(Credit.id.desc())))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Board:
+    season: Season
+    seasons: list[Season]
+    is_current: bool
+    entries: list[Entry]
+    records: tuple[tuple[datetime, float], ...]
+    credits: list[Credit]
+    pages: dict[int, str] = field(default_factory=dict)  # for the web to keep what it rendered
+
+    @cached_property
+    def json(self) -> bytes:
+        return ENTRIES.dump_json(self.entries)
+
+    @cached_property
+    def by_name(self) -> dict[str, Entry]:
+        return {entry["submitter"]: entry for entry in self.entries}
+
+
+class Boards:
+    """Keeps boards until the database's revision changes, so none is ever stale."""
+
+    _REVISION = select(Contest.revision)
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._kept: dict[int | None, tuple[str, Board]] = {}
+        self._building = threading.Lock()
+
+    def kept(self, number: int | None) -> Board | None:
+        with self.database.engine.connect() as connection:
+            revision = connection.scalar(self._REVISION)
+        kept_at, board = self._kept.get(number, (None, None))
+        return board if kept_at == revision else None
+
+    def get(self, number: int | None) -> Board:
+        with self._building, self.database.read() as db:
+            if board := self.kept(number):
+                return board
+            revision, season = db.scalars(self._REVISION).one(), seasons.numbered(db, number)
+            board = Board(
+                season=season,
+                seasons=seasons.every(db),
+                is_current=season is seasons.current(db),
+                entries=entries(db, season.id),
+                records=tuple(records(db, season.id)),
+                credits=credits(db),
+            )
+            self._kept[number] = revision, board
+            return board

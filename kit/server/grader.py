@@ -1,0 +1,151 @@
+"""The seam between the server and the judge: a `Task` goes in; progress and an outcome come out.
+
+A task carries all that it needs, and the grader never touches the database. Here the grader is a
+child process for each task. It ends with the server, and its sandboxes end with it.
+"""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from time import monotonic
+from typing import Any
+
+from pydantic import BaseModel
+
+from kit import protocol
+from kit.data import catalog
+from kit.data.cache import load_or_build
+from kit.judge.check import check
+from kit.judge.grade import Job, grade
+from kit.judge.launch import Host
+from kit.judge.result import Check, Result
+from kit.judge.sandbox import Event
+
+BEAT_SECONDS = 0.5
+SILENCE_SECONDS = 120.0  # after which a grader is taken to be stuck
+MAX_POINTS = 400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    source: bytes
+    dataset: str
+    recipe: dict[str, Any] = field(repr=False)
+    key: str | None = field(repr=False)  # None for a public dataset
+    seconds: float
+    check_only: bool
+    checked: Check | None
+    no_checks: bool
+
+
+class Progress(BaseModel):
+    """The sandbox's own report, and so as secret as its tier's results."""
+
+    phase: str = "start"
+    done: float = 0.0
+    curve: list[tuple[int, float, float]] = []  # step, seconds, loss
+
+
+Outcome = Check | Result | str  # a str says why there is neither
+Engine = Callable[[Task], Generator[Progress | Outcome | None, None, None]]
+
+
+class GraderDied(Exception):
+    pass
+
+
+def in_process(host: Host, task: Task) -> Generator[Progress | Outcome | None, None, None]:
+    """An `Engine`. Yields progress or None about twice a second, then the outcome. Closing it ends
+    the work."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_main, args=(theirs, host), daemon=True)
+    process.start()
+    theirs.close()
+    try:
+        ours.send(task)
+        heard = monotonic()
+        while monotonic() - heard < SILENCE_SECONDS:
+            if ours.poll(2 * BEAT_SECONDS):
+                heard = monotonic()
+                yield ours.recv()
+            else:
+                yield None
+        raise GraderDied("The grader stopped answering.")
+    except (EOFError, OSError):
+        raise GraderDied("The grader was killed.") from None
+    finally:
+        process.terminate()
+        process.join(3)
+        process.kill()
+        process.join()
+        ours.close()
+
+
+class _Recorder:
+    def __init__(self) -> None:
+        self.progress = Progress()
+        self.began = monotonic()
+        self.gap = 0.0  # the least time between two points that are kept
+
+    def on_event(self, event: Event) -> None:
+        progress, curve = self.progress, self.progress.curve
+        if isinstance(event, protocol.Position):
+            if progress.phase == "start":
+                self.began = monotonic()
+            progress.phase = event.phase
+        elif isinstance(event, protocol.Progress):
+            if len(curve) > 1 and curve[-1][1] - curve[-2][1] < self.gap:
+                curve = curve[:-1]  # the latest point is always shown
+            curve = [*curve, (event.step, round(monotonic() - self.began, 3), event.loss)]
+            if len(curve) > MAX_POINTS:
+                curve, self.gap = curve[::2], 2 * curve[-1][1] / MAX_POINTS
+            progress.done, progress.curve = event.done, curve
+
+
+def _main(pipe: Connection, host: Host) -> None:
+    os.setsid()  # Ctrl-C is for the server, which puts the run back
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinding cleans up the sandboxes
+    recorder, finished = _Recorder(), threading.Event()
+
+    def beat() -> None:
+        try:
+            while not finished.wait(BEAT_SECONDS):
+                pipe.send(recorder.progress)
+        except OSError:  # the server has gone
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    beating = threading.Thread(target=beat, daemon=True)
+    with contextlib.suppress(EOFError, OSError):
+        task = pipe.recv()
+        beating.start()
+        try:
+            outcome: Outcome = perform(task, host, recorder.on_event)
+        except Exception as error:
+            outcome = f"{type(error).__name__}: {error}"
+        finished.set()
+        beating.join()
+        pipe.send(recorder.progress)
+        pipe.send(outcome)
+
+
+def perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Check | Result:
+    if host.isolation == "none":
+        raise RuntimeError("the server never grades without the sandbox")
+    recipe = catalog.from_table(task.recipe)
+    key = task.key or catalog.public_key(recipe)
+    job = Job(
+        source=task.source,
+        dataset=load_or_build(task.dataset, recipe, key, lambda _: None),
+        seconds=task.seconds,
+        device="cuda" if host.gpu else "cpu",  # a slot must not fall back to a slower device
+        checked=task.checked,
+        no_checks=task.no_checks,
+    )
+    return check(job, host, lambda _: None) if task.check_only else grade(job, host, on_event)

@@ -1,0 +1,90 @@
+"""What a finished run does to its submission: the result, the charge and the review queue."""
+
+from sqlalchemy.orm import Session
+
+from kit.data.tiers import tiers
+from kit.judge.disclosure import disclose
+from kit.judge.result import Check, Result
+from kit.server import audit, queue
+from kit.server.seasons import RANKED
+from kit.server.tables import Run, Status, now
+
+NOT_ITS_FAULT = "sandbox_failed"
+
+
+def record(db: Session, run: Run, outcome: Check | Result | str) -> None:
+    """A str says why the server could not get either."""
+    if isinstance(outcome, str):
+        run.fault = outcome
+        return _server_failed(db, run)
+    if isinstance(outcome, Check):
+        run.checked = outcome.model_dump(mode="json")
+    else:
+        run.result = outcome.model_dump(mode="json")
+    if outcome.error and outcome.error.code == NOT_ITS_FAULT:
+        _server_failed(db, run)
+    elif isinstance(outcome, Check):
+        _checked(db, run, outcome)
+    else:
+        _graded(db, run, outcome)
+
+
+def _checked(db: Session, run: Run, check: Check) -> None:
+    if run.kind == "recheck":
+        _finish(run)
+        if check.status != "passed" or check.verdict != "pass":
+            _hold(db, run)
+    elif check.status == "passed":
+        run.stage = "grade"
+        queue.add(db, run)
+    else:
+        run.submission.charged &= run.kind != "first"
+        _stand(db, run, check.status, check.error.code if check.error else check.status)
+
+
+def _graded(db: Session, run: Run, result: Result) -> None:
+    submission = run.submission
+    shown = disclose(result, tiers()[submission.tier], "submitter")
+    assert shown  # a submitter always gets one
+    code = shown.error.code if shown.error else None if shown.status == "scored" else shown.status
+    _stand(db, run, shown.status, code, shown.accuracy)
+    # A rejection too, since its owner is not told of it and so cannot appeal.
+    if submission.tier == RANKED and result.verdict in ("review", "reject"):
+        _hold(db, run)
+
+
+def _server_failed(db: Session, run: Run) -> None:
+    """Costs no attempt, unless the file has seen Hard's data: it may have provoked the failure, and
+    a refund would be a signal. An organiser decides."""
+    if run.kind != "first":  # the earlier result stays
+        return _finish(run)
+    sealed = tiers()[run.submission.tier].secret and run.stage == "grade"
+    run.submission.charged &= sealed
+    _stand(db, run, "failed", "failed" if sealed else NOT_ITS_FAULT)
+    _hold(db, run)
+
+
+def _finish(run: Run) -> None:
+    run.state, run.claim, run.finished_at = "done", None, now()
+
+
+def _stand(
+    db: Session, run: Run, status: Status, code: str | None, accuracy: float | None = None
+) -> None:
+    _finish(run)
+    submission = run.submission
+    if not run.stands:
+        submission.run.stands = False
+        db.flush()
+        run.stands = True
+        if submission.review == "pending" and not run.no_checks:  # its findings are superseded
+            submission.review = "none"
+    submission.status, submission.error_code, submission.accuracy = status, code, accuracy
+    if submission.tier == RANKED and (accuracy is not None or run.kind != "first"):
+        audit.board_changed(db)
+
+
+def _hold(db: Session, run: Run) -> None:
+    if run.submission.review != "disqualified":
+        run.submission.review = "pending"
+        audit.board_changed(db)

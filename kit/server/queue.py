@@ -1,0 +1,97 @@
+"""The queue, which is the `runs` table: who is next, and who holds what.
+
+Each tier has a lane, and so have the checks and organisers' re-runs. A run's `turn` is that of the
+last in its lane, or of the front of the queue, plus its own budget; the lowest turn goes next. So
+waiting lanes share the time equally, 60 Easy runs to one Hard, and none starves (self-clocked fair
+queueing).
+
+A slot reports under the claim that it took. A claim is void once its run is cancelled or put back,
+so a late report changes nothing.
+"""
+
+from uuid import uuid4
+
+from sqlalchemy import ColumnElement, func, insert, select, tuple_, update
+from sqlalchemy.orm import Session
+
+from kit.server.tables import Run, Submission, now
+
+CHECK_SECONDS = 10.0
+RERUNS = "reruns"
+UNFINISHED = Run.state.in_(["queued", "running"])
+
+
+def _last_turn(db: Session, lane: str) -> float:
+    with db.no_autoflush:
+        front = db.scalar(select(func.min(Run.turn)).where(UNFINISHED))
+        last = db.scalar(select(func.max(Run.turn)).where(UNFINISHED, Run.lane == lane))
+    return last or front or 0.0
+
+
+def add(db: Session, run: Run) -> None:
+    """For the stage that it is at."""
+    submission = run.submission
+    lane, cost = submission.tier, submission.seconds
+    if run.stage == "check":
+        lane, cost = "checks", CHECK_SECONDS
+    if run.kind != "first" or submission.carried_from:
+        lane = RERUNS
+    run.turn = _last_turn(db, lane) + cost
+    run.lane, run.state, run.claim = lane, "queued", None
+    db.add(run)
+    db.flush()
+
+
+def add_carried(db: Session, submission_ids: list[int]) -> None:
+    last = _last_turn(db, RERUNS)
+    rows = [
+        {"submission_id": submission_id, "lane": RERUNS, "turn": last + place * CHECK_SECONDS}
+        for place, submission_id in enumerate(submission_ids, 1)
+    ]
+    db.execute(insert(Run), rows)
+
+
+def first(db: Session) -> Run | None:
+    return db.scalar(select(Run).filter_by(state="queued").order_by(Run.turn, Run.id).limit(1))
+
+
+def position(db: Session, run: Run) -> int:
+    """From 1."""
+    ahead = tuple_(Run.turn, Run.id) <= (run.turn, run.id)
+    return db.scalars(select(func.count()).where(Run.state == "queued", ahead)).one()
+
+
+def counts(db: Session) -> dict[str, int]:
+    rows = db.execute(select(Run.state, func.count()).where(UNFINISHED).group_by(Run.state))
+    return {"queued": 0, "running": 0} | dict(rows.all())
+
+
+def claim(db: Session) -> Run | None:
+    if run := first(db):
+        run.state, run.claim = "running", uuid4().hex
+        if run.stage == "grade":
+            run.started_at = now()
+    return run
+
+
+def held(db: Session, claim: str) -> Run | None:
+    return db.scalar(select(Run).filter_by(state="running", claim=claim))
+
+
+def put_back(db: Session) -> None:
+    """Whatever a server that is no more was running. It keeps its turn, and its one charge."""
+    interrupted = update(Run).filter_by(state="running")
+    db.execute(interrupted.values(state="queued", claim=None, started_at=None, progress=None))
+
+
+def cancel(db: Session, which: ColumnElement[bool]) -> int:
+    """Ends the unfinished runs that match. The attempt is free until grading starts."""
+    ids = list(db.scalars(select(Run.id).join(Submission).where(UNFINISHED, which)))
+    standing = select(Run.submission_id).where(Run.id.in_(ids), Run.stands)
+    unstarted = standing.where(Run.started_at.is_(None))
+    ended = update(Submission).values(status="cancelled", error_code="cancelled")
+    db.execute(ended.where(Submission.id.in_(standing)))
+    db.execute(update(Submission).values(charged=False).where(Submission.id.in_(unstarted)))
+    done = update(Run).values(state="done", claim=None, finished_at=now(), fault="Cancelled.")
+    db.execute(done.where(Run.id.in_(ids)))
+    return len(ids)

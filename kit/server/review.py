@@ -1,0 +1,84 @@
+"""What an organiser can do about a submission or an account. Each act is audited."""
+
+from typing import Literal
+
+from sqlalchemy.orm import Session
+
+from kit.server import audit, queue
+from kit.server.refusal import Refusal, one_line
+from kit.server.resets import MAX_REASON
+from kit.server.tables import Credit, Run, Submission, User
+
+Action = Literal["approve", "disqualify", "refund", "recheck", "regrade", "overrule", "cancel"]
+DONE: dict[Action, str] = {
+    "approve": "Approved.",
+    "disqualify": "Disqualified.",
+    "refund": "The attempt is refunded.",
+    "recheck": "Queued for the checks. If they find anything, it comes up for review.",
+    "regrade": "Queued for the checks and grading. Its result stands until then.",
+    "overrule": "Queued for grading with no checks. Its result stands until then.",
+    "cancel": "Cancelled.",
+}
+
+
+def act(db: Session, actor: str, submission: Submission, action: Action, reason: str = "") -> None:
+    reason = one_line(reason, "a reason", MAX_REASON, required=action == "disqualify")
+    match action:
+        case "approve":
+            if submission.status == "active":
+                raise Refusal(409, "It has no result to approve yet.")
+            submission.review, submission.review_reason = "approved", reason
+        case "disqualify":
+            submission.review, submission.review_reason = "disqualified", reason
+        case "refund":
+            if not submission.charged:
+                raise Refusal(409, "It cost no attempt.")
+            submission.charged = False
+            if submission.status == "failed" and submission.review == "pending":
+                submission.review = "none"
+        case "cancel":
+            if not queue.cancel(db, Submission.id == submission.id):
+                raise Refusal(409, "It has already ended.")
+        case "recheck" | "regrade" | "overrule":
+            _rerun(db, submission, action)
+    audit.record(db, actor, action, submission.uuid, reason)
+
+
+def _rerun(db: Session, submission: Submission, action: Action) -> None:
+    """Free for its owner, whose result stands meanwhile. To overrule is to grade with no checks."""
+    if any(run.state != "done" for run in submission.runs):
+        raise Refusal(409, "It is already queued or running.")
+    run = Run(
+        submission=submission,
+        kind="recheck" if action == "recheck" else "regrade",
+        stage="grade" if action == "overrule" else "check",
+        no_checks=action == "overrule",
+        stands=False,
+    )
+    queue.add(db, run)
+
+
+def ban(db: Session, actor: str, user: User, reason: str) -> None:
+    if user.organiser:
+        raise Refusal(409, f"{user.name} is an organiser; demote them first.")
+    user.banned = True
+    queue.cancel(db, Submission.user_id == user.id)
+    audit.record(db, actor, "ban", user.name, one_line(reason, "a reason", MAX_REASON))
+
+
+def unban(db: Session, actor: str, user: User) -> None:
+    user.banned = False
+    audit.record(db, actor, "unban", user.name)
+
+
+def credit(db: Session, actor: str, user: User, text: str) -> Credit:
+    db.add(made := Credit(user=user, text=one_line(text, "what they reported", MAX_REASON)))
+    audit.record(db, actor, "credit", user.name, made.text)
+    return made
+
+
+def withdraw_credit(db: Session, actor: str, number: int) -> None:
+    if not (0 < number < 2**31 and (found := db.get(Credit, number))):
+        raise Refusal(404, f"There is no credit {number}.")
+    found.withdrawn = True
+    audit.record(db, actor, "withdraw credit", found.user.name, found.text)

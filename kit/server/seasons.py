@@ -1,0 +1,198 @@
+"""Seasons and their settings: times, budgets, quotas and recipes."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import BinaryIO, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from kit.data import catalog, keys
+from kit.data.generate import generate
+from kit.data.recipe import RecurrenceRecipe, TaskRecipe
+from kit.data.tiers import tiers
+from kit.server import audit
+from kit.server.refusal import Refusal
+from kit.server.tables import Recipe, Season, Submission, now
+
+RANKED = "hard"  # the tier, and its one dataset
+DAILY = {"easy": 60, "medium": 6, RANKED: 1}  # the hosted tiers, and a first season's quotas
+MAX_SECONDS = 7 * 24 * 3600
+MAX_DAILY = 100_000
+
+Time = Literal["opens_at", "closes_at"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Changes:
+    """What is left out stays as it is. A time of None removes that limit."""
+
+    times: dict[Time, datetime | None] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    daily: dict[str, int] = field(default_factory=dict)
+    recipes: dict[str, RecurrenceRecipe | TaskRecipe] = field(default_factory=dict)
+
+
+class Hosted(BaseModel):
+    id: str
+    label: str
+
+
+class Terms(BaseModel):
+    """A tier in a season, as the official API describes one."""
+
+    id: str
+    label: str
+    training_seconds: float
+    evaluation_seconds: float
+    daily_attempts: int
+    datasets: list[Hosted]
+
+
+def current(db: Session) -> Season:
+    standing = select(Season).where(Season.undone_at.is_(None))
+    return db.scalars(standing.order_by(Season.id.desc()).limit(1)).one()
+
+
+def expected(db: Session, number: int) -> Season:
+    """So that a second click, or a second organiser, does not do it twice."""
+    if (season := current(db)).id != number:
+        raise Refusal(409, f"The current season is now {season.id}, so nothing was changed.")
+    return season
+
+
+def every(db: Session) -> list[Season]:
+    return list(db.scalars(select(Season).order_by(Season.id.desc())))
+
+
+def numbered(db: Session, number: int | None) -> Season:
+    if number is None:
+        return current(db)
+    if not (0 < number < 2**31 and (season := db.get(Season, number))):
+        raise Refusal(404, f"There is no season {number}.")
+    return season
+
+
+def recipes(db: Session, season: Season) -> list[Recipe]:
+    return list(db.scalars(select(Recipe).filter_by(season_id=season.id).order_by(Recipe.id)))
+
+
+def recipe(db: Session, season_id: int, name: str) -> Recipe | None:
+    return db.scalar(select(Recipe).filter_by(season_id=season_id, name=name))
+
+
+def terms(db: Session, season: Season) -> list[Terms]:
+    # A private recipe's own description could give it away.
+    about = {r: r.content.get("description", "") for r in recipes(db, season) if r.tier != RANKED}
+    hosted = [(r.tier, Hosted(id=r.name, label=text or r.name)) for r, text in about.items()]
+    hosted.append((RANKED, Hosted(id=RANKED, label="Ranked. Only the accuracy is shown")))
+    return [
+        Terms(
+            id=name,
+            label=name.capitalize(),
+            training_seconds=tier["seconds"],
+            evaluation_seconds=tier["seconds"] / 2,
+            daily_attempts=tier["daily"],
+            datasets=[dataset for its_tier, dataset in hosted if its_tier == name],
+        )
+        for name, tier in season.tiers.items()
+    ]
+
+
+def stamp(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC"
+
+
+def why_closed(season: Season) -> str | None:
+    if season.opens_at and now() < season.opens_at:
+        return f"Season {season.id} opens at {stamp(season.opens_at)}."
+    if season.closes_at and now() >= season.closes_at:
+        return f"Season {season.id} closed at {stamp(season.closes_at)}."
+    return None
+
+
+def dates(season: Season) -> str:
+    until = f"until {stamp(season.closes_at)}" if season.closes_at else "for entries"
+    return why_closed(season) or f"Open {until}."
+
+
+def create_first(db: Session) -> None:
+    first = {name: {"seconds": tiers()[name].seconds, "daily": DAILY[name]} for name in DAILY}
+    db.add(season := Season(reason="", hard_key=keys.new_key(), tiers=first))
+    db.flush()
+    for name, path in catalog.bundled().items():
+        if (bundled := catalog.read_recipe(path)).tier in DAILY:
+            _host(db, season, name, bundled)
+
+
+def _host(db: Session, season: Season, name: str, given: RecurrenceRecipe | TaskRecipe) -> None:
+    row = recipe(db, season.id, name) or Recipe(season_id=season.id, name=name)
+    row.tier, row.content = given.tier, given.model_dump(exclude_unset=True)
+    db.add(row)
+
+
+def tried_recipe(name: str, file: BinaryIO) -> dict[str, RecurrenceRecipe | TaskRecipe]:
+    """For `Changes`. Builds it once, which can take seconds: call it outside a transaction."""
+    name = name.strip().lower()
+    if not (name.isascii() and name.replace("-", "").isalnum() and len(name) <= 40) or name == "h1":
+        raise Refusal(400, "A dataset's name is up to 40 letters, digits and hyphens, and not h1.")
+    given = catalog.parse_recipe(file, f"the recipe for {name}")
+    wanted = [name] if name in DAILY else [tier for tier in DAILY if tier != RANKED]
+    if given.tier not in wanted:
+        raise Refusal(400, f"The recipe for {name} must have the tier {' or '.join(wanted)}.")
+    generate(name, given, catalog.public_key(given), lambda _: None)
+    return {name: given}
+
+
+def parse_time(text: str) -> datetime | None:
+    if text.strip().lower() in ("", "none"):
+        return None
+    try:
+        time = datetime.fromisoformat(text.strip().upper().replace(" UTC", "Z"))
+        if time.tzinfo and 1970 < time.year < 9999:
+            return time.astimezone(UTC).replace(microsecond=0)
+    except ValueError:
+        pass
+    raise Refusal(400, "Give a time with its zone, as in 2030-08-31T23:59Z or ...T23:59+09:00.")
+
+
+def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
+    wanted = {name: dict(tier) for name, tier in season.tiers.items()}
+    said = []
+    for setting, least, most in (("seconds", 1, MAX_SECONDS), ("daily", 0, MAX_DAILY)):
+        for tier, value in getattr(changes, setting).items():
+            if tier not in wanted:
+                raise Refusal(400, f"The tiers are {', '.join(wanted)}.")
+            if not least <= value <= most:
+                raise Refusal(400, f"{tier} {setting} must be from {least} to {most:,}.")
+            if value != wanted[tier][setting]:
+                wanted[tier][setting] = value
+                said.append(f"{tier} {setting} {value:g}")
+    new_budget = wanted[RANKED]["seconds"] != season.tiers[RANKED]["seconds"]
+    if (new_budget or RANKED in changes.recipes) and _has_ranked_entries(db, season):
+        raise Refusal(
+            409,
+            "This season has Hard entries, which could not be compared with later ones. "
+            "Change Hard's budget or recipe as part of a reset.",
+        )
+    season.tiers = wanted
+    for name, time in changes.times.items():
+        if time != getattr(season, name):
+            setattr(season, name, time)
+            said.append(f"{name} {stamp(time) if time else 'none'}")
+    if season.opens_at and season.closes_at and season.closes_at <= season.opens_at:
+        raise Refusal(400, "A season must open before it closes.")
+    for dataset, given in changes.recipes.items():
+        old = recipe(db, season.id, dataset)
+        if old and old.tier != given.tier:
+            raise Refusal(400, f"The recipe for {dataset} must keep the tier {old.tier}.")
+        _host(db, season, dataset, given)
+        said.append(f"recipe for {dataset}")
+    if said:
+        audit.record(db, actor, "change season", season.id, ", ".join(said))
+
+
+def _has_ranked_entries(db: Session, season: Season) -> bool:
+    entries = select(Submission.id).filter_by(season_id=season.id, tier=RANKED)
+    return bool(db.scalar(entries.where(Submission.status.in_(["active", "scored"])).limit(1)))

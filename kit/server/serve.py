@@ -1,0 +1,77 @@
+"""Runs the web server and the grading slots, in one process."""
+
+import gc
+import logging
+import socket
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import psutil
+import uvicorn
+from filelock import FileLock, Timeout
+
+from kit.errors import UsageError
+from kit.judge import bubblewrap
+from kit.judge.gpu import Gpu, visible_gpus
+from kit.judge.launch import Host
+from kit.judge.limits import Limits
+from kit.server import accounts, grader, queue
+from kit.server.contest import open_contest
+from kit.server.slots import Slot
+from kit.server.web.app import create_app
+from kit.server.web.site import Options
+
+
+def hosts(gpus: list[Gpu]) -> list[Host]:
+    """One for each GPU, or one in all. Together they may take what memory one run could."""
+    share = int(psutil.virtual_memory().total) * 2 // 3 // max(1, len(gpus))
+    limits = Limits(memory_bytes=min(Limits().memory_bytes, share))
+    host = Host(isolation="bubblewrap", limits=limits)
+    return [replace(host, gpu=gpu) for gpu in gpus] or [host]
+
+
+def serve(address: str, port: int, options: Options, say: Callable[[str], None]) -> None:
+    if obstacle := bubblewrap.obstacle():
+        raise UsageError(f"the server never grades without the sandbox, and {obstacle}")
+    database = open_contest()
+    try:
+        lock = FileLock(database.path.with_name("serve.lock")).acquire(timeout=2)
+    except Timeout:
+        raise UsageError(f"another `kit serve` is running on {database.path.parent}") from None
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    with lock, socket.create_server((address, port), family=family, backlog=2048) as listener:
+        with database.write() as db:
+            queue.put_back(db)
+            has_organiser = accounts.has_organiser(db)
+        machines, stopping = hosts(visible_gpus()), threading.Event()
+        slots = [Slot(database, partial(grader.in_process, host), stopping) for host in machines]
+        config = uvicorn.Config(
+            create_app(database, options),
+            http="h11",  # the other parser takes headers of any length
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        logging.getLogger("kit.server").setLevel(logging.INFO)
+        gc.freeze()  # a full collection of all that was imported would stall every request
+
+        shown = f"[{address}]" if ":" in address else address
+        say(f"Serving on http://{shown}:{listener.getsockname()[1]}")
+        say(f"Grading on {', '.join(h.gpu.name if h.gpu else 'the CPU' for h in machines)}")
+        say(f"The contest is kept in {database.path.parent}")
+        if not has_organiser:
+            say("\nIt has no organiser yet. To become one, run this here with the same KIT_HOME,")
+            say("then sign in with the key that it prints:\n")
+            say("    kit admin user add YOUR_NAME --organiser\n")
+        for slot in slots:
+            slot.start()
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            stopping.set()
+            for slot in slots:
+                slot.join()

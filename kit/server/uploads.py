@@ -1,0 +1,163 @@
+"""Taking an upload: the source rules, the limits and the quota.
+
+An accepted upload is charged at once, in the transaction that counts the quota. The charge is
+lifted if the checks stop the file. Uploads that cost nothing have an hourly limit of their own.
+"""
+
+import hashlib
+import threading
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import PureWindowsPath
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from kit.checks.findings import verdict_of
+from kit.checks.source import MAX_SOURCE_BYTES, SourceError
+from kit.checks.static import check_source
+from kit.judge.result import Check, Error
+from kit.server import accounts, outcomes, queue, review, seasons
+from kit.server.database import Database
+from kit.server.refusal import Refusal, one_line
+from kit.server.tables import Run, Source, Submission, User, now
+
+FREE_AN_HOUR = 30
+MAX_LABEL = 100
+TOO_LARGE = f"The file is larger than {MAX_SOURCE_BYTES // 1024} KiB."
+_OWN = Submission.carried_from.is_(None)
+_checking: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # by account
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upload:
+    source: bytes
+    filename: str
+    tier: str = ""  # either of these two may be left out
+    dataset: str = ""
+    label: str = ""
+
+
+def _today() -> datetime:
+    return now().replace(hour=0, minute=0, second=0, microsecond=0)
+
+
+def attempts_left(db: Session, user_id: int) -> dict[str, int]:
+    season = seasons.current(db)
+    today = (Submission.user_id == user_id) & (Submission.created_at >= _today())
+    charged = select(Submission.tier, func.count()).where(today, Submission.charged)
+    rows = db.execute(charged.where(Submission.season_id == season.id).group_by(Submission.tier))
+    used = dict(rows.all())
+    return {name: max(0, t["daily"] - used.get(name, 0)) for name, t in season.tiers.items()}
+
+
+class Stopped(Refusal):
+    """By the source rules. The submission is kept, so that its owner can read why."""
+
+    def __init__(self, uuid: str, check: Check) -> None:
+        reasons = [f"line {f.line}: {f.message} [{f.rule}] {f.advice}" for f in check.findings]
+        if error := check.error:
+            reasons.append(f"line {error.line}: {error.message}" if error.line else error.message)
+        super().__init__(400, "\n".join(["The file was stopped, and cost no attempt.", *reasons]))
+        self.extra = {"submission_id": uuid}
+
+
+def accept(database: Database, user: User, upload: Upload) -> str:
+    """Returns the submission's id."""
+    # The rules can take a second of CPU, so an account gets one at a time and none in vain.
+    if not _checking[user.id].acquire(blocking=False):
+        raise Refusal(409, "Another upload of yours is being taken. One run at a time.")
+    try:
+        with database.read() as db:
+            _admit(db, user.id, upload)
+        stopped = _source_rules(upload.source)
+        with database.write() as db:
+            uuid = store(db, user.id, upload, stopped).uuid
+    finally:
+        _checking[user.id].release()
+    if stopped:
+        raise Stopped(uuid, stopped)
+    return uuid
+
+
+def store(db: Session, user_id: int, upload: Upload, stopped: Check | None = None) -> Submission:
+    submission = _admit(db, user_id, upload)
+    if not db.get(Source, submission.sha256):
+        db.add(Source(sha256=submission.sha256, content=upload.source))
+    queue.add(db, run := Run(submission=submission, kind="first", stage="check"))
+    if stopped:
+        outcomes.record(db, run, stopped)
+    return submission
+
+
+def _source_rules(source: bytes) -> Check | None:
+    try:
+        findings = check_source(source)
+    except SourceError as unfit:
+        error = Error(
+            code="bad_source", phase="source", message=str(unfit), line=unfit.line, traceback=[]
+        )
+        return Check(status="failed", error=error)
+    if verdict_of(findings) == "reject":
+        return Check(status="rejected", verdict="reject", findings=findings)
+    return None
+
+
+def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
+    accounts.admitted(db.get(User, user_id))
+    season = seasons.current(db)
+    if closed := seasons.why_closed(season):
+        raise Refusal(410, closed)
+    if len(upload.source) > MAX_SOURCE_BYTES:
+        raise Refusal(413, TOO_LARGE)
+    filename = one_line(PureWindowsPath(upload.filename).name, "a file name", 255)
+    if not filename.lower().endswith(".py"):
+        raise Refusal(400, "Upload one Python file, with a name that ends in .py.")
+    tier = one_line(upload.tier, "the tier", 40, required=False).lower()
+    name = one_line(upload.dataset, "the dataset", 40, required=False).lower() or tier or "easy"
+    recipe = seasons.recipe(db, season.id, seasons.RANKED if name == "h1" else name)
+    if not recipe:
+        hosted = ", ".join(recipe.name for recipe in seasons.recipes(db, season))
+        raise Refusal(400, f"No dataset here is called {name}. There are: {hosted}.")
+    if tier not in ("", recipe.tier):
+        raise Refusal(400, f"The dataset {name} is in the tier {recipe.tier}, not {tier}.")
+    _enforce_limits(db, user_id, recipe.tier)
+    return Submission(
+        user_id=user_id,
+        season_id=season.id,
+        sha256=hashlib.sha256(upload.source).hexdigest(),
+        filename=filename,
+        label=one_line(upload.label, "the label", MAX_LABEL, required=False),
+        tier=recipe.tier,
+        dataset=recipe.name,
+        seconds=season.tiers[recipe.tier]["seconds"],
+        charged=True,
+        created_at=now(),
+    )
+
+
+def _enforce_limits(db: Session, user_id: int, tier: str) -> None:
+    own = select(Submission).where(Submission.user_id == user_id, _OWN)
+    if active := db.scalar(own.where(Submission.status == "active").limit(1)):
+        raise Refusal(409, f"One run at a time: wait for {active.uuid[:8]} to end, or cancel it.")
+    if not attempts_left(db, user_id)[tier]:
+        wait = _today() + timedelta(days=1) - now()
+        message = f"You have no {tier} attempt left today. Quotas renew at 00:00 UTC."
+        raise Refusal(429, message, wait.total_seconds())
+    hour_ago = now() - timedelta(hours=1)
+    free = own.where(Submission.created_at > hour_ago, ~Submission.charged)
+    if oldest := db.scalar(free.order_by(Submission.id.desc()).offset(FREE_AN_HOUR - 1).limit(1)):
+        wait = oldest.created_at - hour_ago
+        message = (
+            f"{FREE_AN_HOUR} of your uploads were stopped or cancelled within an hour. Try again "
+            f"in {wait.seconds // 60 + 1} min; `kit check` runs the same checks on your machine."
+        )
+        raise Refusal(429, message, wait.total_seconds())
+
+
+def cancel(db: Session, user: User, submission: Submission) -> None:
+    if submission.user_id != user.id:
+        review.act(db, user.name, submission, "cancel")
+    elif not queue.cancel(db, (Submission.id == submission.id) & Run.stands):  # not a re-run
+        raise Refusal(409, "It has already ended.")

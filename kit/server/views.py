@@ -1,0 +1,218 @@
+"""Submissions as a viewer may see them. The API, the pages and `kit admin` show nothing else.
+
+The fields of the official API keep their names and meanings; ours stand beside them.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session, selectinload
+
+from kit.data.tiers import tiers
+from kit.judge.disclosure import BareFailure, Sealed, Viewer, disclose, shows_details
+from kit.judge.result import Check, Result
+from kit.server import accounts, queue
+from kit.server.grader import Progress
+from kit.server.refusal import Refusal
+from kit.server.tables import Kind, Review, Run, Submission, User
+
+State = Literal["queued", "checking", "running", "scored", "rejected", "failed", "cancelled"]
+_OFFICIAL = {"queued": "queued", "checking": "queued", "running": "running", "scored": "succeeded"}
+
+
+class Summary(BaseModel):
+    id: str
+    run_id: str
+    submitter: str
+    filename: str
+    label: str
+    source_sha256: str
+    season: int
+    tier: str
+    dataset_id: str
+    dataset_label: str
+    manifest_name: str
+    budget_seconds: float
+    status: str  # queued, running, succeeded or failed
+    state: State
+    queue_position: int | None
+    score: float | None
+    error_code: str | None
+    charged: bool
+    carried_over: bool
+    review: Review | None  # a participant learns only of a disqualification
+    review_reason: str
+    created_at: datetime
+
+    @property
+    def active(self) -> bool:
+        return self.status in ("queued", "running")
+
+
+class Report(BaseModel):
+    check: Check | None  # made on public data
+    report: Result | Sealed | None
+    progress: Progress | None
+
+
+class PastRun(Report):
+    kind: Kind
+    state: str
+    stands: bool
+    fault: str | None
+    created_at: datetime
+
+    @property
+    def outcome(self) -> str:
+        last = self.report or self.check
+        if self.state != "done" or self.fault or not last:
+            return self.fault or self.state
+        accuracy = self.report and self.report.accuracy
+        return last.status if accuracy is None else f"{accuracy:.2%}"
+
+
+class Detail(Summary, Report):
+    result: dict[str, Any] | None
+    history: list[PastRun]  # for organisers
+
+
+def viewer_of(user: User | None) -> Viewer:
+    """None is whoever runs `kit admin`."""
+    return "organiser" if user is None or user.organiser else "submitter"
+
+
+def find(db: Session, user: User | None, given: str) -> Submission:
+    """By its id, or 8 or more characters from its start. Another's is as good as missing."""
+    found: list[Submission] = []
+    if re.fullmatch("[0-9a-f-]{8,36}", given := given.strip().lower()):
+        highest = given + "ffffffff-ffff-ffff-ffff-ffffffffffff"[len(given) :]
+        query = select(Submission).where(Submission.uuid.between(given, highest))
+        if user and not user.organiser:
+            query = query.filter_by(user_id=user.id)
+        found = list(db.scalars(query.limit(2)))
+    if not found:
+        raise Refusal(404, "There is no such submission.")
+    if len(found) > 1:
+        raise Refusal(404, "Two submissions begin like that; give more of the id.")
+    return found[0]
+
+
+def matching(db: Session, name: str, **wanted: str) -> list[ColumnElement[bool]]:
+    """For `listing`: the submitter's name and values of columns. An empty one matches all."""
+    which = [getattr(Submission, column) == value for column, value in wanted.items() if value]
+    return [*which, Submission.user_id == accounts.named(db, name).id] if name else which
+
+
+def listing(
+    db: Session,
+    viewer: Viewer,
+    *which: ColumnElement[bool],
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Summary]:
+    """Newest first."""
+    query = select(Submission).where(*which).order_by(Submission.id.desc())
+    query = query.options(selectinload(Submission.run), selectinload(Submission.user))
+    return [summary(db, viewer, found) for found in db.scalars(query.limit(limit).offset(offset))]
+
+
+def summary(db: Session, viewer: Viewer, submission: Submission) -> Summary:
+    run = submission.run
+    state: State = "checking" if run.stage == "check" else "running"
+    if submission.status != "active":
+        state = submission.status
+    elif run.state == "queued":
+        state = "queued"
+    told = viewer == "organiser" or submission.review == "disqualified"
+    return Summary(
+        id=submission.uuid,
+        run_id=run.uuid,
+        submitter=submission.user.name,
+        filename=submission.filename,
+        label=submission.label,
+        source_sha256=submission.sha256,
+        season=submission.season_id,
+        tier=submission.tier,
+        dataset_id=submission.dataset,
+        dataset_label=submission.dataset,
+        manifest_name=f"season-{submission.season_id}/{submission.dataset}",
+        budget_seconds=submission.seconds,
+        status=_OFFICIAL.get(state, "failed"),
+        state=state,
+        queue_position=queue.position(db, run) if state == "queued" else None,
+        score=submission.accuracy,
+        error_code=submission.error_code,
+        charged=submission.charged,
+        carried_over=submission.carried_from is not None,
+        review=submission.review if told else None,
+        review_reason=submission.review_reason if told else "",
+        created_at=submission.created_at,
+    )
+
+
+def _report(viewer: Viewer, run: Run) -> Report:
+    tier = tiers()[run.submission.tier]
+    report = disclose(Result.model_validate(run.result), tier, viewer) if run.result else None
+    if run.stands and run.submission.error_code == "failed" and viewer != "organiser":
+        # The same when the grader itself died, and left no result to disclose.
+        report = Sealed(status="failed", accuracy=None, error=BareFailure(), isolation="bubblewrap")
+    progress = run.progress if shows_details(tier, viewer) else None
+    return Report.model_validate({"check": run.checked, "report": report, "progress": progress})
+
+
+def detail(db: Session, viewer: Viewer, submission: Submission) -> Detail:
+    shown = _report(viewer, submission.run)
+    history = [
+        PastRun(
+            **dict(_report(viewer, run)),
+            kind=run.kind,
+            state=run.state,
+            stands=run.stands,
+            fault=run.fault,
+            created_at=run.created_at,
+        )
+        for run in (submission.runs if viewer == "organiser" else [])
+    ]
+    return Detail(
+        **dict(summary(db, viewer, submission)),
+        **dict(shown),
+        result=_official_result(submission, shown.report),
+        history=history,
+    )
+
+
+def _official_result(submission: Submission, report: object) -> dict[str, Any] | None:
+    if submission.accuracy is None:
+        return None
+    result: dict[str, Any] = {"score": {"mean_exact_accuracy": submission.accuracy}}
+    if isinstance(report, Result) and not tiers()[submission.tier].secret:
+        certified = {name: ladder.certified for name, ladder in report.ladders.items()}
+        result["depth_profile"] = {
+            "max_certified_time_steps": certified.get("seen_n"),
+            "ood_n_max_certified_time_steps": certified.get("unseen_n"),
+        }
+    return result
+
+
+def metrics(shown: Detail) -> str:
+    """The official JSON Lines. The trainer measures no accuracy as it goes, so that is null."""
+    if tiers()[shown.tier].secret:
+        raise Refusal(404, "Hard has no metrics.")
+    if shown.state != "scored" or not isinstance(result := shown.report, Result):
+        raise Refusal(409, "There are metrics only once a run has succeeded.")
+
+    def lines() -> Iterator[dict[str, object]]:
+        for step, seconds, loss in shown.progress.curve if shown.progress else ():
+            point = {"step": step, "elapsed_seconds": seconds, "loss": loss}
+            yield {"type": "train", **point, "exact_accuracy": None}
+        for split, score in result.splits.items():
+            yield {"type": "evaluation", "split": split, "exact_accuracy": score.accuracy}
+        totals = result.model_dump(include={"steps", "train_seconds", "final_loss", "parameters"})
+        yield {"type": "summary", "mean_exact_accuracy": result.accuracy, **totals}
+
+    return "".join(json.dumps(line) + "\n" for line in lines())

@@ -1,0 +1,1 @@
+"""The HTTP side: the official API, and server-rendered pages."""

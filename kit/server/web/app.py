@@ -1,0 +1,123 @@
+"""The ASGI application: its routes, the limits and headers on all of them, and its errors."""
+
+from http import HTTPStatus
+from importlib.metadata import version
+
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.sessions import SessionMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from kit.checks.source import MAX_SOURCE_BYTES
+from kit.data import keys
+from kit.errors import UsageError
+from kit.server.board import Boards
+from kit.server.database import Database, StorageError
+from kit.server.refusal import Refusal
+from kit.server.uploads import TOO_LARGE
+from kit.server.web import admin, api, pages, signin
+from kit.server.web.site import Options, Site, go, identify, render, templates
+
+MAX_BODY_BYTES = MAX_SOURCE_BYTES + 16 * 1024
+_POLICY = (
+    "default-src 'none'; img-src 'self'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_HEADERS = {
+    "content-security-policy": _POLICY,
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "same-origin",
+}
+
+
+class Guard:
+    """Refuses a body by its stated length, unread, and gives every response its headers."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = RequestBodyLimitMiddleware(app, MAX_BODY_BYTES)  # for one of no stated length
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+                headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
+            await send(message)
+
+        app: ASGIApp = self.app
+        if int(Headers(scope=scope).get("content-length", 0)) > MAX_BODY_BYTES:
+            app = await refuse(Request(scope), Refusal(413, TOO_LARGE))
+        await app(scope, receive, send_with_headers)
+
+
+def _as_refusal(error: Exception) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case HTTPException():
+            refusal = Refusal(
+                error.status_code, TOO_LARGE if error.status_code == 413 else error.detail
+            )
+            refusal.headers.update(error.headers or {})
+            return refusal
+        case RequestValidationError():
+            faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()[:3])
+            return Refusal(400, "; ".join(faults))
+        case StorageError():
+            return Refusal(507, f"{error} Try again later, and tell the organisers.")
+    return Refusal(400, str(error))
+
+
+async def refuse(request: Request, error: Exception) -> Response:
+    refusal, path = _as_refusal(error), request.scope["path"]
+    if path.startswith("/api/"):
+        return JSONResponse(
+            {"detail": str(refusal)} | refusal.extra, refusal.status, refusal.headers
+        )
+    if refusal.status == 401:
+        if request.method == "GET":
+            request.session["next"] = request.url.path
+        return go(request, "/login")
+    title = HTTPStatus(refusal.status).phrase
+    page = render(request, "error.html", refusal.status, title=title, message=str(refusal))
+    page.headers.update(refusal.headers)
+    return page
+
+
+def create_app(database: Database, options: Options) -> FastAPI:
+    app = FastAPI(
+        title="One Layer Deeper",
+        version=version("one-layer-kit"),
+        docs_url=None,  # these two load outside assets
+        redoc_url=None,
+    )
+    app.state.site = Site(database, Boards(database), options)
+    app.state.github = options.github and signin.github_client(options.github)
+    web = APIRouter(dependencies=[Depends(identify)], include_in_schema=False)
+    for module in (pages, signin, admin):
+        web.include_router(module.router)
+    app.include_router(api.router)
+    app.include_router(web)
+    app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+    for kind in (UsageError, StorageError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, refuse)
+    app.add_middleware(Guard)
+    app.add_middleware(
+        SessionMiddleware,
+        # Not in the database: with it, a stray backup could sign anyone in.
+        secret_key=keys.read_key(keys.own_key("session.key")),
+        session_cookie="kit_session",
+        https_only=(options.public_url or "").startswith("https:"),
+    )
+    for name in templates.list_templates():  # so that no visitor waits for one to compile
+        templates.get_template(name)
+    return app

@@ -1,0 +1,137 @@
+"""The pages for participants and the public."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from markupsafe import Markup
+
+from kit.checks.findings import RULES
+from kit.checks.source import source_text
+from kit.judge.result import Result
+from kit.server import charts, seasons, uploads, views
+from kit.server.refusal import Refusal
+from kit.server.tables import Submission, now
+from kit.server.web.api import Uploaded, cancel, submission
+from kit.server.web.site import PAGE_ROWS, Here, Member, Page, go, render, templates, window
+
+LADDERS = {"seen_n": "Trained N", "unseen_n": "Unseen N"}
+router = APIRouter()
+
+
+def _svg(content: bytes) -> Response:
+    policy = {"content-security-policy": "default-src 'none'; style-src 'unsafe-inline'"}
+    return Response(content, media_type="image/svg+xml", headers=policy)
+
+
+@router.get("/")
+async def leaderboard(
+    request: Request, site: Here, season: int | None = None, page: Page = 1
+) -> Response:
+    board = await site.board(season)
+    page = min(page, max(0, len(board.entries) - 1) // PAGE_ROWS + 1)
+    if page not in board.pages:
+        rows = board.entries[window(page)["offset"] :][: PAGE_ROWS + 1]
+        board.pages[page] = templates.get_template("standings.html").render(
+            board=board, rows=rows, page=page
+        )
+    return render(request, "leaderboard.html", board=board, standings=Markup(board.pages[page]))
+
+
+@router.get("/best.svg")
+def best_over_time(site: Here, season: int | None = None) -> Response:
+    if not (board := site.boards.get(season)).records:
+        raise Refusal(404, "That season has no entries.")
+    ends = [later.created_at for later in board.seasons if later.id > board.season.id]
+    hour = now().replace(minute=0, second=0, microsecond=0)
+    until = min(hour, board.season.closes_at or hour, *([] if board.is_current else ends))
+    return _svg(charts.best_over_time(board.records, until))
+
+
+@router.get("/rules")
+def rules(request: Request, site: Here) -> Response:
+    with site.database.read() as db:
+        terms = seasons.terms(db, season := seasons.current(db))
+    values = {"rules": RULES, "free": uploads.FREE_AN_HOUR}
+    return render(request, "rules.html", season=season, terms=terms, **values)
+
+
+@router.get("/submit")
+def submit_form(request: Request, site: Here, user: Member) -> Response:
+    return _submit_form(request, site, user)
+
+
+def _submit_form(
+    request: Request,
+    site: Here,
+    user: Member,
+    refusal: Refusal | None = None,
+    upload: uploads.Upload | None = None,
+) -> Response:
+    with site.database.read() as db:
+        terms = seasons.terms(db, season := seasons.current(db))
+        left = uploads.attempts_left(db, user.id)
+    values = {"season": season, "terms": terms, "left": left, "refusal": refusal, "last": upload}
+    return render(request, "submit.html", refusal.status if refusal else 200, **values)
+
+
+@router.post("/submit")
+def submit(request: Request, site: Here, user: Member, upload: Uploaded) -> Response:
+    try:
+        uuid = uploads.accept(site.database, user, upload)
+    except uploads.Stopped as stopped:
+        uuid = stopped.extra["submission_id"]
+    except Refusal as refusal:
+        return _submit_form(request, site, user, refusal, upload)
+    return go(request, f"/runs/{uuid}")
+
+
+@router.get("/runs")
+def my_runs(request: Request, site: Here, user: Member, page: Page = 1) -> Response:
+    with site.database.read() as db:
+        own = Submission.user_id == user.id
+        rows = views.listing(db, views.viewer_of(user), own, **window(page))
+        left = uploads.attempts_left(db, user.id)
+    return render(request, "runs.html", rows=rows, page=page, left=left)
+
+
+@router.get("/runs/{uuid}")
+def run(request: Request, site: Here, user: Member, uuid: str) -> Response:
+    with site.database.read() as db:
+        found = views.find(db, user, uuid)
+        shown, source = views.detail(db, views.viewer_of(user), found), found.source.content
+    try:
+        lines = source_text(source).removesuffix("\n").split("\n")
+    except ValueError:
+        lines = []
+    whole = shown.report if isinstance(shown.report, Result) else None
+    return render(request, "run.html", run=shown, whole=whole, lines=lines, ladders=LADDERS)
+
+
+@router.get("/runs/{uuid}/source")
+def source(site: Here, user: Member, uuid: str) -> Response:
+    with site.database.read() as db:
+        found = views.find(db, user, uuid)
+        name = {"content-disposition": f'attachment; filename="model-{found.uuid[:8]}.py"'}
+        return Response(found.source.content, media_type="application/octet-stream", headers=name)
+
+
+@router.get("/runs/{uuid}/{chart}.svg")
+def run_chart(site: Here, user: Member, uuid: str, chart: Literal["loss", "ladders"]) -> Response:
+    shown = submission(site, user, uuid)
+    if chart == "loss" and shown.progress and shown.progress.curve:
+        return _svg(charts.loss(tuple(shown.progress.curve)))
+    if chart == "ladders" and isinstance(shown.report, Result) and shown.report.ladders:
+        lines = tuple(
+            (
+                LADDERS[name],
+                tuple((t, score.accuracy) for t, score in ladder.rungs.items() if score),
+            )
+            for name, ladder in shown.report.ladders.items()
+        )
+        return _svg(charts.ladders(lines))
+    raise Refusal(404, "This run has no such chart.")
+
+
+@router.post("/runs/{uuid}/cancel")
+def cancel_run(request: Request, site: Here, user: Member, uuid: str) -> Response:
+    return go(request, f"/runs/{cancel(site, user, uuid).id}", "Cancelled.")

@@ -1,0 +1,161 @@
+"""What every route shares: who is asking, the guard against forged forms, and rendering.
+
+The API knows a caller by a bearer key alone and the pages by a signed cookie alone, so another site
+can make a browser do nothing but post a form, which must carry its session's token.
+"""
+
+import re
+import secrets
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+import jinja2
+from fastapi import Depends, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from kit.server import accounts, seasons
+from kit.server.board import Board, Boards
+from kit.server.database import Database
+from kit.server.refusal import Refusal
+from kit.server.tables import User
+
+PAGE_ROWS = 50
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitHub:
+    client_id: str
+    client_secret: str = field(repr=False)
+    url: str
+    api_url: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    open_registration: bool = False
+    github: GitHub | None = None
+    public_url: str | None = None
+
+
+@dataclass(frozen=True)
+class Site:
+    database: Database
+    boards: Boards
+    options: Options
+
+    async def board(self, season: int | None) -> Board:
+        """The busiest route pays for a thread only when the board has changed."""
+        return self.boards.kept(season) or await run_in_threadpool(self.boards.get, season)
+
+    def holder(self, key_hash: str) -> User | None:
+        with self.database.read() as db:
+            return accounts.holder(db, key_hash)
+
+
+async def site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+Here = Annotated[Site, Depends(site_of)]
+Page = Annotated[int, Query(ge=1, le=10**6)]
+_bearer = HTTPBearer(auto_error=False)
+
+
+def _caller(
+    site: Here, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> User:
+    if not given:
+        raise Refusal(401, "Send your key as `Authorization: Bearer KEY`.")
+    return accounts.admitted(site.holder(accounts.digest(given.credentials)))
+
+
+async def identify(request: Request) -> None:
+    """For every page. A session names its key, so replacing the key ends it."""
+    key_hash = request.session.get("key")
+    request.state.user = (await site_of(request)).holder(key_hash) if key_hash else None
+    if request.method == "POST":
+        given, wanted = (await request.form()).get("csrf"), request.session.get("csrf")
+        if not (wanted and secrets.compare_digest(ascii(given), ascii(wanted))):
+            raise Refusal(403, "That form has expired. Go back, reload the page and try again.")
+
+
+async def _member(request: Request) -> User:
+    return accounts.admitted(request.state.user)
+
+
+async def organiser(user: Annotated[User, Depends(_member)]) -> User:
+    if not user.organiser:
+        raise Refusal(403, "This page is for organisers.")
+    return user
+
+
+Caller = Annotated[User, Depends(_caller)]
+Member = Annotated[User, Depends(_member)]
+Organiser = Annotated[User, Depends(organiser)]
+
+
+def sign_in(request: Request, user: User) -> None:
+    request.session.clear()
+    request.session.update(key=user.key_hash, csrf=secrets.token_urlsafe())
+    request.state.user = user
+
+
+def visible(text: str) -> str:
+    """Characters that hide or reorder text, written out: a reviewer sees what Python does."""
+    return re.sub(
+        "[^\t\n -~]", lambda found: c if (c := found[0]).isprintable() else ascii(c)[1:-1], text
+    )
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + "." * (not text.endswith("."))
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds / 60:,g} min" if seconds > 60 and seconds % 60 == 0 else f"{seconds:,g} s"
+
+
+templates = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    auto_reload=False,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+templates.globals.update(why_closed=seasons.why_closed, dates=seasons.dates, PAGE_ROWS=PAGE_ROWS)
+templates.filters.update(
+    visible=visible,
+    sentence=sentence,
+    duration=duration,
+    stamp=seasons.stamp,
+    percent="{:.2%}".format,
+    count="{:,}".format,
+)
+
+
+def render(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    session = request.session
+    page = templates.get_template(name).render(
+        request=request,
+        user=getattr(request.state, "user", None),
+        options=request.app.state.site.options,
+        csrf=lambda: session.setdefault("csrf", secrets.token_urlsafe()),
+        notice=session.pop("notice", None),
+        **values,
+    )
+    return HTMLResponse(page.encode(errors="replace"), status)
+
+
+def go(request: Request, path: str, notice: str = "") -> RedirectResponse:
+    if notice:
+        request.session["notice"] = notice
+    return RedirectResponse(path, 303)
+
+
+def window(page: int) -> dict[str, int]:
+    """One row more than a page shows, which tells whether there is another page."""
+    return {"limit": PAGE_ROWS + 1, "offset": (page - 1) * PAGE_ROWS}
