@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from kit.cli import check, data, doctor, grade, new
+from kit.cli import admin, check, contest, data, doctor, grade, new, serve
 from kit.cli.common import plain, print_json
 from kit.errors import UsageError
 
@@ -21,6 +21,10 @@ app.command()(check.check)
 app.command()(grade.grade)
 app.command()(doctor.doctor)
 app.add_typer(data.app, name="data")
+for command in (contest.login, contest.submit, contest.status, contest.cancel, contest.leaderboard):
+    app.command(rich_help_panel="Enter a contest")(command)
+app.command(rich_help_panel="Run a contest")(serve.serve)
+app.add_typer(admin.app, name="admin", rich_help_panel="Run a contest")
 
 
 def _print_version(wanted: bool) -> None:
@@ -51,7 +55,7 @@ def main() -> None:
         print(f"kit: {plain(str(error))}", file=sys.stderr)
         if "--json" in sys.argv:
             fault = {
-                "code": "usage" if usage else "system",
+                "code": "usage" if usage else getattr(error, "code", "system"),
                 "phase": "start",
                 "message": str(error),
             }

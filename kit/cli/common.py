@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -35,6 +36,20 @@ def table(first: str, *others: str) -> "Table":
     made.add_column(first)
     for heading in others:
         made.add_column(heading, justify="right")
+    return made
+
+
+def listing(rows: Sequence[Mapping[str, object]], if_none: str) -> "Table | str":
+    """A table with a column for each key."""
+    if not rows:
+        return if_none
+    first, *others = headings = [name[0].upper() + name[1:] for name in rows[0]]
+    made = table(first, *others)
+    for column, heading in zip(made.columns, headings, strict=True):
+        column.justify = "right" if heading in ("Rank", "Accuracy") else "left"
+        column.overflow = "fold"
+    for row in rows:
+        made.add_row(*(plain(str(cell)) for cell in row.values()))
     return made
 
 

@@ -1,0 +1,43 @@
+"""What the `kit admin` commands share."""
+
+import getpass
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kit.cli.common import plain, print_json
+from kit.errors import UsageError
+
+if TYPE_CHECKING:
+    from kit.server.database import Database
+
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+
+
+def contest() -> "Database":
+    from kit.server.contest import location, open_contest
+
+    if not location().exists():  # as when KIT_HOME is not the server's
+        print(plain(f"Starting a new contest in {location().parent}"), file=sys.stderr)
+    return open_contest()
+
+
+def actor() -> str:
+    """For the audit log."""
+    try:
+        return f"{getpass.getuser()} (kit admin)"
+    except (KeyError, OSError):  # a container's user may have no name
+        return "(kit admin)"
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise UsageError(f"{question} Give --yes to go ahead.")
+    typer.confirm(plain(question), abort=True, err=True)
+
+
+def done(json: bool, text: str, value: object) -> None:
+    print_json(value) if json else print(plain(text))

@@ -1,0 +1,71 @@
+"""`kit admin audit`, `export`, `backup` and `restore`"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from kit.cli.admin.common import Yes, actor, confirm, contest, done
+from kit.cli.common import Json, console, listing, print_json
+from kit.errors import UsageError
+
+app = typer.Typer()
+
+
+@app.command()
+def audit(limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50, json: Json = False) -> None:
+    """Show what organisers have done, newest first."""
+    from kit.server.audit import latest
+
+    with contest().read() as db:
+        rows = [
+            {"at": f"{e.at:%Y-%m-%dT%H:%M:%SZ}", "actor": e.actor, "action": e.action}
+            | {"subject": e.subject, "detail": e.detail}
+            for e in latest(db, limit)
+        ]
+    print_json(rows) if json else console().print(listing(rows, "Nothing has been done yet."))
+
+
+@app.command()
+def export(
+    table: Annotated[
+        Literal["submissions", "leaderboard", "audit"], typer.Argument()
+    ] = "submissions",
+    season: Annotated[int | None, typer.Option(help="Only this season.")] = None,
+    json: Json = False,
+) -> None:
+    """Print a table as CSV, or as JSON."""
+    from kit.server import exports
+
+    with contest().read() as db:
+        sys.stdout.buffer.write(exports.export(db, table, "json" if json else "csv", season))
+
+
+@app.command()
+def backup(
+    file: Annotated[
+        Path | None, typer.Argument(help="A new file, or a folder.", show_default="in KIT_HOME")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Copy the whole contest, Hard's keys included, into one file."""
+    from kit.server import backups
+
+    path = backups.back_up(contest(), file)
+    done(json, f"Saved {path}. It holds Hard's keys: keep it private.", {"file": str(path)})
+
+
+@app.command()
+def restore(file: Path, yes: Yes = False, json: Json = False) -> None:
+    """Put a backup in place of the contest, which is itself backed up first."""
+    from kit.server import backups
+    from kit.server.contest import location
+    from kit.server.database import Database
+
+    if not file.is_file():
+        raise UsageError(f"there is no file {file}")
+    confirm(f"Replace the contest in {location().parent} with {file}?", yes)
+    replaced = backups.restore(Database(location()), actor(), file)
+    text = f"Restored. What it replaced is in {replaced}" if replaced else "Restored."
+    done(json, text, {"replaced": replaced and str(replaced)})

@@ -1,0 +1,97 @@
+"""`kit admin review`, `runs` and `show`, and the decisions on a submission."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from kit.cli.admin.common import actor, contest, done
+from kit.cli.common import Json, console, plain, print_json
+
+app = typer.Typer()
+
+Id = Annotated[str, typer.Argument(help="A submission's id, or its first 8 characters.")]
+ACTIONS = {
+    "approve": "Let an entry onto the board.",
+    "disqualify": "Take an entry off the board. Its owner sees the reason.",
+    "refund": "Give an attempt back.",
+    "recheck": "Run today's checks on a submission. Any finding brings it up for review.",
+    "regrade": "Check and grade a submission again, at no cost to its owner.",
+    "overrule": "Grade a submission with no checks, after a wrong rejection.",
+    "cancel": "End a queued or running submission.",
+}
+
+
+def _list(json: bool, name: str = "", limit: int | None = None, **wanted: str) -> None:
+    from kit.cli.submissions import show_list
+    from kit.server import views
+
+    with contest().read() as db:
+        found = views.listing(db, "organiser", *views.matching(db, name, **wanted), limit=limit)
+    rows = [run.model_dump(mode="json") for run in found]
+    print_json(rows) if json else show_list(console(), rows, names=True)
+
+
+@app.command()
+def review(json: Json = False) -> None:
+    """List what is waiting for a decision."""
+    _list(json, review="pending")
+
+
+@app.command()
+def runs(
+    user: Annotated[str, typer.Option(help="Only this account's.")] = "",
+    tier: Annotated[str, typer.Option(help="Only this tier's.")] = "",
+    active: Annotated[bool, typer.Option("--active", help="Only the queued and running.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
+    json: Json = False,
+) -> None:
+    """List submissions, newest first."""
+    _list(json, user, limit, tier=tier.lower(), status="active" * active)
+
+
+@app.command()
+def show(
+    submission: Id,
+    source: Annotated[bool, typer.Option("--source", help="Print the file instead.")] = False,
+    json: Json = False,
+) -> None:
+    """Show all of a submission, Hard's details and findings included."""
+    from kit.cli import submissions
+    from kit.server import views
+
+    with contest().read() as db:
+        found = views.find(db, None, submission)
+        run, content = views.detail(db, "organiser", found), found.source.content
+    if source and not json and not sys.stdout.isatty():
+        sys.stdout.buffer.write(content)
+    elif source:
+        done(json, text := content.decode("utf-8-sig", "replace"), {"source": text})
+    elif json:
+        print_json(run.model_dump(mode="json"))
+    else:
+        print(plain(f"By {run.submitter}"))
+        submissions.show(console(), run.model_dump(mode="json"))
+        for past in run.history:
+            if past.fault or len(run.history) > 1:
+                print(plain(f"{past.created_at:%Y-%m-%d %H:%M} {past.kind}: {past.outcome}"))
+                if past.kind == "recheck" and past.check:
+                    submissions.show_check(console(), run.filename, past.check)
+
+
+def decide(
+    context: typer.Context,
+    submission: Id,
+    reason: Annotated[str, typer.Option(help="For the audit log.")] = "",
+    json: Json = False,
+) -> None:
+    from kit.server import review, views
+
+    action: Any = context.info_name
+    with contest().write() as db:
+        review.act(db, actor(), found := views.find(db, None, submission), action, reason)
+    done(json, review.DONE[action], {"id": found.uuid, "action": action})
+
+
+for _name, _help in ACTIONS.items():
+    app.command(_name, help=_help, rich_help_panel="Decisions on a submission")(decide)

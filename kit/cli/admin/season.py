@@ -1,0 +1,160 @@
+"""`kit admin season`"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from kit.cli.admin.common import Yes, actor, confirm, contest, done
+from kit.cli.common import Json, console, listing, plain, print_json
+from kit.errors import UsageError
+
+if TYPE_CHECKING:
+    from kit.server.database import Database
+    from kit.server.seasons import Changes, Time
+
+app = typer.Typer(
+    help="Reset the leaderboard; set times, budgets and recipes.", no_args_is_help=True
+)
+
+T = TypeVar("T")
+Number = Annotated[int | None, typer.Argument(help="A season.", show_default="the current one")]
+When = Annotated[str | None, typer.Option(help="Such as 2030-08-31T23:59Z, or `none`.")]
+Seconds = Annotated[list[str] | None, typer.Option(metavar="TIER=N", help="A training budget.")]
+Daily = Annotated[list[str] | None, typer.Option(metavar="TIER=N", help="Attempts a UTC day.")]
+Recipes = Annotated[
+    list[str] | None, typer.Option("--recipe", metavar="NAME=FILE", help="A dataset's recipe.")
+]
+
+
+def _pairs(given: list[str] | None, convert: Callable[[str], T], example: str) -> dict[str, T]:
+    try:
+        pairs = (pair.split("=", 1) for pair in given or [])
+        return {name.strip().lower(): convert(value) for name, value in pairs}
+    except ValueError:
+        raise UsageError(f"give a name and a value, as in {example}") from None
+
+
+def _changes(
+    opens: When, closes: When, seconds: Seconds, daily: Daily, files: Recipes
+) -> "Changes":
+    from kit.server import seasons
+
+    times: dict[Time, str | None] = {"opens_at": opens, "closes_at": closes}
+    changes = seasons.Changes(
+        times={name: seasons.parse_time(text) for name, text in times.items() if text is not None},
+        seconds=_pairs(seconds, float, "--seconds easy=30"),
+        daily=_pairs(daily, int, "--daily hard=2"),
+    )
+    for name, path in _pairs(files, Path, "--recipe hard=private.toml").items():
+        if not path.expanduser().is_file():
+            raise UsageError(f"there is no file {path}")
+        with path.expanduser().open("rb") as file:
+            changes.recipes.update(seasons.tried_recipe(name, file))
+    return changes
+
+
+def _show(database: "Database", number: int | None, json: bool) -> None:
+    from kit.server import seasons
+
+    with database.read() as db:
+        terms = seasons.terms(db, season := seasons.numbered(db, number))
+    if json:
+        times = {"opens_at": season.opens_at, "closes_at": season.closes_at}
+        return print_json(
+            {"season": season.id, "reason": season.reason}
+            | {name: time and time.isoformat() for name, time in times.items()}
+            | {"tiers": [tier.model_dump() for tier in terms]}
+        )
+    print(plain(f"Season {season.id}. {season.reason}"))
+    print(seasons.dates(season))
+    rows = [
+        {
+            "Tier": tier.id,
+            "Seconds": f"{tier.training_seconds:g}",
+            "Daily": tier.daily_attempts,
+            "Datasets": " ".join(dataset.id for dataset in tier.datasets),
+        }
+        for tier in terms
+    ]
+    console().print(listing(rows, ""))
+
+
+@app.command()
+def show(number: Number = None, json: Json = False) -> None:
+    """Show a season's settings."""
+    _show(contest(), number, json)
+
+
+@app.command("set")
+def set_(
+    opens: When = None,
+    closes: When = None,
+    seconds: Seconds = None,
+    daily: Daily = None,
+    recipes: Recipes = None,
+    json: Json = False,
+) -> None:
+    """Change the current season's settings."""
+    from kit.server import seasons
+
+    changes, database = _changes(opens, closes, seconds, daily, recipes), contest()
+    with database.write() as db:
+        seasons.change(db, actor(), seasons.current(db), changes)
+    _show(database, None, json)
+
+
+def _current(database: "Database") -> int:
+    from kit.server import seasons
+
+    with database.read() as db:
+        return seasons.current(db).id
+
+
+@app.command()
+def reset(
+    reason: Annotated[str, typer.Option(help="Shown beside the leaderboard.")],
+    keep_key: Annotated[bool, typer.Option("--keep-key", help="Keep Hard's data.")] = False,
+    carry_over: Annotated[
+        bool, typer.Option("--carry-over", help="Re-grade each entrant's best file, for free.")
+    ] = False,
+    opens: When = None,
+    closes: When = None,
+    seconds: Seconds = None,
+    daily: Daily = None,
+    recipes: Recipes = None,
+    yes: Yes = False,
+    json: Json = False,
+) -> None:
+    """Start a new season, with an empty board and a new Hard key. Nothing is deleted."""
+    from kit.server import resets, seasons
+
+    changes, database = _changes(opens, closes, seconds, daily, recipes), contest()
+    confirm(f"End season {(number := _current(database))} and start a new board?", yes)
+    with database.write() as db:
+        old = seasons.expected(db, number)
+        resets.reset(db, actor(), old, reason, changes, keep_key=keep_key, carry_over=carry_over)
+    _show(database, None, json)
+
+
+@app.command()
+def undo(yes: Yes = False, json: Json = False) -> None:
+    """Undo the last reset. What was uploaded since stays in the undone season."""
+    from kit.server import resets, seasons
+
+    database = contest()
+    confirm(f"Undo the reset that began season {(number := _current(database))}?", yes)
+    with database.write() as db:
+        resets.undo(db, actor(), seasons.expected(db, number))
+    _show(database, None, json)
+
+
+@app.command()
+def key(number: Number = None, json: Json = False) -> None:
+    """Print a season's Hard key, for `--key-file`."""
+    from kit.server import audit, seasons
+
+    with contest().write() as db:
+        audit.record(db, actor(), "read Hard key", (season := seasons.numbered(db, number)).id)
+    done(json, season.hard_key, {"season": season.id, "key": season.hard_key})

@@ -1,0 +1,48 @@
+"""`kit serve`"""
+
+import os
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from kit.errors import UsageError
+
+SECRET = "KIT_GITHUB_CLIENT_SECRET"
+GitHubUrl = Annotated[str, typer.Option(help="For GitHub Enterprise.")]
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    public_url: Annotated[
+        str | None, typer.Option(help="Where people reach it, if through a proxy.")
+    ] = None,
+    open_registration: Annotated[
+        bool, typer.Option("--open-registration", help="Let anyone make an account.")
+    ] = False,
+    github_client_id: Annotated[
+        str | None, typer.Option(help=f"Let anyone sign in with GitHub. Needs {SECRET} set.")
+    ] = None,
+    github_url: GitHubUrl = "https://github.com",
+    github_api_url: GitHubUrl = "https://api.github.com",
+) -> None:
+    """Run a contest: the web pages, the API, and one grading slot for each GPU."""
+    from kit.server.serve import serve
+    from kit.server.web.site import GitHub, Options
+
+    github = None
+    if github_client_id:
+        if not (secret := os.environ.pop(SECRET, "")):
+            raise UsageError(f"GitHub sign-in needs the OAuth app's secret in {SECRET}")
+        github = GitHub(
+            client_id=github_client_id,
+            client_secret=secret,
+            url=github_url.rstrip("/"),
+            api_url=github_api_url.rstrip("/"),
+        )
+    if public_url and not public_url.startswith(("https://", "http://")):
+        raise UsageError("--public-url must begin with https:// or http://")
+    public_url = public_url and public_url.rstrip("/")
+    options = Options(open_registration=open_registration, github=github, public_url=public_url)
+    serve(host, port, options, partial(print, flush=True))
