@@ -1,0 +1,205 @@
+"""The two journeys, in Chromium. With SCREENSHOTS set to a folder, each page is saved there."""
+
+import os
+import shutil
+import threading
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from contests import (
+    FORBIDDEN,
+    PASSED,
+    TINY,
+    Contest,
+    error,
+    finding,
+    listening,
+    result,
+)
+from playwright.sync_api import expect, sync_playwright
+
+from kit.server.grader import Progress
+
+PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1200, "height": 800}
+expect.set_options(timeout=15_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
+    assert path, "install Chromium, or set CHROMIUM to its path"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
+
+
+class Visit:
+    def __init__(self, browser, url, **options):
+        self.page = browser.new_context(base_url=url, viewport=PHONE, **options).new_page()
+        self.faults = []
+        self.page.on("pageerror", self.faults.append)
+        self.page.on(
+            "console", lambda said: "Policy" in said.text and self.faults.append(said.text)
+        )
+        self.page.on(
+            "request", lambda sent: sent.url.startswith(url) or self.faults.append(sent.url)
+        )
+
+    def press(self, name, role="button"):
+        self.page.get_by_role(role, name=name, exact=True).click()
+
+    def follow(self, name):
+        self.press(name, "link")
+
+    def fill(self, label, text):
+        self.page.get_by_role("textbox", name=label).fill(text)
+
+    def sees(self, text):
+        expect(self.page.locator("main")).to_contain_text(text)
+
+    def inspect(self, name):
+        """Accessible, no wider than a phone, with every image drawn and nothing from outside."""
+        page = self.page
+        page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
+        assert not self.faults
+        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        report = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
+        assert report.violations_count == 0, report.generate_report()
+        if folder := os.environ.get("SCREENSHOTS"):
+            for size in (DESKTOP, PHONE):
+                page.set_viewport_size(size)
+                page.screenshot(path=f"{folder}/{name}-{size['width']}.png", full_page=True)
+
+    def upload(self, source, dataset):
+        self.follow("Submit")
+        file = {"name": "model.py", "mimeType": "text/x-python", "buffer": source}
+        self.page.get_by_label("Python file").set_input_files(file)
+        self.page.get_by_label("Dataset").select_option(dataset)
+        self.press("Submit")
+
+
+def test_a_participants_journey(contest, browser):
+    contest, trained = Contest(open_registration=True), threading.Event()
+    contest.change(seconds={"hard": 1})
+    curve = [(40 * i, i / 4, 0.2 + 25 / (10 + i)) for i in range(1, 99)]
+
+    def engine(task):
+        while task.dataset == "easy" and not task.check_only and not trained.wait(0.1):
+            yield Progress(phase="train", done=0.4, curve=curve)
+        yield PASSED if task.check_only else result(0.1234, output="printed by the model")
+
+    with listening(contest.app) as url:
+        visit = Visit(browser, url)
+        visit.page.goto("/")
+        visit.sees("Nobody is on this board")
+        visit.follow("Rules")
+        visit.inspect("rules")
+        visit.follow("Submit")
+        visit.inspect("login")
+        visit.fill("Name", "Ada <b>")
+        visit.press("Create an account")
+        key = visit.page.locator("#key").inner_text()
+        visit.inspect("key")
+
+        visit.upload(FORBIDDEN, "hard")
+        visit.sees("no attempt")
+        visit.inspect("rejected")
+        visit.upload(TINY, "medium")
+        visit.sees("Number 1 in the queue")
+        visit.upload(TINY, "easy")
+        visit.sees("One run at a time")
+        visit.inspect("submit")
+        visit.follow("My runs")
+        visit.page.get_by_role("link", name="model.py").first.click()
+        visit.press("Cancel this run")
+        visit.sees("Cancelled.")
+
+        with contest.slots(engine):
+            visit.upload(TINY, "easy")
+            visit.sees("step 3,920")  # with no reload
+            visit.inspect("running")
+            trained.set()
+            visit.sees("Accuracy by depth")
+            visit.inspect("scored")
+            visit.upload(TINY, "hard")
+            visit.sees("12.34%")
+        expect(visit.page.locator("main img")).to_have_count(0)
+        visit.follow("Leaderboard")
+        visit.sees("You are number 1")
+        visit.follow("My runs")
+        visit.inspect("runs")
+        visit.follow("Account")
+        visit.inspect("account")
+        visit.press("Sign out")
+        visit.follow("Submit")
+        visit.page.get_by_label("Your key").fill(key)
+        visit.press("Sign in")
+        visit.sees("59 Easy, 6 Medium, 0 Hard")
+
+
+def test_an_organisers_journey(contest, organiser, browser):
+    for number, accuracy in enumerate([0.004, 0.0321, 0.02, 0.0875]):
+        contest.enter(contest.person(f"entrant {number}"), accuracy)
+    contest.person("a-name-that-is-long-and-has-no-space-in-it-at-al").submit("hard")
+    contest.finish(result(0.61, verdict="review", findings=[finding("exact on unseen moduli")]))
+    contest.person("unlucky").submit()
+    contest.finish(result(error=error("sandbox_failed", "it did not start", "start")))
+
+    with listening(contest.app) as url:
+        visit = Visit(browser, url, color_scheme="dark")
+        page = visit.page
+        page.goto("/admin")
+        page.get_by_label("Your key").fill(organiser.key)
+        visit.press("Sign in")
+        visit.inspect("review")
+        page.get_by_role("link", name="model.py").last.click()
+        visit.sees("xact on unseen moduli")
+        visit.sees("class Model")
+        visit.inspect("decide")
+        visit.fill("Reason", "read it")
+        page.keyboard.press("Enter")  # must not choose for them
+        assert len(contest.board()) == 4
+        visit.press("Approve")
+
+        visit.follow("Admin")
+        visit.follow("People")
+        visit.fill("New name", "newcomer")
+        visit.press("Create the account")
+        visit.sees("Send it to them")
+        visit.follow("People")
+        page.get_by_role("combobox", name="Account").fill("entrant 1")
+        visit.fill("Reason", "Hard's digits could be read from the timing")
+        visit.press("Apply")
+        visit.inspect("people")
+        visit.follow("All runs")
+        page.get_by_label("Tier").select_option("hard")
+        visit.press("Filter")
+        expect(page.locator("tbody tr")).to_have_count(5)
+        visit.inspect("all-runs")
+
+        visit.follow("Data")
+        visit.press("Back up now")
+        with page.expect_download() as download:
+            visit.follow("leaderboard.csv")
+        assert "0.61" in download.value.path().read_text()
+        visit.inspect("data")
+        visit.follow("Season")
+        page.get_by_label("Closes").fill("2099-08-31T23:59")
+        visit.press("Save the settings")
+        visit.sees("Open until 2099-08-31 23:59 UTC")
+        visit.fill("Reason", "The timing loophole is closed")
+        page.get_by_label("Re-grade each").check()
+        visit.press("Reset")
+        visit.sees("season 2 has begun")
+        visit.inspect("season")
+        assert contest.board() == []
+        page.get_by_label("Uploads to season 2").check()
+        visit.press("Undo the last reset")
+        visit.follow("Audit log")
+        visit.sees("undo reset")
+        visit.inspect("audit")
+        visit.follow("Leaderboard")
+        visit.sees("61.00%")
+        visit.sees("read from the timing")
+        visit.inspect("leaderboard")

@@ -1,0 +1,184 @@
+"""Whose turn it is, and what a slot does when things go wrong."""
+
+import threading
+import time
+from functools import partial
+
+import psutil
+import pytest
+from contests import PASSED, TINY, admin, result, until
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from sqlalchemy import select
+
+from kit.judge.launch import Host
+from kit.server import accounts, grader, outcomes, queue, slots, uploads
+from kit.server.database import StorageError
+from kit.server.grader import GraderDied, Progress
+from kit.server.tables import Run, Submission
+
+SECONDS = {"easy": 60, "medium": 600, "hard": 3600}
+REAL = partial(grader.in_process, Host(isolation="bubblewrap"))
+
+
+def arrive(db, tier):
+    first = db.get(Submission, 1)
+    kept = {name: getattr(first, name) for name in ("user_id", "season_id", "sha256", "filename")}
+    made = Submission(
+        **kept, label="", tier=tier, dataset=tier, seconds=SECONDS[tier], charged=False
+    )
+    queue.add(db, run := Run(submission=made, kind="first", stage="grade"))
+    return run
+
+
+@pytest.mark.parametrize("tier", SECONDS)
+@settings(max_examples=4, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(backlog=st.lists(st.sampled_from(list(SECONDS)), min_size=5, max_size=30))
+def test_no_tier_starves_however_busy_the_others_are(contest, tier, backlog):
+    with contest.database.read() as db:  # never committed
+        user, _ = accounts.register(db, "ada")
+        uploads.store(db, user.id, uploads.Upload(source=TINY, filename="a.py"))
+        queue.claim(db).state = "done"
+        for other in backlog:
+            if other != tier:
+                arrive(db, other)
+        mine, waited = arrive(db, tier), dict.fromkeys(SECONDS, 0)
+        while (run := queue.claim(db)) is not mine:
+            waited[run.lane] += SECONDS[run.lane]
+            arrive(db, run.lane)  # its lane never runs dry
+            run.state = "done"
+            assert waited[run.lane] <= SECONDS[tier] + 2 * SECONDS[run.lane]
+
+
+def test_positions_are_the_order_in_which_runs_start(contest):
+    people = [contest.person(f"entrant {number}") for number in range(4)]
+    tiers = ["hard", "hard", "easy", "easy"]
+    ids = [person.submit(tier) for person, tier in zip(people, tiers, strict=True)]
+
+    def positions():
+        return [person.run(id)["queue_position"] for person, id in zip(people, ids, strict=True)]
+
+    assert positions() == [1, 2, 3, 4]
+    for _ in people:
+        contest.report(contest.claim(), PASSED)
+    assert positions() == [3, 4, 1, 2]
+    contest.claim()
+    assert positions() == [2, 3, None, 1]
+
+
+def test_uploads_during_a_regrade_are_judged(contest, ada):
+    for entry in [contest.enter(contest.person(f"entrant {number}"), 0.1) for number in range(5)]:
+        admin("regrade", entry)
+    late, graded = ada.submit("hard"), 0
+    while ada.run(late)["state"] != "scored":
+        with contest.database.write() as db:
+            run = queue.claim(db)
+            graded += run.stage == "grade"
+            outcomes.record(db, run, PASSED if run.stage == "check" else result(0.2))
+    assert graded <= 2
+
+
+def test_a_slot_that_comes_back_and_reports_late_changes_nothing(contest, ada):
+    uuid, started, back = ada.submit(), threading.Event(), threading.Event()
+    contest.report(contest.claim(), PASSED)
+
+    def lost(task):
+        started.set()
+        back.wait()
+        yield result(0.9)
+
+    with contest.slots(lost):
+        assert started.wait(10)
+        with contest.database.write() as db:
+            queue.put_back(db)
+        claim = contest.claim()
+        back.set()
+        time.sleep(0.2)  # time to report, were it allowed to
+        assert ada.run(uuid)["state"] == "running"
+    contest.report(claim, result(0.1))
+    assert (ada.run(uuid)["score"], ada.left("easy")) == (0.1, 59)
+
+
+def test_a_failed_write_is_not_taken_for_success(contest, ada, monkeypatch):
+    faults, record = [StorageError("full")] * 2, outcomes.record
+
+    def unreliable(db, run, outcome):
+        record(db, run, outcome)
+        if faults:
+            raise faults.pop()
+
+    def engine(task):
+        tasks.append(task.check_only)
+        yield PASSED if task.check_only else result(0.5)
+
+    monkeypatch.setattr(outcomes, "record", unreliable)
+    monkeypatch.setattr(slots, "RETRY_SECONDS", 0.01)
+    uuid, tasks = ada.submit(), []
+    with contest.slots(engine):
+        until(lambda: ada.run(uuid)["score"] == 0.5)
+    assert tasks == [True, False]
+
+
+@pytest.mark.parametrize("fault", [GraderDied("killed"), RuntimeError("a bug")], ids=repr)
+def test_a_run_that_cannot_be_graded_blocks_nobody_and_costs_nothing(contest, ada, bob, fault):
+    def engine(task):
+        if task.dataset == "e1":
+            raise fault
+        yield PASSED if task.check_only else result(0.5)
+
+    stuck, behind = ada.submit(dataset="e1"), bob.submit()
+    with contest.slots(engine):
+        until(lambda: bob.run(behind)["score"])
+    assert (ada.run(stuck)["error_code"], ada.left("easy")) == ("sandbox_failed", 60)
+    assert str(fault) in admin("show", stuck)["history"][0]["fault"]
+    assert ada.upload().is_success
+
+
+def test_a_long_curve_is_thinned_evenly_and_keeps_its_ends(monkeypatch):
+    clock = iter(range(10**6))
+    monkeypatch.setattr(grader, "monotonic", lambda: next(clock) / 4)
+    recorder = grader._Recorder()
+    for step in range(1, 14_401):
+        recorder.on_event(grader.protocol.Progress(step=step, loss=1, done=0))
+    steps = [step for step, _, _ in recorder.progress.curve]
+    assert (steps[0], steps[-1]) == (1, 14_400)
+    assert grader.MAX_POINTS / 2 <= len(steps) <= grader.MAX_POINTS
+    assert 0.4 < sum(step > 7200 for step in steps) / len(steps) < 0.6
+
+
+def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, bob):
+    """In the real sandbox. The checks, which would stop the first file, are taken as passed."""
+    noisy = ada.submit(dataset="e1", source=TINY + b"while True:\n    print('x' * 9999)\n")
+    endless = bob.submit(dataset="e1", source=TINY.replace(b"200", b"None"))
+    for _ in range(2):
+        contest.report(contest.claim(), PASSED)
+    before = psutil.Process().children(recursive=True)
+
+    def sandboxes():
+        found = set(psutil.Process().children(recursive=True)) - set(before)
+        return [process for process in found if process.is_running() and process.name() == "bwrap"]
+
+    with contest.slots(REAL):
+        until(lambda: len((bob.run(endless)["progress"] or {}).get("curve", [])) > 1)
+        assert ada.run(noisy)["error_code"] == "output_limit"
+        assert Progress(**bob.run(endless)["progress"]).phase == "train"
+        started = sandboxes()
+        assert started
+        bob.post(f"/api/submissions/{endless}/cancel")
+        until(lambda: not any(process.is_running() for process in started), 20)
+    with contest.database.read() as db:
+        assert db.scalars(select(Run.state)).all() == ["done", "done"]
+
+
+def test_a_grader_that_hangs_is_replaced(contest, ada, monkeypatch):
+    monkeypatch.setattr(grader, "SILENCE_SECONDS", 1)
+    ada.submit()
+    with contest.database.write() as db:
+        task = slots.task_for(db, queue.claim(db))
+    updates = REAL(task)
+    next(updates)
+    [process] = grader.multiprocessing.active_children()
+    psutil.Process(process.pid).suspend()
+    with pytest.raises(GraderDied, match="stopped answering"):
+        list(updates)
+    assert not process.is_alive()

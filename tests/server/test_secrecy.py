@@ -1,0 +1,177 @@
+"""Whatever a Hard run does, a participant sees its accuracy or a bare failure, and nothing else."""
+
+import io
+import re
+import threading
+import time
+from functools import partial
+
+import pytest
+from contests import (
+    PASSED,
+    SMALL_HARD,
+    TINY,
+    admin,
+    error,
+    finding,
+    result,
+    routes,
+    until,
+)
+
+from kit.judge.launch import Host
+from kit.server import grader, seasons
+from kit.server.grader import GraderDied, Progress
+
+LEAK = "leak-31337"
+LOUD = {"output": LEAK, "notes": [LEAK], "steps": 31337, "train_seconds": 31.337}
+
+
+def everything(contest, person, uuid):
+    """Every answer that a person can get, headers too, less what was fixed at the upload."""
+    seen = {}
+    for path in {
+        route.replace("{uuid}", uuid).replace("{chart}", chart) + query
+        for method, route in routes(contest.app)
+        for chart in ("loss", "ladders")
+        for query in ["?active=false" * (route == "/api/submissions")]
+        if method == "GET" and route not in ("/runs/{uuid}/source", "/openapi.json", "/best.svg")
+    }:
+        answer = person.get(path)
+        headers = [pair for pair in answer.headers.items() if pair[0] != "content-length"]
+        text = re.sub(
+            '(?s)<pre class="source">.*', "", f"{answer.status_code} {headers} {answer.text}"
+        )
+        fixed = r"\d{4}-\d\d-\d\d[T ][\d:.]+|\b(kit_)?[0-9a-f-]{6,}\b|entrant\d+|csrf\" value=\S+"
+        seen[path.replace(uuid, "ID")] = re.sub(fixed, "_", text)
+    return seen
+
+
+def assert_alike(contest, runs):
+    first, *others = (everything(contest, person, uuid) for person, uuid in runs)
+    assert len(first) > 20
+    assert "31337" not in str(first)
+    for other in others:
+        assert other == first
+
+
+def entrants(contest, sources):
+    people = [contest.person(f"entrant{number}") for number in range(len(sources))]
+    return [(one, one.submit("hard", source)) for one, source in zip(people, sources, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "endings",
+    [
+        [
+            result(0.123449),
+            result(0.123351, **LOUD, parameters=31337, final_loss=3.1337),
+            result(0.1234, verdict="review", findings=[finding(LEAK)]),
+        ],
+        [
+            result(error=error()),
+            result(error=error("train_timeout", LEAK, "evaluate"), **LOUD),
+            result(error=error("sandbox_failed", LEAK, "start")),
+            "The grader was killed.",
+            "a rejection",
+        ],
+    ],
+    ids=["scored", "failed"],
+)
+def test_no_field_of_a_result_gets_out(contest, organiser, endings):
+    runs = []
+    for number, ending in enumerate(endings):
+        if ending == "a rejection":
+            ending = result(status="rejected", verdict="reject", findings=[finding(LEAK, "reject")])
+        person = contest.person(f"entrant{number}")
+        runs.append((person, person.submit("hard")))
+        contest.finish(ending)
+    admin("season", "reset", "--reason", "the board would differ by rank", "--yes")
+    assert_alike(contest, runs)
+    assert not any(person.run(uuid)["charged"] is False for person, uuid in runs)
+    assert LEAK in organiser.get(f"/runs/{runs[1][1]}").text
+    assert LEAK in organiser.get(f"/runs/{runs[-1][1]}").text
+    assert organiser.get(f"/runs/{runs[1][1]}/loss.svg").status_code == 200
+
+
+def test_a_run_that_ends_early_keeps_its_slot_and_result_until_the_next_tick(contest, bob):
+    contest.change(seconds={"hard": 9})
+    [(ada, uuid)] = entrants(contest, [TINY])
+    contest.report(contest.claim(), PASSED)
+    times, deaths, ended = {}, [GraderDied()], threading.Event()
+
+    def engine(task):
+        times.setdefault(task.dataset, time.monotonic())
+        if task.dataset == "hard":
+            yield Progress(phase="train", curve=[(31337, 0, 1)])
+            if deaths:
+                raise deaths.pop()
+            ended.set()
+        yield PASSED if task.check_only else result(0.5)
+
+    with contest.slots(engine):
+        assert ended.wait(10)
+        bob.submit()
+        seen = []
+        while (run := ada.run(uuid))["state"] == "running":
+            seen.append(run)
+        shown = time.monotonic()
+        until(lambda: "easy" in times)
+    assert all(run == seen[0] for run in seen)
+    assert (seen[0]["progress"], run["score"]) == (None, 0.5)
+    assert min(shown, times["easy"]) - times["hard"] > 1.4
+
+
+def test_neither_cancelling_nor_stopping_the_server_gives_the_moment_away(contest, ada, bob):
+    def engine(task):
+        tasks.append(task.dataset)
+        yield result(0.5)
+
+    for cancel in (True, False):
+        tasks, uuid = [], (person := ada if cancel else bob).submit("hard")
+        contest.report(contest.claim(), PASSED)
+        with contest.slots(engine):
+            until(lambda: tasks)  # noqa: B023
+            if cancel:
+                assert person.post(f"/api/submissions/{uuid}/cancel").json()["charged"]
+                waiting = person.submit()
+                time.sleep(0.5)
+                assert person.post(f"/api/submissions/{waiting}/cancel").json()["check"] is None
+        assert (tasks, person.run(uuid)["score"]) == (["hard"], None)
+
+
+def signaller(statement):
+    line = b"        return super().forward"
+    return b"import time\n" + TINY.replace(line, f"        {statement}\n".encode() + line)
+
+
+def test_real_runs_that_signal_by_output_exception_steps_and_running_time(contest):
+    recipes = seasons.tried_recipe("hard", io.BytesIO(SMALL_HARD.encode()))
+    contest.change(seconds={"hard": 18}, recipes=recipes)
+    sources = [
+        signaller(f"print('{LEAK}', input_ids); assert self.training, input_ids"),
+        signaller("time.sleep(1.3); raise KeyError(input_ids)"),
+    ]
+    runs, began, ended = entrants(contest, sources), {}, {}
+    for _ in runs:
+        contest.report(contest.claim(), PASSED)
+
+    def engine(task):
+        began[task.source] = time.monotonic()
+        return grader.in_process(Host(isolation="bubblewrap"), task)
+
+    def all_ended():
+        for source, (person, uuid) in zip(sources, runs, strict=True):
+            if person.run(uuid)["status"] == "failed":
+                ended.setdefault(source, time.monotonic())
+        return len(ended) == len(runs)
+
+    with contest.slots(engine, len(runs)):
+        until(lambda: len(began) == len(runs))
+        until(all_ended)
+    assert_alike(contest, runs)
+    for source in sources:  # by the time that it was noticed
+        assert (ended[source] - began[source] + 0.1) % 3 < 0.7
+    loud, slow = (admin("show", uuid)["report"] for _, uuid in runs)
+    assert (LEAK in loud["output"], loud["steps"], slow["steps"]) == (True, 200, 0)
+    assert "KeyError" in slow["error"]["message"]

@@ -1,0 +1,133 @@
+"""The database: its schema over releases, the audit log, backups, and a full disk."""
+
+import contextlib
+import os
+import shutil
+import sqlite3
+from pathlib import Path
+
+import psutil
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from contests import TINY, Contest, Person, admin, result
+from sqlalchemy import delete, text, update
+from sqlalchemy.exc import IntegrityError
+
+from benchmarks.server_setup import Served
+from kit.errors import UsageError
+from kit.server import queue, slots
+from kit.server.contest import location, open_contest
+from kit.server.database import StorageError
+from kit.server.tables import AuditEntry, Base, Run, Submission
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(contest):
+    with contest.database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+@pytest.mark.parametrize("dump", sorted(Path(__file__).parent.glob("*.sql")), ids=lambda p: p.name)
+def test_a_contest_of_an_earlier_release_still_opens(home, tmp_path, dump):
+    """Never edit a dump. Add one for each new schema."""
+    with contextlib.closing(sqlite3.connect(tmp_path / "old.sqlite")) as old:
+        old.executescript(dump.read_text())
+    admin("restore", tmp_path / "old.sqlite", "--yes")
+    contest = Contest()
+    organiser = contest.person("today", organiser=True)
+    assert [name for name, _ in contest.board(season=1)] == ["ada"]
+    runs = admin("runs")
+    assert {run["state"] for run in runs} == {"scored", "failed", "rejected", "queued"}
+    for run in runs:
+        assert organiser.get(f"/runs/{run['id']}").status_code == 200
+    with contest.database.write() as db:
+        assert slots.task_for(db, queue.claim(db)).key == admin("season", "key")["key"]
+
+
+def test_a_database_of_a_later_release_is_left_alone(contest):
+    with contest.database.write() as db:
+        db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(UsageError, match="newer kit"):
+        open_contest()
+
+
+def test_the_database_itself_holds_the_invariants(contest, ada):
+    ada.submit()
+    for forbidden in (
+        lambda db: db.execute(update(AuditEntry).values(actor="nobody")),
+        lambda db: db.execute(delete(AuditEntry)),
+        lambda db: db.execute(update(Submission).values(user_id=99)),
+        lambda db: db.add(Run(submission_id=1, stands=True)),
+    ):
+        with pytest.raises(IntegrityError), contest.database.write() as db:
+            forbidden(db)
+
+
+def test_a_backup_restores_into_a_running_server(contest, ada, bob, tmp_path):
+    contest.enter(ada, 0.3)
+    interrupted, claim, key = bob.submit("hard"), contest.start(), admin("season", "key")
+    admin("backup", backup := tmp_path / "backup.sqlite")
+    assert backup.stat().st_mode & 0o077 == 0
+    with pytest.raises(UsageError, match="already exists"):
+        admin("backup", backup)
+    contest.report(claim, result(0.9))
+    admin("season", "reset", "--reason", "a mistake", "--yes")
+    assert contest.board() == []
+
+    replaced = admin("restore", backup, "--yes")["replaced"]
+    assert (contest.board(), admin("season", "key")) == ([("ada", 0.3)], key)
+    assert bob.run(interrupted)["state"] == "queued"
+    assert "restore" in [entry["action"] for entry in admin("audit")]
+    admin("restore", replaced, "--yes")
+    assert contest.board(season=1) == [("bob", 0.9), ("ada", 0.3)]
+
+
+def test_a_bad_backup_changes_nothing_and_a_good_one_mends_a_damaged_contest(
+    contest, ada, tmp_path
+):
+    contest.enter(ada, 0.3)
+    admin("backup", backup := tmp_path / "backup.sqlite")
+    for content in (b"", b"not a database" * 99, backup.read_bytes()[:20_000]):
+        (tmp_path / "bad").write_bytes(content)
+        with pytest.raises(UsageError, match="damaged, or is not a backup"):
+            admin("restore", tmp_path / "bad", "--yes")
+    assert contest.board() == [("ada", 0.3)]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KIT_HOME", str(tmp_path / "other"))
+        location().parent.mkdir(parents=True)
+        location().write_bytes(b"overwritten" * 999)
+        with pytest.raises(StorageError, match="not a database"):
+            admin("user", "list")
+        assert Path(admin("restore", backup, "--yes")["replaced"], location().name).exists()
+        assert Person(Contest().app, ada.key).left("hard") == 0
+
+
+def test_a_full_disk_gives_a_clear_error_and_a_sound_database(home):
+    home.mkdir()
+    rights = ["--cap-add", "ALL"] * (os.geteuid() == 0)
+    small = ["bwrap", *rights, "--dev-bind", "/", "/", "--size", str(2**22), "--tmpfs", str(home)]
+    server = Served(home, "--open-registration", within=small)
+    server.start()
+    [process] = psutil.Process(server.process.pid).children()
+    try:
+        inside = Path(f"/proc/{process.pid}/root{home}")
+        key = server.client().post("/api/accounts", json={"name": "ada"}).json()["api_key"]
+        client, files = server.client(key), {"file": ("model.py", TINY.ljust(200_000))}
+        with pytest.raises(OSError, match="No space"):
+            (inside / "filler").write_bytes(bytes(2**22))
+        refused = client.post("/api/submissions", files=files)
+        assert (refused.status_code, "disk is full" in refused.json()["detail"]) == (507, True)
+        assert client.get("/").status_code == 200
+        assert client.get("/api/submissions?active=false").json() == []
+        (inside / "filler").unlink()
+        accepted = client.post("/api/submissions", files=files)
+        assert accepted.json()["remaining_attempts_today"] == 59
+        process.suspend()
+        shutil.copytree(inside / "server", home / "server")
+    finally:
+        process.kill()
+        server.process.communicate()
+    with open_contest().read() as db:
+        assert db.scalar(text("PRAGMA integrity_check")) == "ok"
+        assert db.scalar(text("SELECT count(*) FROM submissions")) == 1
