@@ -69,9 +69,9 @@ def _ask_for_key(url: str) -> str:
 def submit(
     file: Annotated[str, typer.Argument(help="A .py file, or a baseline's name.")] = "model.py",
     dataset: Annotated[
-        str,
-        typer.Option("--dataset", "--tier", help="easy, medium, hard, or another that it hosts."),
-    ] = "easy",
+        str, typer.Option(help="easy, medium, hard, e1 and so on.", show_default="easy")
+    ] = "",
+    tier: Annotated[str, typer.Option(help="The tier's own dataset, unless one is given.")] = "",
     label: Annotated[str, typer.Option(help="To tell your runs apart.")] = "",
     wait: Wait = False,
     server: Server = None,
@@ -85,7 +85,7 @@ def submit(
     remote, path = _remote(server), _find(file)
     with path.open("rb") as opened:
         upload = {"file": (path.name, opened.read(MAX_SOURCE_BYTES + 1))}
-    form = {"dataset": dataset, "label": label}
+    form = {"tier": tier, "dataset": dataset, "label": label}
     try:
         accepted = remote.call("POST", "/api/submissions", files=upload, data=form)
     except Refused as refusal:

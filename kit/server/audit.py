@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 from kit.server.tables import AuditEntry, Contest
 
 
-def record(db: Session, actor: str, action: str, subject: object, detail: str = "") -> None:
-    db.add(AuditEntry(actor=actor, action=action, subject=str(subject), detail=detail))
+def record(db: Session, actor: str, action: str, subject: str, detail: str = "") -> None:
+    db.add(AuditEntry(actor=actor, action=action, subject=subject, detail=detail))
     board_changed(db)
 
 

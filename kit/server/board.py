@@ -36,6 +36,9 @@ def _ranked(entry: type[Submission], season_id: int) -> ColumnElement[bool]:
     )
 
 
+ORDER = Submission.accuracy.desc(), Submission.id
+
+
 def best(season_id: int) -> Select[Any, Any, Any]:
     """One index seek for each account, however many submissions there are."""
     own = aliased(Submission)
@@ -46,7 +49,7 @@ def best(season_id: int) -> Select[Any, Any, Any]:
 
 
 def entries(db: Session, season_id: int) -> list[Entry]:
-    rows = db.execute(best(season_id).order_by(Submission.accuracy.desc(), Submission.id))
+    rows = db.execute(best(season_id).order_by(*ORDER))
     return [
         Entry(rank=rank, submitter=name, accuracy=accuracy, submitted_at=time)
         for rank, (name, accuracy, time) in enumerate(rows, 1)

@@ -55,7 +55,7 @@ def loss(curve: tuple[tuple[int, float, float], ...]) -> bytes:
         steps, _, losses = zip(*curve, strict=True)
         bounded = [min(max(value, -1e30), 1e30) for value in losses]  # a file reports its own
         axes.plot(steps, bounded, marker="o" if len(steps) < 20 else "")
-        axes.set_ylim(bottom=min(0, *bounded))
+        axes.set_ylim(min(0, *bounded), max(1.1 * max(bounded), 1e-9))
         axes.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.yaxis.set_major_formatter("{x:.3g}")

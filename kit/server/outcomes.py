@@ -77,10 +77,10 @@ def _stand(
         submission.run.stands = False
         db.flush()
         run.stands = True
-        if submission.review == "pending" and not run.no_checks:  # its findings are superseded
+        if submission.review == "pending":  # its findings are superseded
             submission.review = "none"
     submission.status, submission.error_code, submission.accuracy = status, code, accuracy
-    if submission.tier == RANKED and (accuracy is not None or run.kind != "first"):
+    if submission.tier == RANKED and (run.stage == "grade" or run.kind != "first"):
         audit.board_changed(db)
 
 

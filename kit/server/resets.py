@@ -35,7 +35,7 @@ def reset(
     for recipe in seasons.recipes(db, old):
         db.add(Recipe(season_id=new.id, name=recipe.name, tier=recipe.tier, content=recipe.content))
     how = f"{'same' if keep_key else 'new'} key{', entries carried over' * carry_over}"
-    audit.record(db, actor, "reset", new.id, f"{new.reason} ({how})")
+    audit.record(db, actor, "reset", f"to season {new.id}", f"{new.reason} ({how})")
     seasons.change(db, actor, new, changes)
     if new.closes_at and new.closes_at == old.closes_at and new.closes_at <= now():
         new.closes_at = None
@@ -63,5 +63,5 @@ def undo(db: Session, actor: str, undone: Season) -> Season:
     undone.undone_at = now()
     carried = (Submission.season_id == undone.id) & Submission.carried_from.is_not(None)
     queue.cancel(db, carried)
-    audit.record(db, actor, "undo reset", undone.id)
+    audit.record(db, actor, "undo reset", f"to season {undone.id}")
     return seasons.current(db)

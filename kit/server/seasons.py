@@ -190,7 +190,7 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
         _host(db, season, dataset, given)
         said.append(f"recipe for {dataset}")
     if said:
-        audit.record(db, actor, "change season", season.id, ", ".join(said))
+        audit.record(db, actor, "change", f"season {season.id}", ", ".join(said))
 
 
 def _has_ranked_entries(db: Session, season: Season) -> bool:

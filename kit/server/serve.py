@@ -3,10 +3,12 @@
 import gc
 import logging
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from types import FrameType
 
 import psutil
 import uvicorn
@@ -22,6 +24,15 @@ from kit.server.contest import open_contest
 from kit.server.slots import Slot
 from kit.server.web.app import create_app
 from kit.server.web.site import Options
+
+
+class _Server(uvicorn.Server):
+    stopping: threading.Event
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """A service manager may signal the sandboxes too, and their deaths are no result."""
+        self.stopping.set()
+        super().handle_exit(sig, frame)
 
 
 def hosts(gpus: list[Gpu]) -> list[Host]:
@@ -58,6 +69,7 @@ def serve(address: str, port: int, options: Options, say: Callable[[str], None])
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         logging.getLogger("kit.server").setLevel(logging.INFO)
         gc.freeze()  # a full collection of all that was imported would stall every request
+        sys.setswitchinterval(0.001)  # and so would one busy thread, at each turn it gives up
 
         shown = f"[{address}]" if ":" in address else address
         say(f"Serving on http://{shown}:{listener.getsockname()[1]}")
@@ -67,11 +79,13 @@ def serve(address: str, port: int, options: Options, say: Callable[[str], None])
             say("\nIt has no organiser yet. To become one, run this here with the same KIT_HOME,")
             say("then sign in with the key that it prints:\n")
             say("    kit admin user add YOUR_NAME --organiser\n")
-        for slot in slots:
-            slot.start()
+        server = _Server(config)
+        server.stopping = stopping
         try:
-            uvicorn.Server(config).run([listener])
+            for slot in slots:
+                slot.start()
+            server.run([listener])
         finally:
             stopping.set()
-            for slot in slots:
+            for slot in filter(Slot.is_alive, slots):
                 slot.join()

@@ -28,6 +28,7 @@ MAX_LABEL = 100
 TOO_LARGE = f"The file is larger than {MAX_SOURCE_BYTES // 1024} KiB."
 _OWN = Submission.carried_from.is_(None)
 _checking: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # by account
+_source_turn = threading.Lock()  # side by side they would be no quicker, and starve the pages
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,7 +94,8 @@ def store(db: Session, user_id: int, upload: Upload, stopped: Check | None = Non
 
 def _source_rules(source: bytes) -> Check | None:
     try:
-        findings = check_source(source)
+        with _source_turn:
+            findings = check_source(source)
     except SourceError as unfit:
         error = Error(
             code="bad_source", phase="source", message=str(unfit), line=unfit.line, traceback=[]

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session, selectinload
 from kit.data.tiers import tiers
 from kit.judge.disclosure import BareFailure, Sealed, Viewer, disclose, shows_details
 from kit.judge.result import Check, Result
-from kit.server import accounts, queue
+from kit.server import accounts, board, queue, seasons
 from kit.server.grader import Progress
 from kit.server.refusal import Refusal
 from kit.server.tables import Kind, Review, Run, Submission, User
@@ -112,11 +112,17 @@ def listing(
     db: Session,
     viewer: Viewer,
     *which: ColumnElement[bool],
+    ranked: bool = False,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Summary]:
-    """Newest first."""
-    query = select(Submission).where(*which).order_by(Submission.id.desc())
+    """Newest first; or, if `ranked`, the entries on the current board in its order."""
+    query = select(Submission).order_by(Submission.id.desc())
+    if ranked:
+        query = (
+            board.best(seasons.current(db).id).with_only_columns(Submission).order_by(*board.ORDER)
+        )
+    query = query.where(*which)
     query = query.options(selectinload(Submission.run), selectinload(Submission.user))
     return [summary(db, viewer, found) for found in db.scalars(query.limit(limit).offset(offset))]
 

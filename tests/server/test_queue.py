@@ -67,8 +67,7 @@ def test_positions_are_the_order_in_which_runs_start(contest):
 
 
 def test_uploads_during_a_regrade_are_judged(contest, ada):
-    for entry in [contest.enter(contest.person(f"entrant {number}"), 0.1) for number in range(5)]:
-        admin("regrade", entry)
+    admin("regrade", *[contest.enter(contest.person(f"entrant {n}"), 0.1) for n in range(5)])
     late, graded = ada.submit("hard"), 0
     while ada.run(late)["state"] != "scored":
         with contest.database.write() as db:

@@ -96,6 +96,7 @@ def test_review_disqualification_and_bans_keep_entries_off_the_board(contest, ad
     assert "too good" in cli("admin", "show", held[:8]).stdout
     assert "class Model" in cli("admin", "show", held, "--source").stdout
     admin("approve", held)
+    assert [run["score"] for run in admin("runs", "--ranked")] == [0.9, 0.5]
     assert (contest.board()[0], admin("review")) == (("ada", 0.9), [])
     with pytest.raises(UsageError, match="Give a reason"):
         admin("disqualify", held)

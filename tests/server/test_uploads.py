@@ -101,7 +101,7 @@ def test_a_hard_file_that_the_checks_stop_gets_the_reason_and_keeps_its_attempt(
     assert ada.left("hard") == 0
     contest.report(contest.claim(), check)
     assert (ada.run(stopped)["status"], ada.left("hard")) == ("failed", 1)
-    assert "he whole reason" in ada.get(f"/runs/{stopped}").text
+    assert "the whole reason" in ada.get(f"/runs/{stopped}").text
 
 
 def test_uploads_that_cost_nothing_are_not_unlimited(contest, ada, bob, monkeypatch):

@@ -22,12 +22,13 @@ ACTIONS = {
 }
 
 
-def _list(json: bool, name: str = "", limit: int | None = None, **wanted: str) -> None:
+def _list(json: bool, name: str, limit: int | None, ranked: bool, **wanted: str) -> None:
     from kit.cli.submissions import show_list
     from kit.server import views
 
     with contest().read() as db:
-        found = views.listing(db, "organiser", *views.matching(db, name, **wanted), limit=limit)
+        which = views.matching(db, name, **wanted)
+        found = views.listing(db, "organiser", *which, ranked=ranked, limit=limit)
     rows = [run.model_dump(mode="json") for run in found]
     print_json(rows) if json else show_list(console(), rows, names=True)
 
@@ -35,7 +36,7 @@ def _list(json: bool, name: str = "", limit: int | None = None, **wanted: str) -
 @app.command()
 def review(json: Json = False) -> None:
     """List what is waiting for a decision."""
-    _list(json, review="pending")
+    _list(json, "", None, False, review="pending")
 
 
 @app.command()
@@ -43,11 +44,14 @@ def runs(
     user: Annotated[str, typer.Option(help="Only this account's.")] = "",
     tier: Annotated[str, typer.Option(help="Only this tier's.")] = "",
     active: Annotated[bool, typer.Option("--active", help="Only the queued and running.")] = False,
+    ranked: Annotated[
+        bool, typer.Option("--ranked", help="The leaderboard's, best first.")
+    ] = False,
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
     json: Json = False,
 ) -> None:
     """List submissions, newest first."""
-    _list(json, user, limit, tier=tier.lower(), status="active" * active)
+    _list(json, user, limit, ranked, tier=tier.lower(), status="active" * active)
 
 
 @app.command()
@@ -81,7 +85,7 @@ def show(
 
 def decide(
     context: typer.Context,
-    submission: Id,
+    submissions: Annotated[list[str], typer.Argument(help="Ids, or their first 8 characters.")],
     reason: Annotated[str, typer.Option(help="For the audit log.")] = "",
     json: Json = False,
 ) -> None:
@@ -89,8 +93,10 @@ def decide(
 
     action: Any = context.info_name
     with contest().write() as db:
-        review.act(db, actor(), found := views.find(db, None, submission), action, reason)
-    done(json, review.DONE[action], {"id": found.uuid, "action": action})
+        chosen = dict.fromkeys(views.find(db, None, given) for given in submissions)
+        for found in chosen:
+            review.act(db, actor(), found, action, reason)
+    done(json, review.DONE[action], {"action": action, "ids": [found.uuid for found in chosen]})
 
 
 for _name, _help in ACTIONS.items():

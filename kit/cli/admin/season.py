@@ -156,5 +156,6 @@ def key(number: Number = None, json: Json = False) -> None:
     from kit.server import audit, seasons
 
     with contest().write() as db:
-        audit.record(db, actor(), "read Hard key", (season := seasons.numbered(db, number)).id)
+        season = seasons.numbered(db, number)
+        audit.record(db, actor(), "read Hard key", f"of season {season.id}")
     done(json, season.hard_key, {"season": season.id, "key": season.hard_key})

@@ -25,6 +25,13 @@ from kit.server.web.site import Here, Organiser, Page, go, organiser, render, wi
 
 Text = Annotated[str, Form()]
 router = APIRouter(prefix="/admin", dependencies=[Depends(organiser)])
+_CHANGED = {
+    "ban": "is banned",
+    "unban": "is not banned",
+    "promote": "is an organiser",
+    "demote": "is a participant",
+    "credit": "is credited beside the leaderboard",
+}
 
 
 class SeasonForm(BaseModel):
@@ -66,11 +73,12 @@ def runs(
     tier: str = "",
     status: Status | Literal[""] = "",
     review: Review | Literal[""] = "",
+    ranked: bool = False,
     page: Page = 1,
 ) -> Response:
     with site.database.read() as db:
         which = views.matching(db, name, tier=tier, status=status, review=review)
-        rows = views.listing(db, "organiser", *which, **window(page))
+        rows = views.listing(db, "organiser", *which, ranked=ranked, **window(page))
     return render(request, "admin/runs.html", rows=rows, page=page, tiers=seasons.DAILY)
 
 
@@ -134,7 +142,7 @@ def change_account(
                 key = accounts.rotate(db, user.name, target)
     if key:
         return render(request, "key.html", key=key, name=target.name)
-    return go(request, "/admin/people", f"Done: {action} {target.name}.")
+    return go(request, "/admin/people", f"{target.name} {_CHANGED[action]}.")
 
 
 @router.post("/credits/{number}/withdraw")
@@ -211,8 +219,11 @@ def back_up(request: Request, site: Here) -> Response:
 
 
 @router.get("/backups/{name}")
-def download_backup(site: Here, name: str) -> Response:
-    return FileResponse(_backup(site, name), filename=name, headers={"cache-control": "no-store"})
+def download_backup(site: Here, user: Organiser, name: str) -> Response:
+    path = _backup(site, name)
+    with site.database.write() as db:
+        audit.record(db, user.name, "download backup", name)
+    return FileResponse(path, filename=name, headers={"cache-control": "no-store"})
 
 
 @router.post("/restore")

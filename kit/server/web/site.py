@@ -110,10 +110,6 @@ def visible(text: str) -> str:
     )
 
 
-def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + "." * (not text.endswith("."))
-
-
 def duration(seconds: float) -> str:
     return f"{seconds / 60:,g} min" if seconds > 60 and seconds % 60 == 0 else f"{seconds:,g} s"
 
@@ -129,7 +125,6 @@ templates = jinja2.Environment(
 templates.globals.update(why_closed=seasons.why_closed, dates=seasons.dates, PAGE_ROWS=PAGE_ROWS)
 templates.filters.update(
     visible=visible,
-    sentence=sentence,
     duration=duration,
     stamp=seasons.stamp,
     percent="{:.2%}".format,
