@@ -45,7 +45,7 @@ def _kill(server: Served, chance: random.Random) -> tuple[str, list[psutil.Proce
 
 
 def trial(home: Path, kills: int, longest_gap: float, tiers: list[str]) -> Counter[str]:
-    """One entrant for each of `tiers` uploads whenever they may. Returns counts of what happened."""
+    """One entrant for each of `tiers` uploads whenever they may. Counts what happened."""
     database, chance = open_contest(home / "server" / "contest.sqlite"), random.Random(kills)
     with database.write() as db:
         keys = [accounts.invite(db, "trial", f"entrant-{i}")[1] for i in range(len(tiers))]

@@ -75,7 +75,7 @@ def signed_in(server: Served, key: str) -> httpx2.Client:
 
 
 async def paced(port: int, path: str, cookie: str) -> list[float]:
-    """At a fixed rate. Each is timed from when it was due, so a stall counts against all it delays."""
+    """At a fixed rate. Each is timed from when it was due, so a stall counts for all it delays."""
     request = f"GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nCookie: {cookie}\r\n\r\n".encode()
     began, waits = time.monotonic() + 0.5, []
 
@@ -108,8 +108,9 @@ def leaderboard(server: Served, database: Database, cookie: str) -> None:
         wrk = ["wrk", "-t1", "-c16", "-d5s", "-H", f"Cookie: {sent or 'a=b'}", server.url + path]
         [most] = re.findall(r"Requests/sec: +(\d+)", subprocess.check_output(wrk, text=True))
         print(
-            f"{path}{', signed in' * bool(sent)}: at {RATE} a second, median {median(waits):.1f} ms,"
-            f" p99 {waits[len(waits) * 99 // 100]:.1f} ms; at most {most} a second"
+            f"{path}{', signed in' * bool(sent)}: at {RATE} a second, "
+            f"median {median(waits):.1f} ms, p99 {waits[len(waits) * 99 // 100]:.1f} ms; "
+            f"at most {most} a second"
         )
     finished.set()
 

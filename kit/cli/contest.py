@@ -2,11 +2,13 @@
 
 import sys
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 import typer
 
+from kit.cli import jobs
 from kit.cli.common import Json, console, plain, print_json
 from kit.errors import UsageError
 
@@ -67,7 +69,7 @@ def _ask_for_key(url: str) -> str:
 
 
 def submit(
-    file: Annotated[str, typer.Argument(help="A .py file, or a baseline's name.")] = "model.py",
+    file: jobs.File = "model.py",
     dataset: Annotated[
         str, typer.Option(help="easy, medium, hard, e1 and so on.", show_default="easy")
     ] = "",
@@ -78,13 +80,10 @@ def submit(
     json: Json = False,
 ) -> None:
     """Upload a file for grading. Only Hard is ranked."""
-    from kit.checks.source import MAX_SOURCE_BYTES
-    from kit.cli.grade import _find
     from kit.cli.remote import Refused
 
-    remote, path = _remote(server), _find(file)
-    with path.open("rb") as opened:
-        upload = {"file": (path.name, opened.read(MAX_SOURCE_BYTES + 1))}
+    remote, (name, source) = _remote(server), jobs.read_source(file)
+    upload = {"file": (Path(name).name, source)}
     form = {"tier": tier, "dataset": dataset, "label": label}
     try:
         accepted = remote.call("POST", "/api/submissions", files=upload, data=form)

@@ -22,7 +22,8 @@ from kit import protocol
 from kit.data import catalog
 from kit.data.cache import load_or_build
 from kit.judge.check import check
-from kit.judge.grade import Job, grade
+from kit.judge.grade import grade
+from kit.judge.job import Job
 from kit.judge.launch import Host
 from kit.judge.result import Check, Result
 from kit.judge.sandbox import Event
@@ -148,4 +149,4 @@ def perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Check 
         checked=task.checked,
         no_checks=task.no_checks,
     )
-    return check(job, host, lambda _: None) if task.check_only else grade(job, host, on_event)
+    return check(job, host) if task.check_only else grade(job, host, on_event)

@@ -44,7 +44,7 @@ def finding(message, verdict="review"):
         line=3,
         message=message,
         source=message,
-        advice=".",
+        advice="Wait for an organiser.",
     )
 
 
@@ -57,6 +57,7 @@ def result(accuracy=None, **fields):
         scored = {"status": "scored", "verdict": "pass", "splits": {"test": score}, "steps": 200}
         scored |= {"ladders": ladders, "interval": (0, 1), "constant": 0.01, "final_loss": 1.5}
         fields = scored | {"parameters": 289, "device_name": "CPU"} | fields
+    fields.setdefault("check", PASSED)
     about = {"dataset": "", "dataset_digest": "", "source_sha256": "", "seed": 74}
     return Result(accuracy=accuracy, isolation="bubblewrap", budget_seconds=60, **about, **fields)
 

@@ -158,7 +158,8 @@ def test_a_recheck_that_finds_something_goes_to_review(contest, ada, organiser):
 def test_a_wrong_rejection_can_be_overruled(contest, ada):
     rejected = ada.upload("hard", FORBIDDEN).json()["submission_id"]
     admin("overrule", rejected)
-    assert task(contest, claim := contest.claim()).no_checks
+    claim = contest.claim()
+    assert task(contest, claim).no_checks
     contest.report(claim, result(0.3, verdict=None))
     assert contest.board() == [("ada", 0.3)]
 

@@ -4,7 +4,6 @@ import io
 import re
 import threading
 import time
-from functools import partial
 
 import pytest
 from contests import (

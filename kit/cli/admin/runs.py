@@ -61,7 +61,7 @@ def show(
     json: Json = False,
 ) -> None:
     """Show all of a submission, Hard's details and findings included."""
-    from kit.cli import submissions
+    from kit.cli import results, submissions
     from kit.server import views
 
     with contest().read() as db:
@@ -80,7 +80,7 @@ def show(
             if past.fault or len(run.history) > 1:
                 print(plain(f"{past.created_at:%Y-%m-%d %H:%M} {past.kind}: {past.outcome}"))
                 if past.kind == "recheck" and past.check:
-                    submissions.show_check(console(), run.filename, past.check)
+                    results.show_check(console(), run.filename, past.check)
 
 
 def decide(

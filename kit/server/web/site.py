@@ -7,7 +7,7 @@ can make a browser do nothing but post a form, which must carry its session's to
 import re
 import secrets
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 import jinja2
 from fastapi import Depends, Query, Request
@@ -151,6 +151,11 @@ def go(request: Request, path: str, notice: str = "") -> RedirectResponse:
     return RedirectResponse(path, 303)
 
 
-def window(page: int) -> dict[str, int]:
+class Window(TypedDict):
+    limit: int
+    offset: int
+
+
+def window(page: int) -> Window:
     """One row more than a page shows, which tells whether there is another page."""
     return {"limit": PAGE_ROWS + 1, "offset": (page - 1) * PAGE_ROWS}
