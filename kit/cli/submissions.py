@@ -24,7 +24,7 @@ def activity(run: dict[str, Any]) -> str:
     if not (progress := run["progress"]):
         return "Running. Hard shows no progress" if run["tier"] == "hard" else "Starting"
     if progress["phase"] != "train" or not progress["curve"]:
-        return f"Running: {progress['phase']}"
+        return {"checkpoint": "Saving", "evaluate": "Evaluating"}.get(progress["phase"], "Starting")
     step, _, loss = progress["curve"][-1]
     return f"Training: {progress['done']:.0%}, step {step:,}, loss {loss:.4f}"
 
@@ -60,11 +60,11 @@ def _show_outcome(console: Console, run: dict[str, Any]) -> None:
 def show_list(console: Console, runs: list[dict[str, Any]], *, names: bool = False) -> None:
     def cells(run: dict[str, Any]) -> dict[str, object]:
         place = f" #{run['queue_position']}" if run["queue_position"] else ""
+        file = run["label"] or run["filename"]
         review = f", {run['review']}" if run["review"] not in (None, "none") else ""
         return {
             "Id": run["id"][:8],
-            **({"Submitter": run["submitter"]} if names else {}),
-            "File": run["label"] or run["filename"],
+            **({"Submitter": run["submitter"]} if names else {"File": file}),
             "Dataset": run["dataset_id"],
             "State": run["state"] + place + review,
             "Accuracy": _percent(run["score"]),

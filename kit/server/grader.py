@@ -61,7 +61,11 @@ class GraderDied(Exception):
     pass
 
 
-def in_process(host: Host, task: Task) -> Generator[Progress | Outcome | None, None, None]:
+def describe(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def in_subprocess(host: Host, task: Task) -> Generator[Progress | Outcome | None, None, None]:
     """An `Engine`. Yields progress or None about twice a second, then the outcome. Closing it ends
     the work."""
     context = multiprocessing.get_context("spawn")
@@ -129,7 +133,7 @@ def _main(pipe: Connection, host: Host) -> None:
         try:
             outcome: Outcome = perform(task, host, recorder.on_event)
         except Exception as error:
-            outcome = f"{type(error).__name__}: {error}"
+            outcome = describe(error)
         finished.set()
         beating.join()
         pipe.send(recorder.progress)

@@ -7,7 +7,7 @@ class Refusal(UsageError):
     """The API sends the message as `detail`, a page shows it, and `kit admin` prints it."""
 
     def __init__(self, status: int, message: str, retry_after: float | None = None) -> None:
-        super().__init__(message)
+        super().__init__(message.encode(errors="replace").decode())  # it may quote anything
         self.status = status
         self.extra: dict[str, str] = {}  # for the API to send beside `detail`
         self.headers = {"Retry-After": str(int(retry_after) + 1)} if retry_after else {}

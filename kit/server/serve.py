@@ -36,7 +36,7 @@ class _Server(uvicorn.Server):
 
 
 def hosts(gpus: list[Gpu]) -> list[Host]:
-    """One for each GPU, or one in all. Together they may take what memory one run could."""
+    """One for each GPU, or one in all. Together they get at most two thirds of the memory."""
     share = int(psutil.virtual_memory().total) * 2 // 3 // max(1, len(gpus))
     limits = Limits(memory_bytes=min(Limits().memory_bytes, share))
     host = Host(isolation="bubblewrap", limits=limits)
@@ -57,7 +57,7 @@ def serve(address: str, port: int, options: Options, say: Callable[[str], None])
             queue.put_back(db)
             has_organiser = accounts.has_organiser(db)
         machines, stopping = hosts(visible_gpus()), threading.Event()
-        slots = [Slot(database, partial(grader.in_process, host), stopping) for host in machines]
+        slots = [Slot(database, partial(grader.in_subprocess, host), stopping) for host in machines]
         config = uvicorn.Config(
             create_app(database, options),
             http="h11",  # the other parser takes headers of any length

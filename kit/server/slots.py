@@ -5,10 +5,9 @@ happened to it. Until then nothing about it is written, so no page can show it b
 """
 
 import logging
-import math
 import threading
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from time import monotonic
 
 from sqlalchemy.orm import Session
@@ -17,7 +16,7 @@ from kit.data.tiers import tiers
 from kit.judge.result import Check
 from kit.server import outcomes, queue, seasons
 from kit.server.database import Database, StorageError
-from kit.server.grader import Engine, GraderDied, Outcome, Progress, Task
+from kit.server.grader import Engine, GraderDied, Outcome, Progress, Task, describe
 from kit.server.tables import Run, Season
 
 IDLE_SECONDS = 0.2
@@ -28,7 +27,7 @@ TICKS = 6  # in a training budget
 log = logging.getLogger("kit.server")
 
 
-class _Abandoned(Exception):
+class _Abandoned(BaseException):
     """The run was cancelled, or the server is stopping."""
 
 
@@ -81,11 +80,7 @@ class Slot(threading.Thread):
             outcome, progress = self._attempt(claim, live=not sealed)
         finally:
             if sealed:
-                self.stopping.wait(
-                    math.ceil((monotonic() - began) / tick) * tick + began - monotonic()
-                )
-        if sealed and self.stopping.is_set():  # to report now would be to report early
-            raise _Abandoned
+                self.stopping.wait((began - monotonic()) % tick)
 
         def report(db: Session, run: Run) -> None:
             run.progress = progress.model_dump(mode="json") if progress else None
@@ -93,11 +88,9 @@ class Slot(threading.Thread):
 
         try:
             self._insist(claim, report)
-        except _Abandoned:
-            raise
         except Exception as error:  # left running, it would block its owner for good
             log.exception("The outcome of %s could not be stored", name)
-            outcome, progress = f"{type(error).__name__}: {error}", None
+            outcome, progress = describe(error), None
             self._insist(claim, report)
         log.info("%s: %s", name, outcome if isinstance(outcome, str) else outcome.status)
         return True
@@ -108,11 +101,9 @@ class Slot(threading.Thread):
                 return self._follow(claim, live=live)
             except GraderDied as death:
                 log.warning(fault := str(death))
-            except _Abandoned:
-                raise
             except Exception as error:
                 log.exception("A run could not be started")
-                return f"{type(error).__name__}: {error}", None
+                return describe(error), None
         return fault, None
 
     def _follow(self, claim: str, *, live: bool) -> tuple[Outcome, Progress | None]:
@@ -132,16 +123,14 @@ class Slot(threading.Thread):
         raise GraderDied("The grader gave no result.")
 
     def _held(self, db: Session, claim: str) -> Run:
+        """A server that is stopping reports nothing: on Hard that would be to report early."""
         if self.stopping.is_set() or not (run := queue.held(db, claim)):
             raise _Abandoned
         return run
 
     def _show(self, claim: str, progress: Progress) -> None:
-        try:
-            with self.database.write() as db:
-                self._held(db, claim).progress = progress.model_dump(mode="json")
-        except StorageError:
-            pass  # no reason to lose the run
+        with suppress(StorageError), self.database.write() as db:  # no reason to lose the run
+            self._held(db, claim).progress = progress.model_dump(mode="json")
 
     def _insist(self, claim: str, report: Callable[[Session, Run], None]) -> None:
         """A result waits in memory for as long as the disk is full."""

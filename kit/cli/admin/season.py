@@ -67,7 +67,7 @@ def _show(database: "Database", number: int | None, json: bool) -> None:
             | {name: time and time.isoformat() for name, time in times.items()}
             | {"tiers": [tier.model_dump() for tier in terms]}
         )
-    print(plain(f"Season {season.id}. {season.reason}"))
+    print(plain(f"Season {season.id}. {season.reason}".strip()))
     print(seasons.dates(season))
     rows = [
         {

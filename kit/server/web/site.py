@@ -142,7 +142,7 @@ def render(request: Request, name: str, status: int = 200, /, **values: Any) -> 
         notice=session.pop("notice", None),
         **values,
     )
-    return HTMLResponse(page.encode(errors="replace"), status)
+    return HTMLResponse(page, status)
 
 
 def go(request: Request, path: str, notice: str = "") -> RedirectResponse:
