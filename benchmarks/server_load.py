@@ -22,6 +22,7 @@ import httpx2
 from sqlalchemy import func, insert, select
 
 from benchmarks.server_setup import TINY, Served
+from kit import paths
 from kit.data import catalog
 from kit.judge.grade import Job, grade
 from kit.judge.launch import Host
@@ -32,6 +33,7 @@ from kit.server.tables import Run, Source, Submission, now
 
 ACCOUNTS, SUBMISSIONS = 2000, 160_000
 RATE, SECONDS, CONNECTIONS = 500, 20, 100
+BUSY = "The page, while a run trains on the same cores"
 
 
 def fill(database: Database, people: int = ACCOUNTS, uploads: int = SUBMISSIONS) -> str:
@@ -94,7 +96,7 @@ async def paced(port: int, path: str, cookie: str) -> list[float]:
     return sorted(waits)
 
 
-def leaderboard(server: Served, database: Database, cookie: str) -> None:
+def leaderboard(server: Served, database: Database, client: httpx2.Client) -> None:
     finished = threading.Event()
 
     def change_the_board() -> None:
@@ -103,12 +105,23 @@ def leaderboard(server: Served, database: Database, cookie: str) -> None:
                 audit.board_changed(db)
 
     threading.Thread(target=change_the_board, daemon=True).start()
-    for path, sent in (("/", ""), ("/", cookie), ("/api/leaderboard", "")):
+    cookie = f"kit_session={client.cookies['kit_session']}"
+    for name, path, sent in (
+        ("The page", "/", ""),
+        ("The page, signed in", "/", cookie),
+        ("The API", "/api/leaderboard", ""),
+        (BUSY, "/", ""),
+    ):
+        if name == BUSY:
+            entry = paths.baselines()["digit_step"].read_bytes()
+            upload = client.post("/api/submissions", files={"file": ("model.py", entry)})
+            while client.get(upload.json()["status_url"]).json()["state"] != "running":
+                time.sleep(1)
         waits = asyncio.run(paced(int(server.port), path, sent))
         wrk = ["wrk", "-t1", "-c16", "-d5s", "-H", f"Cookie: {sent or 'a=b'}", server.url + path]
         [most] = re.findall(r"Requests/sec: +(\d+)", subprocess.check_output(wrk, text=True))
         print(
-            f"{path}{', signed in' * bool(sent)}: at {RATE} a second, "
+            f"{name}: at {RATE} a second, "
             f"median {median(waits):.1f} ms, p99 {waits[len(waits) * 99 // 100]:.1f} ms; "
             f"at most {most} a second"
         )
@@ -122,7 +135,13 @@ def pages(client: httpx2.Client) -> None:
         *("/?page=40", "/best.svg", "/rules", "/login", "/submit", "/account", "/runs"),
         *("/runs?page=40", "/runs/{}", "/runs/{}/loss.svg", "/runs/{}/ladders.svg", "/admin"),
         *("/admin/runs", "/admin/runs?page=3000", "/admin/runs?status=failed&tier=hard"),
-        *("/admin/runs?name=entrant-7", "/admin/people", "/admin/season", "/admin/audit"),
+        *(
+            "/admin/runs?name=entrant-7",
+            "/admin/runs?ranked=true",
+            "/admin/people",
+            "/admin/season",
+            "/admin/audit",
+        ),
         *("/admin/data", "/api/tiers", "/api/me", "/api/submissions", "/api/submissions/{}"),
         *("/api/submissions/{}/metrics", "/api/submissions?active=false"),
     ):
@@ -149,7 +168,7 @@ def main() -> None:
             print(f"{db.scalar(select(func.count(Submission.id))):,} submissions, {size}")
         with Served(Path(home)) as server:
             pages(client := signed_in(server, key))
-            leaderboard(server, database, f"kit_session={client.cookies['kit_session']}")
+            leaderboard(server, database, client)
         commands()
 
 

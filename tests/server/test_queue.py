@@ -18,7 +18,7 @@ from kit.server.grader import GraderDied, Progress
 from kit.server.tables import Run, Submission
 
 SECONDS = {"easy": 60, "medium": 600, "hard": 3600}
-REAL = partial(grader.in_process, Host(isolation="bubblewrap"))
+REAL = partial(grader.in_subprocess, Host(isolation="bubblewrap"))
 
 
 def arrive(db, tier):

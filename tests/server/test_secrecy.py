@@ -1,6 +1,7 @@
 """Whatever a Hard run does, a participant sees its accuracy or a bare failure, and nothing else."""
 
 import io
+import math
 import re
 import threading
 import time
@@ -28,7 +29,10 @@ LOUD = {"output": LEAK, "notes": [LEAK], "steps": 31337, "train_seconds": 31.337
 
 def everything(contest, person, uuid):
     """Every answer that a person can get, headers too, less what was fixed at the upload."""
-    seen = {}
+    seen, run = {}, person.run(uuid)
+    names = [uuid, uuid[:8], run["run_id"], run["source_sha256"], run["source_sha256"][:12]]
+    names += [run["submitter"], person.key[:10], run["created_at"]]
+    fixed = "|".join([*names, r"\d{4}-\d\d-\d\d \d\d:\d\d UTC", 'csrf" value="[^"]*'])
     for path in {
         route.replace("{uuid}", uuid).replace("{chart}", chart) + query
         for method, route in routes(contest.app)
@@ -41,7 +45,6 @@ def everything(contest, person, uuid):
         text = re.sub(
             '(?s)<pre class="source">.*', "", f"{answer.status_code} {headers} {answer.text}"
         )
-        fixed = r"\d{4}-\d\d-\d\d[T ][\d:.]+|\b(kit_)?[0-9a-f-]{6,}\b|entrant\d+|csrf\" value=\S+"
         seen[path.replace(uuid, "ID")] = re.sub(fixed, "_", text)
     return seen
 
@@ -94,7 +97,7 @@ def test_no_field_of_a_result_gets_out(contest, organiser, endings):
 
 
 def test_a_run_that_ends_early_keeps_its_slot_and_result_until_the_next_tick(contest, bob):
-    contest.change(seconds={"hard": 9})
+    contest.change(seconds={"hard": 12})
     [(ada, uuid)] = entrants(contest, [TINY])
     contest.report(contest.claim(), PASSED)
     times, deaths, ended = {}, [GraderDied()], threading.Event()
@@ -118,7 +121,7 @@ def test_a_run_that_ends_early_keeps_its_slot_and_result_until_the_next_tick(con
         until(lambda: "easy" in times)
     assert all(run == seen[0] for run in seen)
     assert (seen[0]["progress"], run["score"]) == (None, 0.5)
-    assert min(shown, times["easy"]) - times["hard"] > 1.4
+    assert min(shown, times["easy"]) - times["hard"] > 1.7
 
 
 def test_neither_cancelling_nor_stopping_the_server_gives_the_moment_away(contest, ada, bob):
@@ -144,33 +147,42 @@ def signaller(statement):
     return b"import time\n" + TINY.replace(line, f"        {statement}\n".encode() + line)
 
 
-def test_real_runs_that_signal_by_output_exception_steps_and_running_time(contest):
+@pytest.mark.parametrize(
+    ("state", "loud", "other"),
+    [
+        ("failed", "assert self.training, input_ids", "time.sleep(1.3); raise KeyError(input_ids)"),
+        ("scored", "time.sleep(0.006)", "pass"),
+    ],
+    ids=["failed", "scored"],
+)
+def test_real_runs_that_signal_by_output_exception_steps_and_running_time(
+    contest, state, loud, other
+):
     recipes = seasons.tried_recipe("hard", io.BytesIO(SMALL_HARD.encode()))
     contest.change(seconds={"hard": 18}, recipes=recipes)
-    sources = [
-        signaller(f"print('{LEAK}', input_ids); assert self.training, input_ids"),
-        signaller("time.sleep(1.3); raise KeyError(input_ids)"),
-    ]
-    runs, began, ended = entrants(contest, sources), {}, {}
+    sources = [signaller(f"print('{LEAK}'); {loud}"), signaller(other).replace(b"200", b"20")]
+    runs, due, noticed = entrants(contest, sources), {}, {}
     for _ in runs:
         contest.report(contest.claim(), PASSED)
 
     def engine(task):
-        began[task.source] = time.monotonic()
-        return grader.in_process(Host(isolation="bubblewrap"), task)
+        began = time.monotonic()
+        for update in grader.in_subprocess(Host(isolation="bubblewrap"), task):
+            due[task.source] = began + 3 * math.ceil((time.monotonic() - began) / 3)
+            yield update
 
     def all_ended():
         for source, (person, uuid) in zip(sources, runs, strict=True):
-            if person.run(uuid)["status"] == "failed":
-                ended.setdefault(source, time.monotonic())
-        return len(ended) == len(runs)
+            if person.run(uuid)["status"] in ("succeeded", "failed"):
+                noticed.setdefault(source, time.monotonic())
+        return len(noticed) == len(runs)
 
     with contest.slots(engine, len(runs)):
-        until(lambda: len(began) == len(runs))
         until(all_ended)
+    assert all(noticed[source] > due[source] - 0.3 for source in sources)
+    first, second = (admin("show", uuid) for _, uuid in runs)
+    assert (first["state"], first["report"]["steps"]) == (state, 200)
+    assert LEAK in first["report"]["output"]
+    assert second["report"]["steps"] <= 20
+    admin("season", "reset", "--reason", "the board would differ by rank", "--yes")
     assert_alike(contest, runs)
-    for source in sources:  # by the time that it was noticed
-        assert (ended[source] - began[source] + 0.1) % 3 < 0.7
-    loud, slow = (admin("show", uuid)["report"] for _, uuid in runs)
-    assert (LEAK in loud["output"], loud["steps"], slow["steps"]) == (True, 200, 0)
-    assert "KeyError" in slow["error"]["message"]

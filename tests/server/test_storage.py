@@ -40,8 +40,8 @@ def test_a_contest_of_an_earlier_release_still_opens(home, tmp_path, dump):
     assert {run["state"] for run in runs} == {"scored", "failed", "rejected", "queued"}
     for run in runs:
         assert organiser.get(f"/runs/{run['id']}").status_code == 200
-    with contest.database.write() as db:
-        assert slots.task_for(db, queue.claim(db)).key == admin("season", "key")["key"]
+    with contest.database.read() as db:
+        assert slots.task_for(db, queue.first(db)).key == "b2" * 32
 
 
 def test_a_database_of_a_later_release_is_left_alone(contest):

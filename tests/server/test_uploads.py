@@ -104,6 +104,14 @@ def test_a_hard_file_that_the_checks_stop_gets_the_reason_and_keeps_its_attempt(
     assert "the whole reason" in ada.get(f"/runs/{stopped}").text
 
 
+def test_a_finding_that_quotes_broken_text_can_still_be_read(ada):
+    stopped = ada.upload(source=b"import os\ngetattr(os, '\\ud800')\n")
+    assert stopped.status_code == 400
+    uuid = stopped.json()["submission_id"]
+    assert ada.run(uuid)["check"]["findings"]
+    assert ada.get(f"/runs/{uuid}").status_code == 200
+
+
 def test_uploads_that_cost_nothing_are_not_unlimited(contest, ada, bob, monkeypatch):
     monkeypatch.setattr(uploads, "FREE_AN_HOUR", 3)
     ada.upload(source=FORBIDDEN)
