@@ -264,7 +264,7 @@ def test_no_form_or_query_gives_a_server_error(contest, ada, organiser):
 @pytest.mark.parametrize("signed_in", [False, True])
 def test_schemathesis_finds_no_server_error(contest, signed_in):
     contest = Contest(open_registration=True)
-    contest.enter(person := contest.person("ada"), 0.5)
+    uuid = contest.enter(person := contest.person("ada"), 0.5, "easy")
     schema = schemathesis.openapi.from_asgi("/openapi.json", contest.app)
     schema.config.generation.update(modes=list(schemathesis.GenerationMode))
     checks = [schemathesis.checks.not_a_server_error]
@@ -283,8 +283,10 @@ def test_schemathesis_finds_no_server_error(contest, signed_in):
             phases=[Phase.generate],
             suppress_health_check=list(HealthCheck),
         )
-        @given(cases)
-        def ask(case):
+        @given(cases, st.booleans())
+        def ask(case, real):
+            if real and "{uuid}" in case.path:
+                case.path_parameters["uuid"] = uuid
             headers = {"Authorization": f"Bearer {person.key}"} if signed_in else {}
             case.call_and_validate(headers=headers, checks=checks)
 
