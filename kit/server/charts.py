@@ -12,6 +12,8 @@ from matplotlib import dates, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+FEW = 20  # points, for each to get a marker
+_DATES = ["%Y", "%b %Y", "%d %b", "%H:%M", "%H:%M", "%H:%M:%S"]  # by the unit of the ticks
 _STYLE = matplotlib.rc_params_from_file(
     Path(__file__).with_suffix(".mplstyle"), use_default_template=False
 )
@@ -41,9 +43,13 @@ def best_over_time(records: tuple[tuple[datetime, float], ...], until: datetime)
         end = max(until, times[-1] + timedelta(minutes=10))
         steps = dates.date2num([*times, end])
         axes.plot(steps, [*accuracies, accuracies[-1]], drawstyle="steps-post")
-        axes.plot(steps[:-1], accuracies, "o", color="C0", clip_on=False)
+        if len(records) < FEW:
+            axes.plot(steps[:-1], accuracies, "o", color="C0", clip_on=False)
         axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=2, maxticks=6))
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, show_offset=False))
+        formats = {"formats": _DATES, "zero_formats": [*_DATES[:3], "%d %b", *_DATES[4:]]}
+        axes.xaxis.set_major_formatter(
+            dates.ConciseDateFormatter(locator, **formats, show_offset=False)
+        )
         _percent(axes, accuracies[-1])
 
     return _chart("Upload time, UTC", draw)
@@ -54,7 +60,7 @@ def loss(curve: tuple[tuple[int, float, float], ...]) -> bytes:
     def draw(axes: Axes) -> None:
         steps, _, losses = zip(*curve, strict=True)
         bounded = [min(max(value, -1e30), 1e30) for value in losses]  # a file reports its own
-        axes.plot(steps, bounded, marker="o" if len(steps) < 20 else "")
+        axes.plot(steps, bounded, marker="o" if len(steps) < FEW else "")
         axes.set_ylim(min(0, *bounded), max(1.1 * max(bounded), 1e-9))
         axes.xaxis.set_major_locator(ticker.MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter("{x:,.0f}")

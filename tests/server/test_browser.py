@@ -197,7 +197,7 @@ def test_an_organisers_journey(contest, organiser, browser):
         assert contest.board() == []
         page.get_by_label("Uploads to season 2").check()
         visit.press("Undo the last reset")
-        visit.follow("Audit log")
+        visit.follow("Audit")
         visit.sees("undo reset")
         visit.inspect("audit")
         visit.follow("Leaderboard")
