@@ -1,6 +1,5 @@
 """The public board: each entrant's best Hard accuracy in a season, ties to the earlier upload."""
 
-import threading
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -32,7 +31,8 @@ def _ranked(entry: type[Submission], season_id: int) -> ColumnElement[bool]:
         (entry.season_id == season_id)
         & (entry.tier == RANKED)
         & entry.accuracy.is_not(None)
-        & entry.review.not_in(["pending", "disqualified"])
+        & (entry.review != "pending")
+        & (entry.review != "disqualified")
     )
 
 
@@ -49,7 +49,7 @@ def best(season_id: int) -> Select[Any, Any, Any]:
 
 
 def entries(db: Session, season_id: int) -> list[Entry]:
-    rows = db.execute(best(season_id).order_by(*ORDER))
+    rows = db.connection().execute(best(season_id).order_by(*ORDER)).all()
     return [
         Entry(rank=rank, submitter=name, accuracy=accuracy, submitted_at=time)
         for rank, (name, accuracy, time) in enumerate(rows, 1)
@@ -68,7 +68,7 @@ def records(db: Session, season_id: int) -> list[tuple[datetime, float]]:
     )
     found: list[Any] = []
     position = {"after": 0, "above": -1}
-    while row := db.execute(better, position).first():
+    while row := db.connection().execute(better, position).first():
         found.append((row.created_at, row.accuracy))
         position = {"after": row.id, "above": row.accuracy}
     return found
@@ -106,26 +106,24 @@ class Boards:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._kept: dict[int | None, tuple[str, Board]] = {}
-        self._building = threading.Lock()
-
-    def kept(self, number: int | None) -> Board | None:
-        with self.database.engine.connect() as connection:
-            revision = connection.scalar(self._REVISION)
-        kept_at, board = self._kept.get(number, (None, None))
-        return board if kept_at == revision else None
 
     def get(self, number: int | None) -> Board:
-        with self._building, self.database.read() as db:
-            if board := self.kept(number):
-                return board
-            revision, season = db.scalars(self._REVISION).one(), seasons.numbered(db, number)
-            board = Board(
-                season=season,
-                seasons=seasons.every(db),
-                is_current=season is seasons.current(db),
-                entries=entries(db, season.id),
-                records=tuple(records(db, season.id)),
-                credits=credits(db),
-            )
-            self._kept[number] = revision, board
-            return board
+        with self.database.engine.connect() as connection:
+            revision = connection.scalars(self._REVISION).one()
+            kept_at, board = self._kept.get(number, (None, None))
+            if not board or kept_at != revision:
+                with Session(connection) as db:
+                    board = _build(db, seasons.numbered(db, number))
+                self._kept[number] = revision, board
+        return board
+
+
+def _build(db: Session, season: Season) -> Board:
+    return Board(
+        season=season,
+        seasons=seasons.every(db),
+        is_current=season is seasons.current(db),
+        entries=entries(db, season.id),
+        records=tuple(records(db, season.id)),
+        credits=credits(db),
+    )

@@ -10,15 +10,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, Connection, create_engine, event, inspect, text
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.orm import Session
 
 from kit.errors import UsageError
 
+SCHEMA = "0001"  # the latest migration
 BUSY_SECONDS = 30
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "cache_size = -32000")
 
@@ -57,12 +55,20 @@ class Database:
             yield db
 
     def migrate(self) -> None:
+        with self.engine.connect() as connection:  # importing Alembic would slow every command
+            stamped = inspect(connection).has_table("alembic_version")
+            if stamped and connection.scalar(text("SELECT * FROM alembic_version")) == SCHEMA:
+                return
+        from alembic import command
+        from alembic.config import Config
+        from alembic.util import CommandError
+
         config = Config()
         config.set_main_option("script_location", "kit.server:migrations")
         with self.write() as db:
             config.attributes["connection"] = db.connection()
             try:
-                command.upgrade(config, "head")
+                command.upgrade(config, SCHEMA)
             except CommandError:
                 raise UsageError("a newer kit wrote this database; upgrade this one") from None
 

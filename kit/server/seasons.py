@@ -2,19 +2,20 @@
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from kit.data import catalog, keys
-from kit.data.generate import generate
-from kit.data.recipe import RecurrenceRecipe, TaskRecipe
+from kit.data import keys
 from kit.data.tiers import tiers
 from kit.server import audit
 from kit.server.refusal import Refusal
 from kit.server.tables import Recipe, Season, Submission, now
+
+if TYPE_CHECKING:  # the generator is imported only where it is used, so that a reset is quick
+    from kit.data.recipe import Recipe as Parsed
 
 RANKED = "hard"  # the tier, and its one dataset
 DAILY = {"easy": 60, "medium": 6, RANKED: 1}  # the hosted tiers, and a first season's quotas
@@ -31,7 +32,7 @@ class Changes:
     times: dict[Time, datetime | None] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     daily: dict[str, int] = field(default_factory=dict)
-    recipes: dict[str, RecurrenceRecipe | TaskRecipe] = field(default_factory=dict)
+    recipes: dict[str, "Parsed"] = field(default_factory=dict)
 
 
 class Hosted(BaseModel):
@@ -118,6 +119,8 @@ def dates(season: Season) -> str:
 
 
 def create_first(db: Session) -> None:
+    from kit.data import catalog
+
     first = {name: {"seconds": tiers()[name].seconds, "daily": DAILY[name]} for name in DAILY}
     db.add(season := Season(reason="", hard_key=keys.new_key(), tiers=first))
     db.flush()
@@ -126,14 +129,17 @@ def create_first(db: Session) -> None:
             _host(db, season, name, bundled)
 
 
-def _host(db: Session, season: Season, name: str, given: RecurrenceRecipe | TaskRecipe) -> None:
+def _host(db: Session, season: Season, name: str, given: "Parsed") -> None:
     row = recipe(db, season.id, name) or Recipe(season_id=season.id, name=name)
     row.tier, row.content = given.tier, given.model_dump(exclude_unset=True)
     db.add(row)
 
 
-def tried_recipe(name: str, file: BinaryIO) -> dict[str, RecurrenceRecipe | TaskRecipe]:
+def tried_recipe(name: str, file: BinaryIO) -> dict[str, "Parsed"]:
     """For `Changes`. Builds it once, which can take seconds: call it outside a transaction."""
+    from kit.data import catalog
+    from kit.data.generate import generate
+
     name = name.strip().lower()
     if not (name.isascii() and name.replace("-", "").isalnum() and len(name) <= 40) or name == "h1":
         raise Refusal(400, "A dataset's name is up to 40 letters, digits and hyphens, and not h1.")

@@ -63,7 +63,8 @@ Uploaded = Annotated[uploads.Upload, Depends(_upload)]
 
 @router.get("/api/leaderboard", response_model=list[Entry])
 async def leaderboard(site: Here, season: int | None = None) -> Response:
-    return Response((await site.board(season)).json, media_type="application/json")
+    # On the event loop, even to rebuild: a thread would fight the requests that wait for it.
+    return Response(site.boards.get(season).json, media_type="application/json")
 
 
 @router.get("/healthz")

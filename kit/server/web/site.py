@@ -11,12 +11,11 @@ from typing import Annotated, Any, TypedDict
 
 import jinja2
 from fastapi import Depends, Query, Request
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from kit.server import accounts, seasons
-from kit.server.board import Board, Boards
+from kit.server.board import Boards
 from kit.server.database import Database
 from kit.server.refusal import Refusal
 from kit.server.tables import User
@@ -44,10 +43,6 @@ class Site:
     database: Database
     boards: Boards
     options: Options
-
-    async def board(self, season: int | None) -> Board:
-        """The busiest route pays for a thread only when the board has changed."""
-        return self.boards.kept(season) or await run_in_threadpool(self.boards.get, season)
 
     def holder(self, key_hash: str) -> User | None:
         with self.database.read() as db:
