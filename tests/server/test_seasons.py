@@ -72,6 +72,7 @@ def test_the_board_and_its_history_match_a_plain_sort(contest, uploads):
         for who, accuracy, review, tier in uploads:
             own = {"user_id": users[who].id, "accuracy": accuracy, "review": review, "tier": tier}
             db.add(Submission(season_id=1, seconds=1, charged=True, **same, **own))
+        db.flush()
         entries, records = board.entries(db, 1), board.records(db, 1)
     ranked = [
         (str(who), accuracy)
