@@ -9,6 +9,7 @@ A slot reports under the claim that it took. A claim is void once its run is can
 so a late report changes nothing.
 """
 
+from datetime import timedelta
 from uuid import uuid4
 
 from sqlalchemy import ColumnElement, func, insert, select, tuple_, update
@@ -16,7 +17,8 @@ from sqlalchemy.orm import Session
 
 from kit.server.tables import Run, Submission, now
 
-CHECK_SECONDS = 10.0
+CHECK_SECONDS = 10.0  # the usual
+SLOW_SECONDS = 60.0
 RERUNS = "reruns"
 UNFINISHED = Run.state.in_(["queued", "running"])
 
@@ -28,12 +30,22 @@ def _last_turn(db: Session, lane: str) -> float:
     return last or front or 0.0
 
 
+def _longest_free_check(db: Session, user_id: int) -> float:
+    """In the last day. A check that hangs costs no attempt, so it costs its owner's priority."""
+    recent = (Submission.user_id == user_id) & (Submission.created_at > now() - timedelta(days=1))
+    times = select(Run.claimed_at, Run.finished_at).join(Submission)
+    with db.no_autoflush:
+        rows = db.execute(times.where(recent, ~Submission.charged, Run.stage == "check"))
+    return max(((end - start).total_seconds() for start, end in rows if start and end), default=0)
+
+
 def add(db: Session, run: Run) -> None:
     """For the stage that it is at."""
     submission = run.submission
     lane, cost = submission.tier, submission.seconds
     if run.stage == "check":
-        lane, cost = "checks", CHECK_SECONDS
+        cost = max(CHECK_SECONDS, _longest_free_check(db, submission.user_id))
+        lane = "slow checks" if cost > SLOW_SECONDS else "checks"
     if run.kind != "first" or submission.carried_from:
         lane = RERUNS
     run.turn = _last_turn(db, lane) + cost
@@ -68,9 +80,9 @@ def counts(db: Session) -> dict[str, int]:
 
 def claim(db: Session) -> Run | None:
     if run := first(db):
-        run.state, run.claim = "running", uuid4().hex
+        run.state, run.claim, run.claimed_at = "running", uuid4().hex, now()
         if run.stage == "grade":
-            run.started_at = now()
+            run.started_at = run.claimed_at
     return run
 
 
@@ -81,7 +93,8 @@ def held(db: Session, claim: str) -> Run | None:
 def put_back(db: Session) -> None:
     """Whatever a server that is no more was running. It keeps its turn, and its one charge."""
     interrupted = update(Run).filter_by(state="running")
-    db.execute(interrupted.values(state="queued", claim=None, started_at=None, progress=None))
+    cleared = dict.fromkeys(["claim", "claimed_at", "started_at", "progress"])
+    db.execute(interrupted.values(state="queued", **cleared))
 
 
 def cancel(db: Session, which: ColumnElement[bool]) -> int:

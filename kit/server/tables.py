@@ -176,6 +176,7 @@ class Run(Base):
     turn: Mapped[float] = mapped_column(default=0.0)
     claim: Mapped[str | None]  # only the holder of this may report
     created_at: Mapped[datetime] = mapped_column(default=now)
+    claimed_at: Mapped[datetime | None]  # when a slot last took it
     started_at: Mapped[datetime | None]  # when grading did, after the checks
     finished_at: Mapped[datetime | None]
     fault: Mapped[str | None]  # why it ended with no report

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from datetime import timedelta
 from functools import partial
 
 import psutil
@@ -9,13 +10,13 @@ import pytest
 from contests import PASSED, TINY, admin, result, until
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from kit.judge.launch import Host
 from kit.server import accounts, grader, outcomes, queue, slots, uploads
 from kit.server.database import StorageError
 from kit.server.grader import GraderDied, Progress
-from kit.server.tables import Run, Submission
+from kit.server.tables import Run, Submission, now
 
 SECONDS = {"easy": 60, "medium": 600, "hard": 3600}
 REAL = partial(grader.in_subprocess, Host(isolation="bubblewrap"))
@@ -64,6 +65,19 @@ def test_positions_are_the_order_in_which_runs_start(contest):
     assert positions() == [3, 4, 1, 2]
     contest.claim()
     assert positions() == [2, 3, None, 1]
+
+
+def test_checks_that_hang_cannot_take_the_server_for_free(contest, ada, bob):
+    hung = ada.submit("hard")
+    contest.claim()
+    with contest.database.write() as db:
+        db.execute(update(Run).values(claimed_at=now() - timedelta(minutes=10)))
+    assert not ada.post(f"/api/submissions/{hung}/cancel").json()["charged"]
+    bob.submit()
+    again = ada.submit("hard")
+    contest.report(contest.claim(), PASSED)
+    contest.person("later").submit()
+    assert ada.run(again)["queue_position"] == 3
 
 
 def test_uploads_during_a_regrade_are_judged(contest, ada):

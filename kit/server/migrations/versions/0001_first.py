@@ -147,6 +147,7 @@ def upgrade() -> None:
         sa.Column("turn", sa.Double(), nullable=False),
         sa.Column("claim", sa.String(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("claimed_at", sa.DateTime(), nullable=True),
         sa.Column("started_at", sa.DateTime(), nullable=True),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
         sa.Column("fault", sa.String(), nullable=True),
