@@ -60,4 +60,7 @@ class Served:
 
     def __exit__(self, *_: object) -> None:
         self.process.terminate()
-        self.said = self.process.communicate(timeout=30)[0]
+        self.process.wait(30)
+        assert self.process.stdout
+        with self.process.stdout as rest:  # `communicate` would skip what `readline` buffered
+            self.said = rest.read()
