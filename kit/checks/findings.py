@@ -120,6 +120,7 @@ def presented(findings: Iterable[Finding], lines: Sequence[str]) -> list[Finding
         if place not in kept and counts[finding.rule] < MAX_PER_RULE:
             counts[finding.rule] += 1
             source = lines[line - 1].strip()[:MAX_QUOTED] if line else ""
+            message = finding.message.encode(errors="replace").decode()  # it may quote a surrogate
             advice = RULES[finding.rule].advice
-            kept[place] = replace(finding, line=line, source=source, advice=advice)
+            kept[place] = replace(finding, line=line, message=message, source=source, advice=advice)
     return list(kept.values())

@@ -18,7 +18,7 @@ from kit.judge.sandbox import Sandbox
 from kit.protocol import Action, Probe, Weights
 from kit.rows import Array, Rows
 
-MIN_SECONDS = 120  # watching is many times slower than running
+SECONDS = 180
 ROWS_ANSWERED = 128
 LATE = 0.95  # of the budget
 
@@ -38,7 +38,7 @@ class Probes:
 
     def before(self, suspected: list[Finding]) -> list[Finding]:
         """With those findings of the source rules that the probes do not clear."""
-        self._guarded(self._untrained)
+        self._guarded(self._untrained, SECONDS)
         cleared = self.lines if self.prompter else {finding.line for finding in suspected}
         return self.findings + [
             finding
@@ -47,11 +47,10 @@ class Probes:
         ]
 
     def after(self) -> list[Finding]:
-        self._guarded(self._trained)
+        self._guarded(self._trained, max(SECONDS, self.job.train_seconds / 2))
         return self.findings
 
-    def _guarded(self, probes: Callable[[], None]) -> None:
-        seconds = max(MIN_SECONDS, self.job.train_seconds / 2)
+    def _guarded(self, probes: Callable[[], None], seconds: float) -> None:
         self.sandbox.deadline = math.inf if self.job.steps else monotonic() + seconds
         self.sandbox.overdue = GradingError("eval_timeout", f"they took over {seconds:g} s")
         try:

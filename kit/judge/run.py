@@ -30,7 +30,7 @@ WITNESS_ROWS = 32  # training prompts that both sandboxes answer
 TRAIN_ROWS_SCORED = 2048
 OUTPUT_KEPT = 8192
 MAX_NOTES = 20
-MAX_REHEARSAL_SECONDS = 600  # for importing, compiling and a few steps
+MAX_REHEARSAL_SECONDS = 600  # for importing, compiling and a few steps; half that to evaluate
 
 
 class Run:
@@ -41,7 +41,7 @@ class Run:
         self.phase: Phase = "source"
         self.line: int | None = None
         self.training = False
-        self.evaluation_began = 0.0
+        self.allowed, self.evaluation_began = job.train_seconds, 0.0
         self.constant = best_constant(job.dataset.scored.values())
         self.result = Result(
             isolation=host.isolation,
@@ -72,6 +72,7 @@ class Run:
     def rehearse(self, trainer: Sandbox, predictor: Sandbox) -> Projection:
         """The start of the real run, so what fails here would fail there."""
         job = self.job
+        self.allowed = min(job.train_seconds, MAX_REHEARSAL_SECONDS)
         trained, checkpoint = self.train(trainer, rehearsal=True)
         self.hand_over(trainer, predictor, checkpoint)
         scored = Rows.join(list(job.dataset.scored.values()))
@@ -131,9 +132,8 @@ class Run:
 
     def train(self, sandbox: Sandbox, *, rehearsal: bool = False) -> tuple[Trained, bytes]:
         job, result = self.job, self.result
-        allowed = min(job.train_seconds, MAX_REHEARSAL_SECONDS if rehearsal else math.inf)
         self.phase, self.training = "import", True
-        began = self.set_clock(sandbox, "train_timeout", allowed)
+        began = self.set_clock(sandbox, "train_timeout", self.allowed)
         try:
             sandbox.send(job.start(job.train_seconds, rehearsal=rehearsal), job.source)
             trained, _ = sandbox.receive(Trained)
@@ -149,7 +149,7 @@ class Run:
     def hand_over(self, trainer: Sandbox, predictor: Sandbox, checkpoint: bytes) -> None:
         """The checkpoint has left, so nothing done from here on can improve it."""
         job, vocab_size = self.job, self.job.dataset.info.vocab_size
-        self.phase, budget = "evaluate", job.train_seconds / 2
+        self.phase, budget = "evaluate", self.allowed / 2
         began = self.set_clock(trainer, "eval_timeout", budget)
         expected = handoff.logits(trainer, self.witnesses, vocab_size)
         spent = self.result.eval_seconds = monotonic() - began

@@ -1,7 +1,5 @@
 """What a finished run does to its submission: the result, the charge and the review queue."""
 
-import json
-
 from sqlalchemy.orm import Session
 
 from kit.data.tiers import tiers
@@ -9,7 +7,7 @@ from kit.judge.disclosure import disclose
 from kit.judge.result import Check, Result
 from kit.server import audit, queue
 from kit.server.seasons import RANKED
-from kit.server.tables import Json, Run, Status, now
+from kit.server.tables import Run, Status, now
 
 NOT_ITS_FAULT = "sandbox_failed"
 
@@ -20,22 +18,15 @@ def record(db: Session, run: Run, outcome: Check | Result | str) -> None:
         run.fault = outcome
         return _server_failed(db, run)
     if isinstance(outcome, Check):
-        run.checked = _stored(outcome)
+        run.checked = outcome.model_dump(mode="json")
     else:
-        run.result = _stored(outcome)
+        run.result = outcome.model_dump(mode="json")
     if outcome.error and outcome.error.code == NOT_ITS_FAULT:
         _server_failed(db, run)
     elif isinstance(outcome, Check):
         _checked(db, run, outcome)
     else:
         _graded(db, run, outcome)
-
-
-def _stored(outcome: Check | Result) -> Json:
-    """A finding can quote a lone surrogate from a string in the file, which UTF-8 cannot hold."""
-    text = json.dumps(outcome.model_dump(mode="json"), ensure_ascii=False)
-    stored: Json = json.loads(text.encode(errors="replace"))
-    return stored
 
 
 def _checked(db: Session, run: Run, check: Check) -> None:
