@@ -135,7 +135,7 @@ class Submission(Base):
     dataset: Mapped[str]
     seconds: Mapped[float]
     charged: Mapped[bool]  # whether it counts against its day's quota
-    status: Mapped[Status] = mapped_column(default="active")
+    status: Mapped[Status] = mapped_column(default="active", index=True)
     accuracy: Mapped[float | None]
     error_code: Mapped[str | None]
     review: Mapped[Review] = mapped_column(default="none", index=True)

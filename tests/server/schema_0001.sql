@@ -147,6 +147,7 @@ INSERT INTO "users" VALUES(1,'ada','ada',0,0,'f6673005c96e99d3fd6c122ca41d3c720b
 CREATE UNIQUE INDEX ix_recipes_season_id_name ON recipes (season_id, name);
 CREATE INDEX ix_submissions_review ON submissions (review);
 CREATE INDEX ix_submissions_season_id_tier_id_accuracy ON submissions (season_id, tier, id, accuracy);
+CREATE INDEX ix_submissions_status ON submissions (status);
 CREATE INDEX ix_submissions_user_id_created_at ON submissions (user_id, created_at);
 CREATE INDEX ix_submissions_user_id_season_id_tier_accuracy ON submissions (user_id, season_id, tier, accuracy);
 CREATE UNIQUE INDEX ix_runs_one_stands ON runs (submission_id) WHERE stands;

@@ -115,6 +115,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("uuid", name=op.f("uq_submissions_uuid")),
     )
     op.create_index(op.f("ix_submissions_review"), "submissions", ["review"], unique=False)
+    op.create_index(op.f("ix_submissions_status"), "submissions", ["status"], unique=False)
     op.create_index(
         op.f("ix_submissions_season_id_tier_id_accuracy"),
         "submissions",
