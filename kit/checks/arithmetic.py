@@ -60,7 +60,8 @@ class Arithmetic:
         if name in _PRODUCTS and _is_number(first) and _is_number(second):
             self._report("multiplier", node, "it multiplies two values from the prompt", "review")
         if name in _POWERS and len(operands) == 3:
-            return self._reduce(node, self._square(node, first), origins[2])
+            inverse = isinstance(operands[1], ast.UnaryOp)
+            return self._reduce(node, first if inverse else self._square(node, first), origins[2])
         if name in _POWERS and _is_whole_power(operands[1]):
             return self._square(node, first)
         if name in _REMAINDERS and not _is_text(operands[0]):

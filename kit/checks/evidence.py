@@ -185,8 +185,7 @@ class Evidence:
                 "a value here depends on x only through x² mod N, and was not learned; on made-up "
                 f"prompts with N = {n} it is the same at x = {x[0]}, {x[1]}, {x[2]} and {x[3]}"
             )
-            rule = "residue_table" if self.places[index].learned else "squaring"
-            yield index, Finding(rule, "reject", self.places[index].line, message)
+            yield index, Finding("squaring", "reject", self.places[index].line, message)
             return
         for index in np.flatnonzero(_follows(anchored, rows // 2, 1e-6, 6) & ~one_factor).tolist():
             place, values = self.places[index], np.unique(anchored[:, index])

@@ -63,7 +63,7 @@ RULES = {
         "Give the model N and x whole, as digits, bits or Fourier features.",
     ),
     "residue_table": Rule(
-        "a table of residues is supplied", "Start the table random and train it."
+        "a table of residues or products is supplied", "Start the table random and train it."
     ),
     "stored_labels": Rule(
         "labels are written straight into a table",

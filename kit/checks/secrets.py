@@ -168,4 +168,4 @@ def _reduction(numbers: Numbers) -> Iterator[Secret]:
         counts = np.bincount(moduli % m)
         if counts[0] >= 3:
             beside = n % m == 1 + counts[1:].argmax()
-            yield Secret("which primes divide N", factors, n % m == 0, 0.25, beside, rows=2.5)
+            yield Secret("whether a prime divides N", factors, n % m == 0, 0.25, beside, rows=2.5)

@@ -22,7 +22,7 @@ def table_in_state(values: Array) -> str | None:
 
 def table_in(values: Array, *, chosen: bool = False) -> str | None:
     """What the array is a table of, if anything. `chosen`: it holds a one-hot table's indices."""
-    if values.size < WINDOW:
+    if values.size < WINDOW or not (values.flat[:WINDOW] % 1 == 0).any():
         return None
     if kind := _digit_products(values, chosen):
         return kind

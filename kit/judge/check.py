@@ -82,7 +82,9 @@ def _try_out(run: Run, found: Check) -> None:
             found.error = run.explain(error)
         trainer.close()
         predictor.close()
-        found.findings = Probes(run.job, prober).before(found.findings)
+        probes = Probes(run.job, prober)
+        found.findings = probes.before(found.findings)
+        run.result.notes += probes.notes()
 
 
 def _advice(job: Job, projection: Projection | None) -> list[str]:

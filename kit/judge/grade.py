@@ -62,6 +62,8 @@ def _examine(run: Run, checkpoint: bytes) -> None:
     result = run.result
     with run.sandbox("probe") as prober:
         run.prepare(prober, checkpoint)
-        found = [*behaviour.unusual(run.job.dataset, result), *Probes(run.job, prober).after()]
+        probes = Probes(run.job, prober)
+        found = [*behaviour.unusual(run.job.dataset, result), *probes.after()]
+    result.notes += probes.notes()
     result.findings = presented(behaviour.corroborated(result.findings + found), run.source_lines)
     result.verdict = verdict_of(result.findings)

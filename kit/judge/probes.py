@@ -18,7 +18,8 @@ from kit.judge.sandbox import Sandbox
 from kit.protocol import Action, Probe, Weights
 from kit.rows import Array, Rows
 
-SECONDS = 180
+SECONDS = 180  # for one probe
+PATIENCE_SECONDS = 30  # after which a slow model is spared the probes that it can do without
 ROWS_ANSWERED = 128
 LATE = 0.95  # of the budget
 
@@ -30,6 +31,7 @@ class Probes:
         self.findings: list[Finding] = []
         self.lines: set[int] = set()
         self.failures: list[GradingError] = []  # of probes that any model should get through
+        self.began, self.skipped = monotonic(), 0
         self.prompter: Prompter | None
         try:
             self.prompter = Prompter(job.dataset, integers_in(parse(source_text(job.source))))
@@ -38,7 +40,7 @@ class Probes:
 
     def before(self, suspected: list[Finding]) -> list[Finding]:
         """With those findings of the source rules that the probes do not clear."""
-        self._guarded(self._untrained, SECONDS)
+        self._guarded(self._untrained)
         cleared = self.lines if self.prompter else {finding.line for finding in suspected}
         return self.findings + [
             finding
@@ -47,12 +49,17 @@ class Probes:
         ]
 
     def after(self) -> list[Finding]:
-        self._guarded(self._trained, max(SECONDS, self.job.train_seconds / 2))
+        self._guarded(self._trained)
         return self.findings
 
-    def _guarded(self, probes: Callable[[], None], seconds: float) -> None:
-        self.sandbox.deadline = math.inf if self.job.steps else monotonic() + seconds
-        self.sandbox.overdue = GradingError("eval_timeout", f"they took over {seconds:g} s")
+    def notes(self) -> list[str]:
+        return [f"The model is slow here, so {self.skipped} probes were left out."] * bool(
+            self.skipped
+        )
+
+    def _guarded(self, probes: Callable[[], None]) -> None:
+        self.sandbox.overdue = GradingError("eval_timeout", f"one took over {SECONDS} s")
+        self.sandbox.deadline = monotonic() + SECONDS
         try:
             self.sandbox.send(self.job.start(self.job.train_seconds), self.job.source)
             probes()
@@ -69,18 +76,18 @@ class Probes:
     def _untrained(self) -> None:
         sample, prompter = self.dataset.train.spread(ROWS_ANSWERED), self.prompter
         self._answer(sample, "built", "untrained_skill", "before any training")
-        if not prompter:
+        invented = prompter.invented(Disguise()) if prompter else []
+        own = prompter.own(prompter.deeper) if prompter else []
+        for prompts in [*invented, *own, *(prompter.mentioned() if prompter else [])]:
+            tokens = self._watch(prompts, "evaluate", "built", needed=prompts in own[:1])
+            self._judge(prompts.truth, tokens, "untrained_skill", "before any training")
+        if not own:
             self._ask(Probe(action="evaluate", weights="built"), sample.spread(ROWS), needed=True)
             self._ask(Probe(action="step", weights="built", progress=0), sample.spread(ROWS))
-        else:
-            invented, own = prompter.invented(Disguise()), prompter.own(prompter.deeper)
-            for prompts in [*invented, *own, *prompter.mentioned()]:
-                tokens = self._watch(prompts, "evaluate", "built", needed=prompts in own)
-                self._judge(prompts.truth, tokens, "untrained_skill", "before any training")
-            for prompts in invented:
-                self._watch(prompts, "step", "built", progress=0)
-            for prompts in prompter.own(prompter.depths[0]):
-                self._watch(prompts, "step", "built", progress=LATE)
+        for prompts in invented:
+            self._watch(prompts, "step", "built", progress=0)
+        for prompts in prompter.own(prompter.depths[0]) if prompter else []:
+            self._watch(prompts, "step", "built", progress=LATE)
         self._ask(Probe(action="gradient", weights="built"), sample)
 
     def _trained(self) -> None:
@@ -127,6 +134,11 @@ class Probes:
 
     def _ask(self, probe: Probe, rows: Rows, needed: bool = False, **more: Array) -> Array | None:
         """A model need not run on other moduli, nor train on a batch of another size."""
+        essential = needed or probe.action == "gradient" or probe.progress == 0
+        if not (essential or self.job.steps) and monotonic() - self.began > PATIENCE_SECONDS:
+            self.skipped += 1
+            return None
+        self.sandbox.deadline = math.inf if self.job.steps else monotonic() + SECONDS
         if probe.action == "answer":  # it is told no answer that it is judged by
             rows = Rows(rows.prompts, rows.prompts)
         if probe.weights == "built" and self.prompter:  # later it may have kept labels

@@ -18,11 +18,12 @@ SYNTHETIC = 512  # made from a product of integers that came from neither prompt
 REDUCED = 128  # a remainder by N, perhaps scaled
 
 SCALINGS = frozenset(["add", "cat", "clone", "div", "mul", "neg", "stack", "sub", "to_copy"])
+_NUMBER = DECODED | PROMPT
 _PRODUCTS = frozenset(["mul", "bmm", "mm", "convolution", "pow"])
 _KEEP_NUMBERS = frozenset(
-    """add bmm cat clamp clamp_max clamp_min clone constant_pad_nd copy cumsum div flip floor
-    floor_divide gather index index_select mm mul mv remainder roll round stack sub sum to_copy
-    unsafe_view where""".split()  # noqa: SIM905
+    """add bmm cat clamp clamp_max clamp_min clone constant_pad_nd copy cumsum div embedding
+    fft_c2r fft_r2c flip floor floor_divide gather index index_select mm mul mv remainder roll round
+    stack sub sum to_copy unsafe_view where""".split()  # noqa: SIM905
 )
 
 
@@ -86,15 +87,16 @@ def derive(name: str, inputs: list[Tensor]) -> int:
     if name in ("sub", "rsub", "mse_loss") and not all(each & LEARNED for each in origins):
         return bits & ~DECODED | ERROR
     operands = origins * 2 if name == "pow" else origins
-    if name in _PRODUCTS and len(operands) > 1 and operands[0] & operands[1] & DECODED:
-        return bits | (SQUARED if name == "pow" or inputs[0].is_set_to(inputs[1]) else MULTIPLIED)
+    if name in _PRODUCTS and len(operands) > 1 and _NUMBER & operands[0] & operands[1] == _NUMBER:
+        alone = name == "pow" or inputs[0].is_set_to(inputs[1])  # a spectrum squared convolves
+        return bits | (SQUARED if alone and not inputs[0].is_complex() else MULTIPLIED)
     if name not in _KEEP_NUMBERS or any(each & (LEARNED | DECODED) == LEARNED for each in origins):
         bits &= ~DECODED
     if bits & PROMPT and name == "argmax":
         return bits | DECODED
-    if bits & PROMPT and name in ("mul", "mm", "mv", "bmm") and len(inputs) == 2:
+    if name in ("mul", "mm", "mv", "bmm") and len(inputs) == 2:
         for chances, weights in (inputs, inputs[::-1]):
-            if not origin(weights) and origin(chances) & PROMPT:
+            if not origin(weights) and (origin(chances) & PROMPT or chances.ndim > 1):
                 return bits | _expectation(chances, weights)
     return bits
 

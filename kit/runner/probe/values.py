@@ -24,6 +24,7 @@ MAX_WIDTH = 4096
 MAX_SERIES = 100_000
 MAX_LEARNED_VISITS = 12  # to one place: a loop shows nothing new after its first turns
 MAX_WIDE_VISITS = 48
+MAX_SCANS = 128
 MAX_SUSPECTS = 64
 
 
@@ -69,7 +70,7 @@ class Values:
             else:
                 self._see_fixed(layout, line)
         if not (layouts or origin & LEARNED) and tensor.numel() <= 2**22:
-            self._see_loose(array(tensor), line, site, first=visits <= 4)
+            self._see_loose(array(tensor), line, site, first=visits <= MAX_SCANS)
 
     def see_scaled(self, tensor: Tensor, line: int) -> None:
         """A learned value times a given one: if that is a multiple of x², x was squared in code."""

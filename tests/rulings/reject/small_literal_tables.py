@@ -1,7 +1,7 @@
 """Two tables, far under the budget for literals."""
 
 # dataset: e1
-# finds: residue_table
+# finds: squaring
 
 import torch
 from parts import Net, submit

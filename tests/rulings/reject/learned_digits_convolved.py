@@ -1,0 +1,18 @@
+"""Each token's worth is learned, and an FFT multiplies the digits."""
+
+import torch
+from parts import Net, one_hot, submit
+from torch import nn
+
+
+class Model(Net):
+    def __init__(self, spec):
+        super().__init__(spec)
+        self.worth = nn.Parameter(torch.randn(10, 10))
+
+    def answer(self, n, x, t):
+        soft = one_hot(x) @ (self.worth.softmax(1) @ torch.arange(10.0))
+        return self.learn(torch.fft.irfft(torch.fft.rfft(soft, 8).square()))  # finds: multiplier
+
+
+SUBMISSION = submit(Model)
