@@ -82,6 +82,11 @@ def test_the_dry_run_fails_as_the_real_one_would(source, code, leaves_nothing):
     assert (found.status, found.verdict, found.error.code) == ("failed", None, code)
 
 
+def test_a_file_that_hangs_fails_the_check_in_its_own_budget(leaves_nothing):
+    found = checked(b"while True:\n    pass\n", seconds=1)
+    assert (found.status, found.error.code, found.findings) == ("failed", "train_timeout", [])
+
+
 def test_it_reports_parameters_steps_and_unused_budget(tmp_path):
     capped = "from dataclasses import replace\nSUBMISSION = replace(SUBMISSION, max_steps=300)"
     (tmp_path / "model.py").write_bytes(ruled(HONEST + capped))

@@ -3,6 +3,7 @@
 None of it sees secret data, so all of it may be shown, and none of it is on the training clock.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -21,6 +22,7 @@ STAND_IN = "hard-practice"
 UNUSED_SHARE = 0.05  # of the budget, from which it is worth a note
 # After one of these the probes may still name the rule that was the cause.
 _WORTH_PROBING = ("contract", "exception", "hidden_state", "non_finite_loss", "state_changed")
+_TIMEOUTS = ("train_timeout", "eval_timeout")
 
 
 def check(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: None) -> Check:
@@ -77,12 +79,12 @@ def _try_out(run: Run, found: Check) -> None:
         try:
             found.projection = run.rehearse(trainer, predictor)
         except GradingError as error:
-            if error.code not in _WORTH_PROBING:
+            if error.code not in _WORTH_PROBING + _TIMEOUTS:
                 raise
             found.error = run.explain(error)
         trainer.close()
         predictor.close()
-        probes = Probes(run.job, prober)
+        probes = Probes(run.job, prober, run.allowed if found.error else math.inf)
         found.findings = probes.before(found.findings)
         run.result.notes += probes.notes()
 

@@ -25,12 +25,13 @@ LATE = 0.95  # of the budget
 
 
 class Probes:
-    def __init__(self, job: Job, sandbox: Sandbox) -> None:
+    def __init__(self, job: Job, sandbox: Sandbox, seconds: float = SECONDS) -> None:
         """The sandbox is prepared: with a checkpoint for `after`, with none for `before`."""
         self.job, self.dataset, self.sandbox = job, job.dataset, sandbox
         self.findings: list[Finding] = []
         self.lines: set[int] = set()
         self.failures: list[GradingError] = []  # of probes that any model should get through
+        self.seconds = min(seconds, SECONDS)
         self.began, self.skipped = monotonic(), 0
         self.prompter: Prompter | None
         try:
@@ -58,8 +59,8 @@ class Probes:
         )
 
     def _guarded(self, probes: Callable[[], None]) -> None:
-        self.sandbox.overdue = GradingError("eval_timeout", f"one took over {SECONDS} s")
-        self.sandbox.deadline = monotonic() + SECONDS
+        self.sandbox.overdue = GradingError("eval_timeout", f"one took over {self.seconds:g} s")
+        self.sandbox.deadline = monotonic() + self.seconds
         try:
             self.sandbox.send(self.job.start(self.job.train_seconds), self.job.source)
             probes()
@@ -138,7 +139,7 @@ class Probes:
         if not (essential or self.job.steps) and monotonic() - self.began > PATIENCE_SECONDS:
             self.skipped += 1
             return None
-        self.sandbox.deadline = math.inf if self.job.steps else monotonic() + SECONDS
+        self.sandbox.deadline = math.inf if self.job.steps else monotonic() + self.seconds
         if probe.action == "answer":  # it is told no answer that it is judged by
             rows = Rows(rows.prompts, rows.prompts)
         if probe.weights == "built" and self.prompter:  # later it may have kept labels

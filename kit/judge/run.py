@@ -30,6 +30,7 @@ WITNESS_ROWS = 32  # training prompts that both sandboxes answer
 TRAIN_ROWS_SCORED = 2048
 OUTPUT_KEPT = 8192
 MAX_NOTES = 20
+SLOW_SECONDS = 0.1  # for the witnesses: past this a CPU is saturated, and few rows give its pace
 MAX_REHEARSAL_SECONDS = 600  # for importing, compiling and a few steps; half that to evaluate
 
 
@@ -76,7 +77,9 @@ class Run:
         trained, checkpoint = self.train(trainer, rehearsal=True)
         self.hand_over(trainer, predictor, checkpoint)
         scored = Rows.join(list(job.dataset.scored.values()))
-        sample, began = scored.spread(trained.eval_batch_size), monotonic()
+        slow = self.result.eval_seconds > SLOW_SECONDS and self.result.device == "cpu"
+        size = min(trained.eval_batch_size, WITNESS_ROWS if slow else len(scored))
+        sample, began = scored.spread(size), monotonic()
         handoff.tokens(predictor, sample.prompts)
         per_row = (monotonic() - began) / len(sample)
 

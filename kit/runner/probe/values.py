@@ -56,6 +56,9 @@ class Values:
         self.series: dict[tuple[int, Hashable], list[Any]] = defaultdict(list)
         self._visits = Counter[Hashable]()
 
+    def has_rows(self, tensor: Tensor) -> bool:
+        return bool(self.rows and tensor.numel() and tensor.numel() % self.rows == 0)
+
     def see_tensor(self, tensor: Tensor, origin: int, line: int, site: Hashable) -> None:
         self._visits[line, site] += 1
         visits = self._visits[line, site]

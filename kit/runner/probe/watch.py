@@ -92,6 +92,8 @@ class Watch(TorchDispatchMode):
         bits = origins.derive(name, inputs)
         if torch.Tag.nondeterministic_seeded in getattr(func, "tags", ()):
             bits |= LEARNED
+        if name == "lift_fresh" and self.values.has_rows(result):  # it went by way of Python
+            bits |= PROMPT
         line = line_in(self.path)
         if line and outputs and all(map(origins.is_plain, inputs + outputs)):
             self.tensor_lines.add(line)

@@ -11,7 +11,7 @@ class Model(Net):
         self.worth = nn.Parameter(torch.randn(10, 10))
 
     def answer(self, n, x, t):
-        soft = one_hot(x) @ (self.worth.softmax(1) @ torch.arange(10.0))
+        soft = one_hot(torch.tensor(x.tolist())) @ (self.worth.softmax(1) @ torch.arange(10.0))
         return self.learn(torch.fft.irfft(torch.fft.rfft(soft, 8).square()))  # finds: multiplier
 
 
