@@ -10,6 +10,8 @@ _REACH_ANYTHING = {"globals", "locals", "vars", "__name__ ="}
 
 def reachable(tree: ast.Module) -> ast.Module:
     body = [part for statement in tree.body for part in _unguarded(statement)]
+    if body == tree.body and not any(map(_defines, body)):
+        return tree
     pending, dormant = [], defaultdict(list)
     for statement in body:
         if name := _defines(statement):
