@@ -118,6 +118,7 @@ def create_app(database: Database, options: Options) -> FastAPI:
         session_cookie="kit_session",
         https_only=(options.public_url or "").startswith("https:"),
     )
-    for name in templates.list_templates():  # so that no visitor waits for one to compile
+    app.state.site.boards.get(None)  # so that no visitor waits for this, or for a template
+    for name in templates.list_templates():
         templates.get_template(name)
     return app
