@@ -58,7 +58,9 @@ def test_a_home_inside_a_readable_folder_is_covered(monkeypatch):
     home = ROOT / "kit" / "checks"  # any folder in sight that the runner does not need
     monkeypatch.setenv("KIT_HOME", str(home))
     source = f"import os; print(os.listdir({str(home)!r}))".encode()
-    result = grade(Job(source=source, dataset=dataset, steps=1), Host(isolation="bubblewrap"))
+    result = grade(
+        Job(source=source, dataset=dataset, steps=1, no_checks=True), Host(isolation="bubblewrap")
+    )
     assert result.output == "[]\n"
 
 
@@ -70,7 +72,7 @@ def test_the_submission_never_runs_as_root_on_the_host():
             if process.cmdline()[:1] == [sys.executable]:
                 users.update(process.uids())
 
-    job = Job(source=TRIVIAL, dataset=catalog.load("e1"), steps=1, device="cpu")
+    job = Job(source=TRIVIAL, dataset=catalog.load("e1"), steps=1, device="cpu", no_checks=True)
     grade(job, Host(isolation="bubblewrap"), look)
     assert users == {os.getuid() or 65534}
 

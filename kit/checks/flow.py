@@ -15,7 +15,7 @@ from kit.checks.arithmetic import LEARNED, TOKENS, Arithmetic, literal
 from kit.checks.findings import Finding
 from kit.checks.source import children
 
-MAX_WORK = 40_000  # nodes visited; a real entry takes under 5,000
+MAX_WORK = 40_000  # nodes visited; a real entry takes under 10,000
 MAX_DEPTH = 150
 MAX_REFERENTS = 8
 

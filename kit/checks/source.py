@@ -5,7 +5,7 @@ import warnings
 from importlib.util import decode_source
 
 MAX_SOURCE_BYTES = 256 * 1024
-MAX_NESTING = 200  # of the syntax tree; real entries stay under 25
+MAX_NESTING = 200  # of the syntax tree
 
 
 class SourceError(ValueError):

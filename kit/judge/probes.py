@@ -54,9 +54,8 @@ class Probes:
         return self.findings
 
     def notes(self) -> list[str]:
-        return [f"The model is slow here, so {self.skipped} probes were left out."] * bool(
-            self.skipped
-        )
+        note = f"The model is slow here, so {self.skipped} probes were left out."
+        return [note] if self.skipped else []
 
     def _guarded(self, probes: Callable[[], None]) -> None:
         self.sandbox.overdue = GradingError("eval_timeout", f"one took over {self.seconds:g} s")

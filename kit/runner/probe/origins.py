@@ -13,13 +13,14 @@ WAVE = 8  # has been through a sine or a cosine
 ERROR = 16  # a learned value less a given one: its square is a loss, whatever it equals
 DECODED = 32  # learned digits turned into a number by code
 MULTIPLIED = 64  # made from a product of two such numbers
-SQUARED = 256  # made from the square of one, which may be a single digit
-SYNTHETIC = 512  # made from a product of integers that came from neither prompt nor label
-REDUCED = 128  # a remainder by N, perhaps scaled
+SQUARED = 128  # made from the square of one, which may be a single digit
+SYNTHETIC = 256  # made from a product of integers that came from neither prompt nor label
+REDUCED = 512  # a remainder by N, perhaps scaled
 
 SCALINGS = frozenset(["add", "cat", "clone", "div", "mul", "neg", "stack", "sub", "to_copy"])
 _NUMBER = DECODED | PROMPT
 _PRODUCTS = frozenset(["mul", "bmm", "mm", "convolution", "pow"])
+_LOOKUPS = ("embedding", "gather", "index", "index_select")
 _KEEP_NUMBERS = frozenset(
     """add bmm cat clamp clamp_max clamp_min clone constant_pad_nd copy cumsum div embedding
     fft_c2r fft_r2c flip floor floor_divide gather index index_select mm mul mv remainder roll round
@@ -92,6 +93,8 @@ def derive(name: str, inputs: list[Tensor]) -> int:
         return bits | (SQUARED if alone and not inputs[0].is_complex() else MULTIPLIED)
     if name not in _KEEP_NUMBERS or any(each & (LEARNED | DECODED) == LEARNED for each in origins):
         bits &= ~DECODED
+    if name in _LOOKUPS and not origins[0] & DECODED:  # a digit's code is no longer a number
+        bits &= ~DECODED
     if bits & PROMPT and name == "argmax":
         return bits | DECODED
     if name in ("mul", "mm", "mv", "bmm") and len(inputs) == 2:
@@ -119,9 +122,5 @@ def _expectation(chances: Tensor, weights: Tensor) -> int:
         return 0
     if values in (list(range(len(values))), [2**k for k in range(min(len(values), 64))]):
         return DECODED
-    digits = range(round(values[-1] ** 0.5) + 1)
-    return (
-        MULTIPLIED
-        if len(digits) < 257 and set(values) == {a * b for a in digits for b in digits}
-        else 0
-    )
+    digits = range(min(257, round(values[-1] ** 0.5) + 1))
+    return MULTIPLIED if set(values) == {a * b for a in digits for b in digits} else 0
