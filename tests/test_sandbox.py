@@ -55,7 +55,7 @@ print(json.dumps({
 
 def test_a_home_inside_a_readable_folder_is_covered(monkeypatch):
     dataset = catalog.load("e1")
-    home = ROOT / "kit" / "checks"  # any folder in sight that the runner does not need
+    home = ROOT / "kit" / "cli"  # any folder in sight that the runner does not need
     monkeypatch.setenv("KIT_HOME", str(home))
     source = f"import os; print(os.listdir({str(home)!r}))".encode()
     result = grade(
