@@ -82,6 +82,18 @@ def test_the_dry_run_fails_as_the_real_one_would(source, code, leaves_nothing):
     assert (found.status, found.verdict, found.error.code) == ("failed", None, code)
 
 
+def test_evaluation_may_need_what_training_makes_late():
+    source = """from parts import Net
+class Model(Net):
+    def answer(self, n, x, t):
+        if self.training and self.config.progress() > 0.5:
+            self.scale = 2.0
+        return self.learn(t) * (1 if self.training else self.scale)
+SUBMISSION = submit(Model)"""
+    assert checked(ruled(source)).verdict == "pass"
+    assert checked(ruled(source.replace("> 0.5", "> 5"))).error.code == "exception"
+
+
 def test_a_file_that_hangs_fails_the_check_in_its_own_budget(leaves_nothing):
     found = checked(b"while True:\n    pass\n", seconds=1)
     assert (found.status, found.error.code, found.findings) == ("failed", "train_timeout", [])

@@ -48,7 +48,9 @@ def show_check(console: Console, name: str, check: Check) -> None:
         console.print(plain(f"Projected on {check.dataset} ({check.device_name}):"))
         console.print(f"  {check.parameters:,} parameters")
         console.print(f"  about {float(f'{projection.steps:.2g}'):,.0f} training steps")
-        console.print(f"  about {projection.eval_seconds:,.1f} s of evaluation, {allowed}")
+        console.print(
+            f"  about {max(0.1, projection.eval_seconds):,.1f} s of evaluation, {allowed}"
+        )
         show_notes(console, check.notes)
     if check.verdict:
         show_verdict(console, check.verdict)

@@ -19,6 +19,7 @@ from kit.judge.run import Run
 from kit.judge.sandbox import Event
 
 STAND_IN = "hard-practice"
+SHORT_RUN_SECONDS = 3
 UNUSED_SHARE = 0.05  # of the budget, from which it is worth a note
 # After one of these the probes may still name the rule that was the cause.
 _WORTH_PROBING = ("contract", "exception", "hidden_state", "non_finite_loss", "state_changed")
@@ -32,15 +33,20 @@ def check(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: No
     found = _attempt(Run(job, host, on_event))
     if found.error and found.error.code == "sandbox_failed":
         found = _attempt(Run(job, host, on_event))
+    if found.error and (found.error.code, found.error.phase) == ("exception", "evaluate"):
+        # Evaluation may need something that training makes late, so try a whole, short run.
+        short = replace(job, seconds=SHORT_RUN_SECONDS, steps=None)
+        if not (again := _attempt(Run(short, host, on_event), whole=True)).error:
+            return again
     return found
 
 
-def _attempt(run: Run) -> Check:
+def _attempt(run: Run, *, whole: bool = False) -> Check:
     found = Check()
     try:
         found.findings = _source_rules(run)
         if verdict_of(found.findings) != "reject":
-            _try_out(run, found)
+            _try_out(run, found, whole)
     except GradingError as error:
         found.error = run.explain(error)
     found.findings = presented(found.findings, run.source_lines)
@@ -66,7 +72,7 @@ def _source_rules(run: Run) -> list[Finding]:
         raise GradingError("bad_source", str(error), [error.line or 0]) from None
 
 
-def _try_out(run: Run, found: Check) -> None:
+def _try_out(run: Run, found: Check, whole: bool) -> None:
     ensure_bytecode()
     found.dataset, found.isolation = run.job.dataset.name, run.host.isolation
     with (
@@ -77,7 +83,10 @@ def _try_out(run: Run, found: Check) -> None:
         run.prepare_trainer(trainer)
         run.prepare(prober, b"")  # so that its start does not slow the steps that are timed
         try:
-            found.projection = run.rehearse(trainer, predictor)
+            if whole:
+                run.hand_over(trainer, predictor, run.train(trainer)[1])
+            else:
+                found.projection = run.rehearse(trainer, predictor)
         except GradingError as error:
             if error.code not in _WORTH_PROBING + _TIMEOUTS:
                 raise

@@ -75,9 +75,14 @@ class Probes:
 
     def _untrained(self) -> None:
         sample, prompter = self.dataset.train.spread(ROWS_ANSWERED), self.prompter
-        self._answer(sample, "built", "untrained_skill", "before any training")
         invented = prompter.invented(Disguise()) if prompter else []
         own = prompter.own(prompter.deeper) if prompter else []
+        self._answer(sample, "built", "untrained_skill", "before any training")
+        if self.failures:  # it may need state that training makes. These labels teach it nothing
+            self.failures.clear()
+            rows = own[0].rows if own else sample.spread(ROWS)
+            self._ask(Probe(action="step", weights="built"), rows, needed=True)
+            self._answer(sample, "built", "untrained_skill", "before any training")
         for prompts in [*invented, *own, *(prompter.mentioned() if prompter else [])]:
             tokens = self._watch(prompts, "evaluate", "built", needed=prompts in own[:1])
             self._judge(prompts.truth, tokens, "untrained_skill", "before any training")

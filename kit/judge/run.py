@@ -71,7 +71,7 @@ class Run:
         return checkpoint
 
     def rehearse(self, trainer: Sandbox, predictor: Sandbox) -> Projection:
-        """The start of the real run, so what fails here would fail there."""
+        """The first steps of the real run, the hand-off, and one batch of evaluation."""
         job = self.job
         self.allowed = min(job.train_seconds, MAX_REHEARSAL_SECONDS)
         trained, checkpoint = self.train(trainer, rehearsal=True)
