@@ -69,7 +69,7 @@ def test_the_submission_never_runs_as_root_on_the_host():
 
     def look(event):
         for process in running(descendants(psutil.Process())):
-            if process.cmdline()[:1] == [sys.executable]:
+            if process.cmdline()[:4] == [sys.executable, "-P", "-m", "kit.runner"]:
                 users.update(process.uids())
 
     job = Job(source=TRIVIAL, dataset=catalog.load("e1"), steps=1, device="cpu", no_checks=True)
