@@ -9,6 +9,14 @@ from kit.cli import jobs
 from kit.cli.common import Json, console, plain, print_json
 from kit.cli.data import Key, load
 
+_STATIC: dict[str, object] = {
+    "status": "failed",
+    "verdict": None,
+    "findings": [],
+    "error": None,
+    "static": True,
+}
+
 
 def check(
     file: jobs.File = "model.py",
@@ -68,8 +76,7 @@ def _check_source(name: str, source: bytes, json: bool) -> bool:
     if json:
         status = "rejected" if verdict == "reject" else "passed"
         listed = list(map(asdict, findings))
-        report = {"status": status, "verdict": verdict, "findings": listed, "error": None}
-        print_json(report | {"static": True})
+        print_json(_STATIC | {"status": status, "verdict": verdict, "findings": listed})
     else:
         from kit.cli.findings import show_findings, show_verdict
 
@@ -82,12 +89,6 @@ def _check_source(name: str, source: bytes, json: bool) -> bool:
 def _refuse(name: str, message: str, line: int | None, json: bool) -> None:
     if json:
         error = {"code": "bad_source", "phase": "source", "message": message, "line": line}
-        report: dict[str, object] = {
-            "status": "failed",
-            "verdict": None,
-            "findings": [],
-            "error": error,
-        }
-        print_json(report | {"static": True})
+        print_json(_STATIC | {"error": error})
     else:
         console().print(plain(f"{name}{f':{line}' if line else ''}: {message}"), style="bold red")

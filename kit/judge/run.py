@@ -43,7 +43,6 @@ class Run:
         self.line: int | None = None
         self.training = False
         self.allowed, self.evaluation_began = job.train_seconds, 0.0
-        self.constant = best_constant(job.dataset.scored.values())
         self.result = Result(
             isolation=host.isolation,
             dataset=job.dataset.name,
@@ -64,10 +63,11 @@ class Run:
     def complete(self) -> bytes:
         """Fills in the scores, and returns the checkpoint."""
         with self.sandbox("train") as trainer, self.sandbox("predict") as predictor:
+            constant = best_constant(self.job.dataset.scored.values())  # while they start
             self.prepare_trainer(trainer)
             _, checkpoint = self.train(trainer)
             self.hand_over(trainer, predictor, checkpoint)
-            self.evaluate(predictor)
+            self.evaluate(predictor, constant)
         return checkpoint
 
     def rehearse(self, trainer: Sandbox, predictor: Sandbox) -> Projection:
@@ -162,12 +162,12 @@ class Run:
         predictor.send(job.start(budget - spent), job.source)
         self.compare(expected, handoff.logits(predictor, self.witnesses, vocab_size))
 
-    def evaluate(self, sandbox: Sandbox) -> None:
+    def evaluate(self, sandbox: Sandbox, constant: list[int]) -> None:
         dataset, result, budget = self.job.dataset, self.result, self.job.train_seconds / 2
 
         def measure(rows: Rows) -> Score:
             predicted = handoff.tokens(sandbox, rows.prompts)
-            return score.score(rows, predicted, self.constant, dataset.info.task)
+            return score.score(rows, predicted, constant, dataset.info.task)
 
         result.splits = {name: measure(rows) for name, rows in dataset.scored.items()}
         result.accuracy = fmean(split.accuracy for split in result.splits.values())
