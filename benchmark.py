@@ -6,8 +6,8 @@ are raised on construction, where the traceback points into the submission.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from torch import Tensor, nn
@@ -54,6 +54,15 @@ class TokenLossBatch:
     valid_mask: Tensor  # [B, K]
     target_positions: Tensor  # [B, K], padded with -1
     auxiliary: Any
+
+
+@dataclass(frozen=True)
+class Trace:
+    """What a model may return as `auxiliary` in evaluation, for reports. It is never scored."""
+
+    logits: Sequence[Tensor] = ()  # [B, L, vocab] after each iteration
+    iterations: Tensor | None = None  # [B]: how many each row used
+    measures: Mapping[str, Tensor] = field(default_factory=dict)  # [B] each, to be averaged
 
 
 @dataclass(frozen=True)
