@@ -10,6 +10,12 @@ A frame is two lengths, a JSON message and a blob: source code or safetensors, n
                                          <- Blob + checkpoint
     Ask + prompts                        ->                any number of times
                                          <- Blob + tokens or logits
+    Ask "trace" + prompts                ->                only for a local run's report
+                                         <- Traced + a batch's trace, until the rows are covered
+    Adapt + the source that trained      ->                rescoring only, after Start
+                                         <- Fit
+    Ask "fit"                            ->                rescoring only, after the last answer
+                                         <- Fit
     Probe + rows                         ->                "probe" only, after Start
                                          <- Seen + tokens
 
@@ -26,6 +32,9 @@ from kit.checks.findings import Finding
 MAX_MESSAGE_BYTES = 64 * 1024
 MAX_HEADER_BYTES = 2 * 2**20  # of a checkpoint: names and plain attributes, all that is not counted
 MAX_TEXT = 4000
+MAX_TRACE_BYTES = 256 * 2**20  # for one batch
+MAX_ITERATIONS = 4096
+MAX_MEASURES = 32
 _LENGTHS = struct.Struct("<IQ")
 
 Role = Literal["train", "predict", "probe"]
@@ -71,11 +80,20 @@ class Start(Message):
     exact_steps: int | None  # when set there is no clock
     max_steps: int | None
     rehearsal: bool = False  # the same run, but stopped after its first few steps
+    adapt: bool = False  # an Adapt follows
+
+
+class Adapt(Message):
+    """The checkpoint was trained by another source or under another spec."""
+
+    kind: Literal["adapt"] = "adapt"
+    trained: Setup
+    changed: list[str]  # the constants in which the two sources differ
 
 
 class Ask(Message):
     kind: Literal["ask"] = "ask"
-    want: Literal["tokens", "logits"]
+    want: Literal["tokens", "logits", "trace", "fit"]
 
 
 class Probe(Message):
@@ -129,6 +147,19 @@ class Blob(Message):
     kind: Literal["blob"] = "blob"
 
 
+class Traced(Message):
+    kind: Literal["traced"] = "traced"
+    rows: Count  # 0: the model returns no Trace
+    measures: list[Annotated[str, Field(max_length=100)]] = Field(
+        default=[], max_length=MAX_MEASURES
+    )
+
+
+class Fit(Message):
+    kind: Literal["fit"] = "fit"
+    obstacle: Text = ""  # why the checkpoint cannot be scored as asked
+
+
 class Failed(Message):
     kind: Literal["failed"] = "failed"
     code: RunnerCode
@@ -143,8 +174,8 @@ class Seen(Message):
     failure: Failed | None = None
 
 
-Order = Setup | Start | Ask | Probe
-Report = Ready | Position | Progress | Note | Trained | Blob | Failed | Seen
+Order = Setup | Start | Adapt | Ask | Probe
+Report = Ready | Position | Progress | Note | Trained | Blob | Traced | Fit | Failed | Seen
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
 M = TypeVar("M")

@@ -8,6 +8,7 @@ import typer
 from kit.cli import jobs
 from kit.cli.common import Json, console, plain, print_json
 from kit.cli.data import Key, load
+from kit.lab import inputs
 
 _STATIC: dict[str, object] = {
     "status": "failed",
@@ -31,8 +32,8 @@ def check(
     json: Json = False,
 ) -> None:
     """Check a model against the rules, and rehearse its run."""
-    jobs.require_budget(seconds)
-    name, source = jobs.read_source(file)
+    inputs.require_budget(seconds)
+    name, source = inputs.read_source(file)
     if static:
         raise typer.Exit(0 if _check_source(name, source, json) else 1)
 
@@ -41,7 +42,7 @@ def check(
     from kit.judge.check import check
     from kit.judge.job import Job
 
-    device_type, host = jobs.this_host(device)
+    device_type, host = inputs.this_host(device)
     job = Job(
         source=source,
         dataset=load(dataset, key, None),

@@ -11,6 +11,7 @@ import typer
 from kit.cli import jobs
 from kit.cli.common import Json, console, plain, print_json
 from kit.errors import UsageError
+from kit.lab import inputs
 
 if TYPE_CHECKING:
     from kit.cli.remote import Remote
@@ -82,7 +83,7 @@ def submit(
     """Upload a file for grading. Only Hard is ranked."""
     from kit.cli.remote import Refused
 
-    remote, (name, source) = _remote(server), jobs.read_source(file)
+    remote, (name, source) = _remote(server), inputs.read_source(file)
     upload = {"file": (Path(name).name, source)}
     form = {"tier": tier, "dataset": dataset, "label": label}
     try:

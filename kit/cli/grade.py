@@ -8,6 +8,7 @@ import typer
 from kit.cli import jobs
 from kit.cli.common import Json, console, print_json
 from kit.cli.data import Key, KeyFile, load
+from kit.lab import inputs
 
 
 def grade(
@@ -41,9 +42,9 @@ def grade(
     from kit.judge.grade import grade, require_isolation
     from kit.judge.job import Job
 
-    jobs.require_budget(seconds, steps)
-    name, source = jobs.read_source(file)
-    device_type, host = jobs.this_host(device)
+    inputs.require_budget(seconds, steps)
+    name, source = inputs.read_source(file)
+    device_type, host = inputs.this_host(device)
     job = Job(
         source=source,
         dataset=load(dataset, key, key_file),

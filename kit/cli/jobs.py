@@ -1,20 +1,8 @@
-"""The arguments that `kit check` and `kit grade` share, and what they stand for."""
+"""The arguments that the commands which run a file share."""
 
-import re
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import Annotated
 
 import typer
-
-from kit.cli.new import baseline_names, find_baseline
-from kit.errors import UsageError
-
-if TYPE_CHECKING:
-    from kit.judge.gpu import Gpu
-    from kit.judge.launch import Host
-    from kit.protocol import DeviceType
-
-MAX_SECONDS = 7 * 24 * 3600
 
 File = Annotated[str, typer.Argument(help="A .py file, or a baseline's name.")]
 DatasetName = Annotated[
@@ -25,53 +13,3 @@ Seconds = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For weights and batches.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
-
-
-def require_budget(seconds: float | None, steps: int | None = None) -> None:
-    if seconds is not None and steps is not None:
-        raise UsageError("give --seconds or --steps, not both: --steps runs with no clock")
-    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
-        raise UsageError(f"--seconds must be above 0 and at most {MAX_SECONDS:,}")
-
-
-def read_source(file: str) -> tuple[str, bytes]:
-    """The name to show for it, and enough of it to tell whether it is too long."""
-    from kit.checks.source import MAX_SOURCE_BYTES
-
-    path = _find(file)
-    with path.open("rb") as opened:
-        return file if Path(file) == path else str(path), opened.read(MAX_SOURCE_BYTES + 1)
-
-
-def this_host(device: str) -> "tuple[DeviceType | None, Host]":
-    from kit.judge import bubblewrap
-    from kit.judge.launch import Host
-
-    device_type, gpu = _choose(device.lower())
-    return device_type, Host(isolation="none" if bubblewrap.obstacle() else "bubblewrap", gpu=gpu)
-
-
-def _find(file: str) -> Path:
-    if Path(file).is_file():
-        return Path(file)
-    if baseline := find_baseline(file):
-        return baseline
-    raise UsageError(
-        f"no file or baseline is called {file}. "
-        f"`kit new` writes a model.py; the baselines: {baseline_names()}"
-    )
-
-
-def _choose(device: str) -> "tuple[DeviceType | None, Gpu | None]":
-    from kit.judge.gpu import visible_gpus
-
-    if device in ("cpu", "mps"):
-        return cast("DeviceType", device), None
-    if not re.fullmatch("auto|cuda(:[0-9]{1,3})?", device):
-        raise UsageError(f"--device must be auto, cpu, cuda, cuda:N or mps, not {device}")
-    gpus, index = visible_gpus(), int(device.partition(":")[2] or 0)
-    if device == "auto":
-        return None, next(iter(gpus), None)
-    if index >= len(gpus):
-        raise UsageError(f"there is no {device}: {len(gpus)} NVIDIA GPUs are visible")
-    return "cuda", gpus[index]

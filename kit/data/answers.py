@@ -12,14 +12,19 @@ from kit.rows import Array, Rows, Tokens
 _ROWS_FOR_CONSTANT = 20_000
 
 
+def answers_given(rows: Rows, predicted: Array) -> Tokens:
+    """The tokens at the answers' positions, given one for each position of the prompt."""
+    given = np.take_along_axis(predicted, rows.answer_positions(), axis=1)
+    return Tokens(given * rows.answers.mask(), rows.answers.lengths)
+
+
 def correct_rows(rows: Rows, predicted: Array, task: str | None = None) -> Array:
     """Which rows are right, given a token for each position of the prompt."""
-    positions = rows.answer_positions()
-    given = np.take_along_axis(predicted, positions, axis=1)
+    given = answers_given(rows, predicted)
     if task and TASKS[task].many_answers:
-        columns = rows.prompts, rows.answers, Tokens(given, rows.answers.lengths)
+        columns = rows.prompts, rows.answers, given
         return np.fromiter(map(TASKS[task].judge, *map(to_texts, columns)), bool)
-    return np.asarray(((given == rows.answers.ids) | (positions < 0)).all(axis=1))
+    return np.asarray(((given.ids == rows.answers.ids) | ~given.mask()).all(axis=1))
 
 
 def constant_accuracy(rows: Rows, answer: list[int], task: str | None = None) -> float:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from time import monotonic
 
 from kit.checks.findings import presented, verdict_of
 from kit.errors import UsageError
 from kit.judge import behaviour
 from kit.judge.check import check
+from kit.judge.details import Details
 from kit.judge.job import Job
 from kit.judge.launch import Host, ensure_bytecode
 from kit.judge.probes import Probes
@@ -17,16 +19,22 @@ from kit.judge.sandbox import Event
 __all__ = ["Job", "grade"]
 
 
-def grade(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: None) -> Result:
-    """The whole result: pass it through `disclosure` before anyone sees it.
+def grade(
+    job: Job,
+    host: Host,
+    on_event: Callable[[Event], None] = lambda _: None,
+    details: Details | None = None,
+) -> Result:
+    """The whole result: pass it through `disclosure` before anyone sees it. `details` is filled in
+    too, and is as secret as the result.
 
     Raises UsageError if this machine cannot run the job. Every other failure is in the result.
     """
     require_isolation(job, host)
     job = replace(job, checked=None if job.no_checks else job.checked or check(job, host))
-    result = _attempt(Run(job, host, on_event))
+    result = _attempt(Run(job, host, on_event, details))
     if result.error and result.error.code == "sandbox_failed":
-        result = _attempt(Run(job, host, on_event))
+        result = _attempt(Run(job, host, on_event, details))
     return result
 
 
@@ -47,19 +55,20 @@ def _attempt(run: Run) -> Result:
         run.read()
         ensure_bytecode()
         checkpoint = run.complete()
+        if run.details:
+            run.details.checkpoint = checkpoint
         if checked:
             _examine(run, checkpoint)
         result.status = "rejected" if result.verdict == "reject" else "scored"
     except GradingError as error:
         result.error = run.explain(error)
     if result.status != "scored":
-        result.accuracy = result.interval = result.constant = result.train = None
-        result.splits, result.ladders = {}, {}
+        result.drop_scores()
     return result
 
 
 def _examine(run: Run, checkpoint: bytes) -> None:
-    result = run.result
+    result, began = run.result, monotonic()
     with run.sandbox("probe") as prober:
         run.prepare(prober, checkpoint)
         probes = Probes(run.job, prober)
@@ -67,3 +76,5 @@ def _examine(run: Run, checkpoint: bytes) -> None:
     result.notes += probes.notes()
     result.findings = presented(behaviour.corroborated(result.findings + found), run.source_lines)
     result.verdict = verdict_of(result.findings)
+    if run.details:
+        run.details.seconds["checks"] = monotonic() - began

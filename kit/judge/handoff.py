@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
@@ -13,11 +13,30 @@ from kit.checks.findings import RULES
 from kit.judge.limits import MIB
 from kit.judge.result import GradingError
 from kit.judge.sandbox import Sandbox
-from kit.protocol import MAX_HEADER_BYTES, Ask, Blob, OversizedError, Probe, Seen, Trained
+from kit.protocol import (
+    MAX_HEADER_BYTES,
+    MAX_ITERATIONS,
+    MAX_MEASURES,
+    MAX_TRACE_BYTES,
+    Ask,
+    Blob,
+    OversizedError,
+    Probe,
+    Seen,
+    Traced,
+    Trained,
+)
 from kit.rows import Array, Tokens
 
 MAX_ELEMENT_BYTES = 8
 HANDOFF_BYTES_PER_SECOND = 50 * MIB
+
+
+class TracedBatch(NamedTuple):
+    rows: slice
+    tokens: Array  # [iterations, rows, width]
+    iterations: Array | None
+    measures: dict[str, Array]
 
 
 def checkpoint(sandbox: Sandbox, trained: Trained) -> tuple[bytes, int]:
@@ -56,7 +75,7 @@ def seen(sandbox: Sandbox, probe: Probe, arrays: dict[str, Array]) -> tuple[Seen
         report, data = sandbox.receive(Seen, _room(shape, np.int16))
         if not all(finding.rule in RULES for finding in report.findings):
             raise ValueError
-        return report, _array(data, "tokens", "I16", np.int16, shape) if data else None
+        return report, _array(_tensors(data)["tokens"], "I16", np.int16, shape) if data else None
 
 
 def tokens(sandbox: Sandbox, prompts: Tokens) -> Array:
@@ -68,13 +87,46 @@ def logits(sandbox: Sandbox, prompts: Tokens, vocab_size: int) -> Array:
     return _ask(sandbox, Ask(want="logits"), prompts, "F32", np.float32, shape)
 
 
+def trace(sandbox: Sandbox, prompts: Tokens) -> Iterator[TracedBatch]:
+    """Nothing, from a model that returns no Trace."""
+    sandbox.send(Ask(want="trace"), safetensors.numpy.save(prompts.arrays("prompts")))
+    done = 0
+    while done < len(prompts):
+        with _well_formed():
+            room = MAX_TRACE_BYTES + (1 + MAX_MEASURES) * _room((len(prompts),), np.float32)
+            traced, data = sandbox.receive(Traced, room)
+            if not (traced.rows or done):
+                return
+            if not 0 < traced.rows <= len(prompts) - done:
+                raise ValueError
+            batch = _traced_batch(traced, _tensors(data), done, prompts.width)
+        yield batch
+        done += traced.rows
+
+
+def _traced_batch(traced: Traced, tensors: dict[str, Any], first: int, width: int) -> TracedBatch:
+    def per_row(name: str) -> Array:
+        return _array(tensors[name], "F32", np.float32, (traced.rows,))
+
+    tokens = np.zeros((0, traced.rows, width), np.int16)
+    if "tokens" in tensors:
+        count = min(MAX_ITERATIONS, len(tensors["tokens"]["data"]) // (2 * traced.rows * width))
+        tokens = _array(tensors["tokens"], "I16", np.int16, (count, traced.rows, width))
+    return TracedBatch(
+        rows=slice(first, first + traced.rows),
+        tokens=tokens,
+        iterations=per_row("iterations") if "iterations" in tensors else None,
+        measures={name: per_row(str(place)) for place, name in enumerate(traced.measures)},
+    )
+
+
 def _ask(
     sandbox: Sandbox, ask: Ask, prompts: Tokens, code: str, dtype: Any, shape: tuple[int, ...]
 ) -> Array:
     sandbox.send(ask, safetensors.numpy.save(prompts.arrays("prompts")))
     with _well_formed():
         _, data = sandbox.receive(Blob, _room(shape, dtype))
-        return _array(data, ask.want, code, dtype, shape)
+        return _array(_tensors(data)[ask.want], code, dtype, shape)
 
 
 @contextmanager
@@ -89,8 +141,7 @@ def _room(shape: tuple[int, ...], dtype: Any) -> int:
     return int(math.prod(shape) * np.dtype(dtype).itemsize + 1024)
 
 
-def _array(data: bytes, name: str, code: str, dtype: Any, shape: tuple[int, ...]) -> Array:
-    tensor = _tensors(data)[name]
+def _array(tensor: dict[str, Any], code: str, dtype: Any, shape: tuple[int, ...]) -> Array:
     if (tensor["dtype"], tuple(tensor["shape"])) != (code, shape):
         raise ValueError
     return np.frombuffer(tensor["data"], dtype).reshape(shape)

@@ -112,3 +112,7 @@ class Result(BaseModel):
     budget_seconds: float | None
     notes: list[str] = []
     output: str = ""  # the end of what the submission printed
+
+    def drop_scores(self) -> None:
+        self.accuracy = self.interval = self.constant = self.train = None
+        self.splits, self.ladders = {}, {}

@@ -19,6 +19,7 @@ from kit.checks.source import SourceError, source_text
 from kit.data.answers import best_constant
 from kit.errors import UsageError
 from kit.judge import handoff, score
+from kit.judge.details import Details, questions, split_of
 from kit.judge.job import Job
 from kit.judge.launch import Host
 from kit.judge.result import Code, Error, Frame, GradingError, Phase, Projection, Result, Score
@@ -27,7 +28,6 @@ from kit.protocol import Note, Position, Progress, Setup, Trained
 from kit.rows import Array, Rows
 
 WITNESS_ROWS = 32  # training prompts that both sandboxes answer
-TRAIN_ROWS_SCORED = 2048
 OUTPUT_KEPT = 8192
 MAX_NOTES = 20
 SLOW_SECONDS = 0.1  # for the witnesses: past this a CPU is saturated, and few rows give its pace
@@ -35,13 +35,19 @@ MAX_REHEARSAL_SECONDS = 600  # for importing, compiling and a few steps; half th
 
 
 class Run:
-    def __init__(self, job: Job, host: Host, on_event: Callable[[Event], None]) -> None:
-        self.job, self.host, self.listener = job, host, on_event
+    def __init__(
+        self,
+        job: Job,
+        host: Host,
+        on_event: Callable[[Event], None],
+        details: Details | None = None,
+    ) -> None:
+        self.job, self.host, self.listener, self.details = job, host, on_event, details
         self.witnesses = job.dataset.train.spread(WITNESS_ROWS).prompts
         self.source_lines: list[str] = []
         self.phase: Phase = "source"
         self.line: int | None = None
-        self.training = False
+        self.training, self.clocked = False, not job.steps
         self.allowed, self.evaluation_began = job.train_seconds, 0.0
         self.result = Result(
             isolation=host.isolation,
@@ -100,10 +106,10 @@ class Run:
         listener = (lambda _: None) if role == "probe" else self.on_event
         return Sandbox(role, self.host, private, listener)
 
-    def prepare(self, sandbox: Sandbox, payload: bytes) -> None:
-        job, result = self.job, self.result
-        setup = Setup(
-            device=result.device or job.device,
+    def setup(self) -> Setup:
+        job = self.job
+        return Setup(
+            device=self.result.device or job.device,
             threads=job.threads,
             rlimits=self.host.rlimits(),
             seed=job.seed,
@@ -111,7 +117,10 @@ class Run:
             max_seq_len=job.dataset.info.max_seq_len,
             max_elements=self.host.limits.elements,
         )
-        ready = sandbox.prepare(setup, payload)
+
+    def prepare(self, sandbox: Sandbox, payload: bytes) -> None:
+        job, result = self.job, self.result
+        ready = sandbox.prepare(self.setup(), payload)
         if result.device not in (None, ready.device):
             raise GradingError("sandbox_failed", f"{result.device} was lost after training")
         if job.device not in (None, ready.device):
@@ -125,7 +134,7 @@ class Run:
         """Returns when the clock reads as having started."""
         began = monotonic() - spent
         grace = self.host.limits.grace(budget)
-        sandbox.deadline = math.inf if self.job.steps else began + budget + grace
+        sandbox.deadline = began + budget + grace if self.clocked else math.inf
         message = f"it was still running {grace:.1f} s after its {budget:g} s were up"
         sandbox.overdue = GradingError(code, message)
         return began
@@ -165,11 +174,15 @@ class Run:
     def evaluate(self, sandbox: Sandbox, constant: list[int]) -> None:
         dataset, result, budget = self.job.dataset, self.result, self.job.train_seconds / 2
 
-        def measure(rows: Rows) -> Score:
-            predicted = handoff.tokens(sandbox, rows.prompts)
-            return score.score(rows, predicted, constant, dataset.info.task)
+        asked, answered = questions(dataset), True
 
-        result.splits = {name: measure(rows) for name, rows in dataset.scored.items()}
+        def measure(split: str) -> Score:
+            predicted = handoff.tokens(sandbox, asked[split].prompts)
+            if self.details:
+                self.details.predicted[split] = predicted
+            return score.score(asked[split], predicted, constant, dataset.info.task)
+
+        result.splits = {name: measure(name) for name in dataset.scored}
         result.accuracy = fmean(split.accuracy for split in result.splits.values())
         result.constant = fmean(split.constant for split in result.splits.values())
         result.interval = score.mean_interval(result.splits.values())
@@ -180,15 +193,28 @@ class Run:
         rungs: dict[str, dict[int, Score | None]]
         rungs = {name: dict.fromkeys(ladder) for name, ladder in dataset.ladders.items()}
         try:
-            result.train = measure(dataset.train.spread(TRAIN_ROWS_SCORED))
+            result.train = measure("train")
             for name, ladder in dataset.ladders.items():
-                for depth, rows in ladder.items():
-                    rungs[name][depth] = measure(rows)
+                for depth in ladder:
+                    rungs[name][depth] = measure(split_of(name, depth))
         except GradingError as error:
-            where = f" (line {error.lines[-1]})" if error.lines else ""
-            self.note(f"Evaluation stopped after the scored splits: {error}{where}")
+            self.note_failure("Evaluation stopped after the scored splits", error)
+            answered = False
         result.ladders = {name: score.ladder(found) for name, found in rungs.items()}
         result.eval_seconds = monotonic() - self.evaluation_began
+        if answered:
+            self.after_answers(sandbox, asked)
+
+    def after_answers(self, sandbox: Sandbox, asked: dict[str, Rows]) -> None:
+        """Traces come after everything that the result holds, on a clock of their own."""
+        if not (self.details and self.details.tracing):
+            return
+        began = self.set_clock(sandbox, "eval_timeout", self.job.train_seconds / 2)
+        try:
+            self.details.trace(sandbox, asked, self.job.dataset.info.task)
+        except GradingError as error:
+            self.note_failure("The score stands, but its Trace was not all recorded", error)
+        self.details.seconds["trace"] = monotonic() - began
 
     def compare(self, trained: Array, rebuilt: Array) -> None:
         # GPU kernels may add in any order, and one rounding can flip a discrete choice in a row.
@@ -222,6 +248,9 @@ class Run:
     def note(self, text: str) -> None:
         if len(self.result.notes) < MAX_NOTES:
             self.result.notes.append(text)
+
+    def note_failure(self, consequence: str, error: GradingError) -> None:
+        self.note(f"{consequence}: {error}" + (f" (line {error.lines[-1]})" if error.lines else ""))
 
     def explain(self, error: GradingError) -> Error:
         timed_out = error.code in ("train_timeout", "eval_timeout")

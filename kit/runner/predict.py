@@ -2,16 +2,18 @@
 
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from benchmark import Submission
-from kit.protocol import Setup
+from benchmark import Submission, Trace
+from kit.protocol import MAX_ITERATIONS, MAX_MEASURES, MAX_TRACE_BYTES, Setup, Traced
 from kit.rows import Array, Tokens
 from kit.runner.failure import RunError
 from kit.runner.machine import autocast, seed_everything
+from kit.runner.snapshot import as_bytes
 from kit.runner.submission import eval_batch_size, forward
 
 
@@ -24,24 +26,35 @@ class Predictor:
         if "torch._dynamo" in sys.modules:
             # Compiling again from cold would take longer than the few batches that there are.
             torch.compiler.set_stance("force_eager")
+        self.traces = False  # whether the model has returned a Trace
         model.eval()
         self.state = {name: value.clone() for name, value in _state_bytes(model).items()}
 
     def tokens(self, prompts: Tokens) -> Array:
         """The likeliest token at every position."""
         tokens = torch.zeros(prompts.ids.shape, dtype=torch.int16, device=self.device)
-        for rows, logits in self._batches(prompts):
+        for rows, logits, _ in self._batches(prompts):
             tokens[rows, : logits.shape[1]] = logits.argmax(-1)
         return tokens.cpu().numpy()
 
     def logits(self, prompts: Tokens) -> Array:
         """For comparing two sandboxes."""
         everything = np.zeros((*prompts.ids.shape, self.setup.vocab_size), np.float32)
-        for rows, logits in self._batches(prompts):
+        for rows, logits, _ in self._batches(prompts):
             everything[rows, : logits.shape[1]] = logits.float().cpu().numpy()
         return everything
 
-    def _batches(self, prompts: Tokens) -> Iterator[tuple[slice, Tensor]]:
+    def trace(self, prompts: Tokens) -> Iterator[tuple[Traced, dict[str, Array]]]:
+        """Each batch again, under the same seed, so that tracing costs the scored pass nothing."""
+        if not self.traces:
+            yield Traced(rows=0), {}
+            return
+        for _, logits, auxiliary in self._batches(prompts):
+            trace = auxiliary if isinstance(auxiliary, Trace) else Trace()
+            arrays = _trace_arrays(trace, logits.shape, prompts.width)
+            yield Traced(rows=len(logits), measures=[str(m)[:100] for m in trace.measures]), arrays
+
+    def _batches(self, prompts: Tokens) -> Iterator[tuple[slice, Tensor, Any]]:
         seed_everything(self.setup.seed)
         ids = torch.from_numpy(prompts.ids.astype(np.int64)).to(self.device)
         mask = torch.from_numpy(prompts.mask()).to(self.device)
@@ -50,8 +63,10 @@ class Predictor:
             width = int(prompts.lengths[rows].max())
             batch = ids[rows, :width].contiguous(), mask[rows, :width].contiguous()
             with torch.no_grad(), autocast(self.device):
-                logits, _ = forward(self.model, *batch, self.setup.vocab_size)
-            yield rows, logits.detach()
+                logits, auxiliary = forward(self.model, *batch, self.setup.vocab_size)
+            self.traces |= isinstance(auxiliary, Trace)
+            yield rows, logits.detach(), auxiliary
+            del auxiliary  # or the next batch would need room for two
         self._require_unchanged()
 
     def _require_unchanged(self) -> None:
@@ -61,13 +76,39 @@ class Predictor:
                 raise RunError("state_changed", f"evaluation changed {name}", self.model.forward)
 
 
+def _trace_arrays(trace: Trace, shape: torch.Size, width: int) -> dict[str, Array]:
+    """Measures go by their place in the trace."""
+    most = min(MAX_ITERATIONS, MAX_TRACE_BYTES // (2 * shape[0] * width))
+    if len(trace.logits) > most or len(trace.measures) > MAX_MEASURES:
+        limits = f"{most:,} logits at this batch size, and {MAX_MEASURES} measures"
+        raise RunError("wrong_shape", f"a Trace may hold {limits}")
+
+    def shaped(name: str, value: object, wanted: torch.Size) -> Tensor:
+        if not isinstance(value, Tensor) or value.shape != wanted:
+            raise RunError("wrong_shape", f"{name} must be a tensor of shape {list(wanted)}")
+        return value.detach()
+
+    def per_row(name: str, value: object) -> Array:
+        return shaped(name, value, shape[:1]).float().contiguous().cpu().numpy()
+
+    tokens = np.zeros((len(trace.logits), shape[0], width), np.int16)
+    for after, logits in zip(tokens, trace.logits, strict=True):
+        after[:, : shape[1]] = shaped("each of Trace.logits", logits, shape).argmax(-1).cpu()
+    arrays: dict[str, Array] = {"tokens": tokens} if len(tokens) else {}
+    if trace.iterations is not None:
+        arrays["iterations"] = per_row("Trace.iterations", trace.iterations)
+    for place, (name, value) in enumerate(trace.measures.items()):
+        arrays[str(place)] = per_row(f"Trace.measures[{name!r}]", value)
+    return arrays
+
+
 def _state_bytes(model: nn.Module) -> dict[str, Tensor]:
-    """Parameters and persistent buffers, tied ones once, as bytes so that a NaN equals itself."""
+    """Parameters and persistent buffers, tied ones once."""
     distinct = {
         id(value): (name, value) for name, value in model.state_dict(keep_vars=True).items()
     }
     return {
-        name: value.detach().to_dense().flatten().contiguous().view(torch.uint8)
+        name: as_bytes(value)
         for name, value in distinct.values()
         if isinstance(value, Tensor) and not nn.parameter.is_lazy(value) and value.numel()
     }

@@ -5,6 +5,7 @@ import tempfile
 import threading
 import traceback
 from pathlib import Path
+from types import CodeType
 from typing import IO, NoReturn, TypeVar
 
 import safetensors.numpy
@@ -14,8 +15,10 @@ from torch import nn
 from benchmark import Budgeted, ModelTooLargeError, OptimizerSpec, Submission
 from kit import protocol
 from kit.protocol import (
+    Adapt,
     Ask,
     Blob,
+    Fit,
     Message,
     Note,
     Position,
@@ -27,6 +30,7 @@ from kit.protocol import (
 )
 from kit.rows import Rows, Tokens
 from kit.runner import failure, machine, submission
+from kit.runner.adapt import Adaptation, MisfitError
 from kit.runner.batches import Batches
 from kit.runner.predict import Predictor
 from kit.runner.restore import Checkpoint
@@ -41,6 +45,7 @@ class Session:
         self.orders, self.reports = orders, reports
         self.sending = threading.Lock()
         self.phase: RunnerPhase = "import"
+        self.adaptation: Adaptation | None = None
         # A real file, because torch.jit and Triton read their functions' source from disk.
         self.path = Path(tempfile.gettempdir(), f"{submission.MODULE_NAME}.py")
 
@@ -59,6 +64,8 @@ class Session:
                 entry, model = self.rebuild(Checkpoint(payload))
             del payload
             self.answer(entry, model)
+        except MisfitError as error:
+            self.send(Fit(obstacle=str(error)[: protocol.MAX_TEXT]))
         except BaseException as error:  # sys.exit() in a submission is a failure like any other
             self.send(failure.describe(error, self.path))
             self.orders.read()  # stay, so that the judge can see whether a limit was the cause
@@ -72,7 +79,7 @@ class Session:
         budget = Budget(start)
         Budgeted.gauge = budget.progress
         threads = torch.get_num_threads()
-        entry, model = self.build()
+        entry, model = self.build(self.setup)
         built = self.snapshot(model, None)
         spec = OptimizerSpec(start.seconds, self.device.type)
         bundle = submission.build_optimizer(entry, model, spec)
@@ -125,10 +132,13 @@ class Session:
             self.send(*prober.probe(order, safetensors.numpy.load(payload)))
 
     def rebuild(self, checkpoint: Checkpoint) -> tuple[Submission, nn.Module]:
-        self.start()
+        start = self.start()
         Budgeted.gauge = lambda: 1.0
-        entry, model = self.build()
-        checkpoint.load_into(model)
+        if start.adapt:
+            entry, model = self.adapt(checkpoint)
+        else:
+            entry, model = self.build(self.setup)
+            checkpoint.load_into(model)
         if checkpoint.lost:
             lost = ", ".join(dict.fromkeys(checkpoint.lost))[:500]
             self.send(
@@ -136,12 +146,36 @@ class Session:
             )
         return entry, model
 
+    def adapt(self, checkpoint: Checkpoint) -> tuple[Submission, nn.Module]:
+        """Both builds use training's seed, so that they differ only in what was changed."""
+        order, trained_source = self.receive(Adapt)
+        adaptation = self.adaptation = Adaptation(order.changed)
+        source = self.path.read_bytes()
+        self.path.write_bytes(trained_source)
+        _, before = self.build(order.trained)
+        self.path.write_bytes(source)
+        setup = self.setup.model_copy(update={"seed": order.trained.seed})
+        entry, model = self.build(setup, adaptation.watching(self.path))
+        adaptation.load(checkpoint, before, model)
+        if self.setup.seed != order.trained.seed:
+            adaptation.reseed(model, self.setup.seed)
+        self.send(Fit())
+        return entry, model
+
     def answer(self, entry: Submission, model: nn.Module) -> None:
         self.enter("evaluate")
         predictor = Predictor(entry, model, self.setup, self.device)
         while True:
             ask, payload = self.receive(Ask)
+            if ask.want == "fit" and self.adaptation:
+                self.adaptation.require_read()
+                self.send(Fit())
+                continue
             prompts = Tokens.from_arrays(safetensors.numpy.load(payload), "prompts")
+            if ask.want == "trace":
+                for traced, arrays in predictor.trace(prompts):
+                    self.send(traced, safetensors.numpy.save(arrays))
+                continue
             answer = predictor.tokens if ask.want == "tokens" else predictor.logits
             self.send(Blob(), safetensors.numpy.save({ask.want: answer(prompts)}))
 
@@ -152,12 +186,12 @@ class Session:
         self.report_position_in(start.seconds)
         return start
 
-    def build(self) -> tuple[Submission, nn.Module]:
+    def build(self, setup: Setup, code: CodeType | None = None) -> tuple[Submission, nn.Module]:
         self.enter("import")
-        machine.seed_everything(self.setup.seed)
-        entry = submission.load(self.path)
+        machine.seed_everything(setup.seed)
+        entry = submission.load(self.path, code)
         self.enter("build")
-        return entry, submission.build_model(entry, self.setup, self.device)
+        return entry, submission.build_model(entry, setup, self.device)
 
     def snapshot(self, model: nn.Module, built: Snapshot | None) -> Snapshot:
         """Counts here for an early, friendly failure. The count that binds is the judge's."""

@@ -69,6 +69,11 @@ def attributes(value: Any) -> dict[str, Any]:
     }
 
 
+def as_bytes(tensor: Tensor) -> Tensor:
+    """For comparing, so that a NaN equals itself."""
+    return tensor.detach().to_dense().flatten().contiguous().view(torch.uint8)
+
+
 def _is_plain(array: Any) -> bool:
     """Whether torch can share its memory."""
     return bool(array.flags.writeable and min(array.strides, default=0) >= 0)

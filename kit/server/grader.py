@@ -16,21 +16,18 @@ from multiprocessing.connection import Connection
 from time import monotonic
 from typing import Any
 
-from pydantic import BaseModel
-
-from kit import protocol
 from kit.data import catalog
 from kit.data.cache import load_or_build
 from kit.judge.check import check
 from kit.judge.grade import grade
 from kit.judge.job import Job
 from kit.judge.launch import Host
+from kit.judge.progress import Progress, Recorder
 from kit.judge.result import Check, Result
 from kit.judge.sandbox import Event
 
 BEAT_SECONDS = 0.5
 SILENCE_SECONDS = 120.0  # after which a grader is taken to be stuck
-MAX_POINTS = 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,14 +40,6 @@ class Task:
     check_only: bool
     checked: Check | None
     no_checks: bool
-
-
-class Progress(BaseModel):
-    """The sandbox's own report, and so as secret as its tier's results."""
-
-    phase: str = "start"
-    done: float = 0.0
-    curve: list[tuple[int, float, float]] = []  # step, seconds, loss
 
 
 Outcome = Check | Result | str  # a str says why there is neither
@@ -93,31 +82,10 @@ def in_subprocess(host: Host, task: Task) -> Generator[Progress | Outcome | None
         ours.close()
 
 
-class _Recorder:
-    def __init__(self) -> None:
-        self.progress = Progress()
-        self.began = monotonic()
-        self.gap = 0.0  # the least time between two points that are kept
-
-    def on_event(self, event: Event) -> None:
-        progress, curve = self.progress, self.progress.curve
-        if isinstance(event, protocol.Position):
-            if progress.phase == "start":
-                self.began = monotonic()
-            progress.phase = event.phase
-        elif isinstance(event, protocol.Progress):
-            if len(curve) > 1 and curve[-1][1] - curve[-2][1] < self.gap:
-                curve = curve[:-1]  # the latest point is always shown
-            curve = [*curve, (event.step, round(monotonic() - self.began, 3), event.loss)]
-            if len(curve) > MAX_POINTS:
-                curve, self.gap = curve[::2], 2 * curve[-1][1] / MAX_POINTS
-            progress.done, progress.curve = event.done, curve
-
-
 def _main(pipe: Connection, host: Host) -> None:
     os.setsid()  # Ctrl-C is for the server, which puts the run back
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinding cleans up the sandboxes
-    recorder, finished = _Recorder(), threading.Event()
+    recorder, finished = Recorder(), threading.Event()
 
     def beat() -> None:
         try:

@@ -13,10 +13,11 @@ from time import monotonic
 from sqlalchemy.orm import Session
 
 from kit.data.tiers import tiers
+from kit.judge.progress import Progress
 from kit.judge.result import Check
 from kit.server import outcomes, queue, seasons
 from kit.server.database import Database, StorageError
-from kit.server.grader import Engine, GraderDied, Outcome, Progress, Task, describe
+from kit.server.grader import Engine, GraderDied, Outcome, Task, describe
 from kit.server.tables import Run, Season
 
 IDLE_SECONDS = 0.2

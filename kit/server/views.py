@@ -15,9 +15,9 @@ from sqlalchemy.orm import Session, selectinload
 
 from kit.data.tiers import tiers
 from kit.judge.disclosure import BareFailure, Sealed, Viewer, disclose, shows_details
+from kit.judge.progress import Progress
 from kit.judge.result import Check, Result
 from kit.server import accounts, board, queue, seasons
-from kit.server.grader import Progress
 from kit.server.refusal import Refusal
 from kit.server.tables import Kind, Review, Run, Submission, User
 

@@ -18,7 +18,7 @@ from contests import (
 )
 from playwright.sync_api import expect, sync_playwright
 
-from kit.server.grader import Progress
+from kit.judge.progress import Progress
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1200, "height": 800}
 expect.set_options(timeout=15_000)

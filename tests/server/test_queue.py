@@ -12,10 +12,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select, update
 
+from kit import protocol
 from kit.judge.launch import Host
+from kit.judge.progress import MAX_POINTS, Progress, Recorder
 from kit.server import accounts, grader, outcomes, queue, slots, uploads
 from kit.server.database import StorageError
-from kit.server.grader import GraderDied, Progress
+from kit.server.grader import GraderDied
 from kit.server.tables import Run, Submission, now
 
 SECONDS = {"easy": 60, "medium": 600, "hard": 3600}
@@ -149,13 +151,13 @@ def test_a_run_that_cannot_be_graded_blocks_nobody_and_costs_nothing(contest, ad
 
 def test_a_long_curve_is_thinned_evenly_and_keeps_its_ends(monkeypatch):
     clock = iter(range(10**6))
-    monkeypatch.setattr(grader, "monotonic", lambda: next(clock) / 4)
-    recorder = grader._Recorder()
+    monkeypatch.setattr("kit.judge.progress.monotonic", lambda: next(clock) / 4)
+    recorder = Recorder()
     for step in range(1, 14_401):
-        recorder.on_event(grader.protocol.Progress(step=step, loss=1, done=0))
+        recorder.on_event(protocol.Progress(step=step, loss=1, done=0))
     steps = [step for step, _, _ in recorder.progress.curve]
     assert (steps[0], steps[-1]) == (1, 14_400)
-    assert grader.MAX_POINTS / 2 <= len(steps) <= grader.MAX_POINTS
+    assert MAX_POINTS / 2 <= len(steps) <= MAX_POINTS
     assert 0.4 < sum(step > 7200 for step in steps) / len(steps) < 0.6
 
 

@@ -20,8 +20,9 @@ from contests import (
 )
 
 from kit.judge.launch import Host
+from kit.judge.progress import Progress
 from kit.server import grader, seasons
-from kit.server.grader import GraderDied, Progress
+from kit.server.grader import GraderDied
 
 LEAK = "leak-31337"
 LOUD = {"output": LEAK, "notes": [LEAK], "steps": 31337, "train_seconds": 31.337}

@@ -1,0 +1,78 @@
+"""What a local run gathers beyond its result: each row's answer, the model's Trace, the checkpoint.
+
+The server asks for none of it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kit.data.answers import correct_rows
+from kit.data.dataset import LADDER_PREFIXES, Dataset
+from kit.judge import handoff
+from kit.judge.result import GradingError
+from kit.judge.sandbox import Sandbox
+from kit.protocol import MAX_MEASURES
+from kit.rows import Array, Rows
+
+TRAIN_ROWS_SCORED = 2048
+
+
+def split_of(ladder: str, depth: int) -> str:
+    return f"{LADDER_PREFIXES[ladder]}{depth}"
+
+
+def questions(dataset: Dataset) -> dict[str, Rows]:
+    """All that evaluation asks, by split: the scored ones, some training rows and the rungs."""
+    rungs = {split_of(n, t): rows for n, at in dataset.ladders.items() for t, rows in at.items()}
+    return dataset.scored | {"train": dataset.train.spread(TRAIN_ROWS_SCORED)} | rungs
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A model's `benchmark.Trace` over one split."""
+
+    accuracy: list[float]  # after each iteration; a batch that stopped keeps its last answers
+    iterations: Array | None  # [rows]: how many each used; NaN where its batch did not say
+    measures: dict[str, float]  # means over the rows
+
+
+@dataclass
+class Details:
+    tracing: bool = True
+    predicted: dict[str, Array] = field(default_factory=dict)  # by split: a token a position
+    traces: dict[str, Trace] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)  # of work that no budget covers
+    checkpoint: bytes = b""
+
+    def trace(self, sandbox: Sandbox, asked: dict[str, Rows], task: str | None) -> None:
+        for split, rows in asked.items():
+            if not (trace := summarise(handoff.trace(sandbox, rows.prompts), rows, task)):
+                return
+            self.traces[split] = trace
+
+
+def summarise(batches: Iterable[handoff.TracedBatch], rows: Rows, task: str | None) -> Trace | None:
+    """Takes one batch at a time, since only counts need be kept."""
+    counts, traced, iterations, seen = [], 0, None, False
+    measures = defaultdict[str, list[Array]](list)
+    for batch in batches:
+        part, seen = rows[batch.rows], True
+        if len(batch.tokens):
+            counts.append([correct_rows(part, tokens, task).sum() for tokens in batch.tokens])
+            traced += len(part)
+        if batch.iterations is not None:
+            if iterations is None:
+                iterations = np.full(len(rows), np.nan, np.float32)
+            iterations[batch.rows] = batch.iterations
+        for name, values in batch.measures.items():
+            measures[name].append(values)
+        if len(measures) > MAX_MEASURES:
+            raise GradingError("wrong_shape", f"a Trace may hold {MAX_MEASURES} measures")
+    longest = max(map(len, counts), default=0)
+    right = sum((np.pad(c, (0, longest - len(c)), "edge") for c in counts), np.zeros(longest))
+    with np.errstate(invalid="ignore"):
+        means = {n: float(np.concatenate(v).mean(dtype=np.float64)) for n, v in measures.items()}
+    return Trace((right / traced).tolist(), iterations, means) if seen else None

@@ -1,0 +1,154 @@
+"""Grading and rescoring, recorded. Any number of threads and processes may call these at once."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from kit.data import catalog
+from kit.data.dataset import Dataset
+from kit.errors import UsageError
+from kit.judge.job import DEFAULT_SEED, Job
+from kit.judge.launch import Host
+from kit.judge.rescore import Origin
+from kit.judge.result import Result
+from kit.lab import inputs, records
+from kit.lab.constants import Constants, literal
+from kit.lab.recording import Entry, record
+from kit.lab.records import Place, Run
+from kit.lab.trials import Listener, Trial, perform
+
+Data = str | Path | Dataset
+
+
+def dataset(name: str | Path, *, key: str | None = None, key_file: Path | None = None) -> Dataset:
+    """A bundled name, a recipe file or a folder in the official format."""
+    return catalog.load(str(name), key=key, key_file=key_file)
+
+
+def grade(
+    file: str | Path = "model.py",
+    dataset: Data = "easy",
+    *,
+    seconds: float | None = None,
+    steps: int | None = None,
+    seed: int = DEFAULT_SEED,
+    device: str = "auto",
+    threads: int | None = None,
+    no_checks: bool = False,
+    constants: Mapping[str, object] | None = None,
+    keep: bool = False,
+    trace: bool = True,
+    label: str = "",
+    key: str | None = None,
+    key_file: Path | None = None,
+    reveal: bool = False,
+    on_event: Listener = lambda _: None,
+) -> Run:
+    """`kit grade`. A failure of the file is in the run's result; wrong usage raises UsageError."""
+    name, source = inputs.read_source(str(file))
+    device_type, host = inputs.this_host(device)
+    data, place = located(dataset, key, key_file)
+    job = Job(
+        source=source,
+        dataset=data,
+        seconds=seconds,
+        steps=steps,
+        seed=seed,
+        device=device_type,
+        threads=threads,
+        no_checks=no_checks,
+    )
+    trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
+    entry = Entry(trial=trial, file=name, place=place, label=label)
+    return run_here(varied(entry, constants or {}), host, on_event)
+
+
+def rescore(
+    run: Run | int,
+    dataset: Data | None = None,
+    *,
+    constants: Mapping[str, object] | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+    trace: bool = True,
+    label: str | None = None,
+    key: str | None = None,
+    key_file: Path | None = None,
+    reveal: bool = False,
+    on_event: Listener = lambda _: None,
+) -> Run:
+    """Scores a kept checkpoint again. What is not given is as it was in `run`."""
+    run = records.run(run)
+    trained = records.run(run.parent) if run.parent else run
+    if not (trained.checkpoint and trained.checkpoint.is_file()):
+        raise UsageError(f"run {trained.id} has no checkpoint; `kit grade --keep` keeps one")
+    result, info = trained.result, trained.setting.info
+    assert isinstance(result, Result) and info and result.device
+    device_type, host = inputs.this_host(result.device if device.lower() == "auto" else device)
+    if device_type != result.device:
+        raise UsageError(
+            f"the checkpoint was made on {result.device}, and can be scored only there"
+        )
+    if dataset is None and key is None and key_file is None:
+        data, place = _dataset_of(run)
+    else:
+        data, place = located(dataset or run.setting.place.given, key, key_file)
+    job = Job(
+        source=run.source,
+        dataset=data,
+        seconds=trained.seconds,
+        steps=trained.steps,
+        seed=run.seed if seed is None else seed,
+        device=device_type,
+        threads=run.setting.threads if threads is None else threads,
+        no_checks=True,
+    )
+    entry = Entry(
+        trial=Trial(job=job, trace=trace, reveal=reveal),
+        file=run.file,
+        place=place,
+        label=run.label if label is None else label,
+        constants={name: literal(name, value) for name, value in run.constants.items()},
+        parent=trained.id,
+    )
+    entry = varied(entry, constants or {})
+    before, after = (Constants(s).texts() for s in (trained.source, entry.trial.job.source))
+    origin = Origin(
+        checkpoint=trained.checkpoint.read_bytes(),
+        source=trained.source,
+        info=info,
+        result=result,
+        changed=[name for name in after if after[name] != before[name]],
+    )
+    return run_here(replace(entry, trial=replace(entry.trial, origin=origin)), host, on_event)
+
+
+def run_here(entry: Entry, host: Host, listener: Listener) -> Run:
+    return record(entry, lambda trial: perform(trial, host, listener))
+
+
+def varied(entry: Entry, constants: Mapping[str, object]) -> Entry:
+    if not constants:
+        return entry
+    source = Constants(entry.trial.job.source).rewritten(constants)
+    texts = {name: literal(name, value) for name, value in constants.items()}
+    return replace(entry.with_job(source=source), constants=entry.constants | texts)
+
+
+def located(data: Data, key: str | None, key_file: Path | None) -> tuple[Dataset, Place]:
+    """The dataset, and how to find it again from any folder."""
+    if isinstance(data, Dataset):
+        return data, Place(given=str(data.folder or data.name))
+    loaded, given = dataset(data, key=key, key_file=key_file), str(data)
+    if given.lower() not in catalog.bundled():
+        given = str(Path(given).expanduser().absolute())
+    return loaded, Place(given=given, key=key, key_file=key_file and Path(key_file).absolute())
+
+
+def _dataset_of(run: Run) -> tuple[Dataset, Place]:
+    place = run.setting.place
+    data = dataset(place.given, key=place.key, key_file=place.key_file)
+    if run.digest not in (None, data.digest):
+        raise UsageError(f"{place.given} no longer gives run {run.id}'s rows; name a dataset")
+    return data, place

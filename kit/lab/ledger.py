@@ -1,0 +1,118 @@
+"""The ledger's file: one SQLite database under KIT_HOME. docs/runs.md describes the format.
+
+A run is written when it starts and again when it ends, each time in one transaction on a
+connection of its own, so threads, processes and crashes lose nothing. Only the standard library is
+imported, and a listing reads one narrow table, so `kit runs` is quick.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from kit import paths
+from kit.errors import UsageError
+
+BUSY_SECONDS = 120
+Status = Literal["scored", "rejected", "failed", "unfinished"]
+Order = Literal["newest", "best"]
+
+# Entry n takes a ledger from version n to n + 1. Add entries; never change one.
+MIGRATIONS = [
+    [
+        "CREATE TABLE sources (sha256 TEXT PRIMARY KEY, content BLOB NOT NULL)",
+        "CREATE TABLE questions (digest TEXT PRIMARY KEY, content BLOB NOT NULL)",
+        """CREATE TABLE runs (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, started TEXT NOT NULL, label TEXT NOT NULL,
+            file TEXT NOT NULL, sha256 TEXT NOT NULL REFERENCES sources, constants TEXT NOT NULL,
+            dataset TEXT NOT NULL, digest TEXT, seed INTEGER NOT NULL, seconds REAL, steps INTEGER,
+            sweep TEXT, parent INTEGER REFERENCES runs, status TEXT NOT NULL, accuracy REAL,
+            verdict TEXT, error TEXT, device TEXT, checkpoint TEXT)""",
+        """CREATE TABLE details (
+            run INTEGER PRIMARY KEY REFERENCES runs, setting TEXT NOT NULL, result TEXT,
+            course TEXT, arrays BLOB)""",
+    ],
+]
+
+
+def folder() -> Path:
+    return paths.home() / "runs"
+
+
+@contextmanager
+def connection(*, writing: bool = False) -> Iterator[sqlite3.Connection]:
+    """One transaction. Writers take turns, and a commit is on the disk before it returns."""
+    folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    path = folder() / "ledger.sqlite"
+    try:
+        with closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as db:
+            db.row_factory = sqlite3.Row
+            if _version(db) < len(MIGRATIONS):
+                _migrate(db)
+            with db:
+                db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+                yield db
+    except sqlite3.DatabaseError as error:
+        raise OSError(f"cannot use the ledger {path}: {error}") from error
+
+
+def _version(db: sqlite3.Connection) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise UsageError(f"a newer kit wrote the ledger in {folder()}; upgrade this one")
+    return version
+
+
+def _migrate(db: sqlite3.Connection) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        for statements in MIGRATIONS[_version(db) :]:  # another process may have been quicker
+            for statement in statements:
+                db.execute(statement)
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def insert(db: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int:
+    """A row whose key is already there is left as it is."""
+    names, marks = ", ".join(row), ", ".join(f":{name}" for name in row)
+    statement = f"INSERT INTO {table} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING"
+    return db.execute(statement, dict(row)).lastrowid or 0
+
+
+def update(db: sqlite3.Connection, table: str, key: int, row: Mapping[str, object]) -> None:
+    changes = ", ".join(f"{name} = ?" for name in row)
+    db.execute(f"UPDATE {table} SET {changes} WHERE rowid = ?", (*row.values(), key))
+
+
+def read(column: str, table: str, key: str, value: object) -> Any:
+    with connection() as db:
+        row = db.execute(f"SELECT {column} FROM {table} WHERE {key} = ?", (value,)).fetchone()
+    return row and row[0]
+
+
+def listing(
+    *, order: Order = "newest", limit: int | None = None, **filters: object
+) -> list[dict[str, Any]]:
+    """Rows of `runs`. A filter of None is ignored; `sha256` and `sweep` match by their start."""
+    tests, values = ["1"], []
+    for column, value in filters.items():
+        if value is not None:
+            exact = f"{column} = ?" + (" COLLATE NOCASE" if column == "dataset" else "")
+            tests.append(f"instr({column}, ?) = 1" if column in ("sha256", "sweep") else exact)
+            values.append(storable(value) if isinstance(value, str) else value)
+    by = "accuracy DESC, id DESC" if order == "best" else "id DESC"
+    query = f"SELECT * FROM runs WHERE {' AND '.join(tests)} ORDER BY {by} LIMIT ?"
+    with connection() as db:
+        cursor = db.execute(query, (*values, -1 if limit is None else limit))
+        names = [column[0] for column in cursor.description]
+        rows = [dict(zip(names, row, strict=True)) for row in cursor]
+    for row in rows:
+        row["constants"] = json.loads(row["constants"])
+    return rows
+
+
+def storable(text: str) -> str:
+    """A file's name, or an argument, may hold bytes that are not UTF-8."""
+    return text.encode(errors="replace").decode()

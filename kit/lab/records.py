@@ -1,0 +1,186 @@
+"""A recorded run, as Python sees it. Its larger parts are read from the ledger when first used."""
+
+import ast
+import zlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import safetensors.numpy
+from pydantic import BaseModel, ConfigDict
+
+from kit.data.dataset import Info
+from kit.data.encoding import to_texts
+from kit.errors import UsageError
+from kit.judge.details import Trace
+from kit.judge.disclosure import Sealed
+from kit.judge.result import Result
+from kit.lab import ledger
+from kit.rows import Array, Rows, Tokens
+
+
+class Place(BaseModel):
+    """Where a dataset came from, to load it again."""
+
+    given: str
+    key: str | None = None
+    key_file: Path | None = None
+
+
+class Setting(BaseModel):
+    place: Place
+    info: Info | None = None  # None on a secret tier
+    threads: int | None = None
+    machine: dict[str, str] = {}  # hardware and versions
+
+
+class Course(BaseModel):
+    """How a run went. It is empty on a secret tier."""
+
+    model_config = ConfigDict(ser_json_inf_nan="strings")
+
+    curve: list[tuple[int, float, float]] = []
+    seconds: dict[str, float] = {}
+    splits: list[str] = []  # those answered, in order
+    accuracy: dict[str, list[float]] = {}  # these two are of the Trace, by split
+    measures: dict[str, dict[str, float]] = {}
+
+
+class Point(NamedTuple):
+    step: int
+    seconds: float
+    loss: float
+
+
+@dataclass(frozen=True)
+class Answers(Rows):
+    """One split's rows, with what the model made of each."""
+
+    predicted: Tokens  # as long as the right answers
+    right: Array  # [rows], bool
+
+    def texts(self) -> list[tuple[str, str, str]]:
+        """Each row's prompt, right answer and predicted answer."""
+        return list(zip(*map(to_texts, (self.prompts, self.answers, self.predicted)), strict=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: int
+    started: str = field(repr=False)  # ISO 8601, UTC
+    label: str
+    file: str
+    sha256: str = field(repr=False)
+    constants: dict[str, object]  # those that were overridden
+    dataset: str
+    digest: str | None = field(repr=False)  # None on a secret tier
+    seed: int
+    seconds: float | None  # the budget: one of these two
+    steps: int | None
+    sweep: str | None = field(repr=False)
+    parent: int | None  # the run whose checkpoint this one scored again
+    status: ledger.Status
+    accuracy: float | None
+    verdict: str | None = field(repr=False)
+    error: str | None  # its code
+    device: str | None = field(repr=False)
+    checkpoint: Path | None = field(repr=False)
+
+    @cached_property
+    def result(self) -> Result | Sealed:
+        if (text := self._read("result")) is None:
+            raise UsageError(f"run {self.id} has no result: it is still going, or was interrupted")
+        return (Result if self.digest else Sealed).model_validate_json(text)
+
+    @cached_property
+    def source(self) -> bytes:
+        """The exact file that ran."""
+        return bytes(ledger.read("content", "sources", "sha256", self.sha256))
+
+    @cached_property
+    def setting(self) -> Setting:
+        return Setting.model_validate_json(self._read("setting") or "")
+
+    @property
+    def curve(self) -> list[Point]:
+        return [Point(*point) for point in self._course.curve]
+
+    @property
+    def times(self) -> dict[str, float]:
+        """Seconds, by what they were spent on."""
+        return self._course.seconds
+
+    @cached_property
+    def rows(self) -> dict[str, Answers]:
+        """By split: the scored ones, "train", and rungs such as "depth_t_4", "depth_ood_n_t_4"."""
+        if not self._course.splits:
+            return {}
+        asked, found = unpack(ledger.read("content", "questions", "digest", self.digest)), {}
+        for split in self._course.splits:
+            rows = Rows.from_arrays(asked, split)
+            predicted = Tokens(self._arrays[f"{split}.predicted"], rows.answers.lengths)
+            right = self._arrays[f"{split}.right"]
+            found[split] = Answers(rows.prompts, rows.answers, predicted, right)
+        return found
+
+    @cached_property
+    def traces(self) -> dict[str, Trace]:
+        """By split, as `rows`. Empty unless the model returns a `benchmark.Trace`."""
+        measures = self._course.measures
+        return {
+            split: Trace(accuracy, self._arrays.get(f"{split}.iterations"), measures[split])
+            for split, accuracy in self._course.accuracy.items()
+        }
+
+    @cached_property
+    def _course(self) -> Course:
+        return Course.model_validate_json(self._read("course") or "{}")
+
+    @cached_property
+    def _arrays(self) -> dict[str, Array]:
+        return unpack(ledger.read("arrays", "details", "run", self.id))
+
+    def _read(self, column: str) -> str | None:
+        text: str | None = ledger.read(column, "details", "run", self.id)
+        return text
+
+
+def pack(arrays: dict[str, Array]) -> bytes:
+    return zlib.compress(safetensors.numpy.save({k: a.copy("C") for k, a in arrays.items()}), 1)
+
+
+def unpack(data: bytes) -> dict[str, Array]:
+    return safetensors.numpy.load(zlib.decompress(data))
+
+
+def runs(
+    *,
+    label: str | None = None,
+    file: str | None = None,
+    sha256: str | None = None,
+    dataset: str | None = None,
+    seed: int | None = None,
+    status: ledger.Status | None = None,
+    sweep: str | None = None,
+    order: ledger.Order = "newest",
+    limit: int | None = None,
+) -> list[Run]:
+    """The recorded runs that match every filter given."""
+    filters = {"label": label, "file": file, "sha256": sha256, "dataset": dataset, "seed": seed}
+    return _found(order, limit, filters | {"status": status, "sweep": sweep})
+
+
+def run(number: int | Run) -> Run:
+    number = number.id if isinstance(number, Run) else int(number)
+    if not (0 < number < 2**63 and (found := _found("newest", 1, {"id": number}))):
+        raise UsageError(f"there is no run {number}; see `kit runs`")
+    return found[0]
+
+
+def _found(order: ledger.Order, limit: int | None, filters: dict[str, object]) -> list[Run]:
+    rows = ledger.listing(order=order, limit=limit, **filters)
+    for row in rows:
+        row["constants"] = {name: ast.literal_eval(v) for name, v in row["constants"].items()}
+        row["checkpoint"] = row["checkpoint"] and ledger.folder() / row["checkpoint"]
+    return [Run(**row) for row in rows]

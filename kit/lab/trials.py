@@ -1,0 +1,120 @@
+"""The seam between the workbench and the judge: a `Trial` goes in and an `Outcome` comes out.
+
+Both can be pickled, and `perform` never touches the ledger, so it can run on any machine.
+"""
+
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from time import monotonic
+
+import psutil
+
+from kit.data.answers import answers_given, correct_rows
+from kit.judge.check import check
+from kit.judge.details import Details, questions
+from kit.judge.disclosure import Sealed, Viewer, disclose, shows_details
+from kit.judge.grade import grade, require_isolation
+from kit.judge.job import Job
+from kit.judge.launch import Host
+from kit.judge.progress import Recorder
+from kit.judge.rescore import Origin, rescore
+from kit.judge.result import Check, Result
+from kit.judge.sandbox import Event
+from kit.lab.records import Course
+from kit.rows import Array
+
+Listener = Callable[[Event | Check], None]  # a Check comes when one has been made
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trial:
+    job: Job
+    origin: Origin | None = None  # a checkpoint to score, in place of training
+    keep: bool = False
+    trace: bool = True
+    reveal: bool = False
+
+    @property
+    def viewer(self) -> Viewer:
+        return "organiser" if self.reveal else "submitter"
+
+    @property
+    def open(self) -> bool:
+        """Whether more than the accuracy may be shown and recorded."""
+        return shows_details(self.job.dataset.tier, self.viewer)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Only what its viewer may see."""
+
+    result: Result | Sealed
+    machine: dict[str, str]
+    course: Course = field(default_factory=Course)
+    arrays: dict[str, Array] = field(default_factory=dict)
+    checkpoint: bytes = b""
+
+
+def perform(trial: Trial, host: Host, listener: Listener) -> Outcome:
+    job, began = trial.job, monotonic()
+    recorder, details = Recorder(), Details(tracing=trial.trace and trial.open)
+
+    def on_event(event: Event) -> None:
+        recorder.on_event(event)
+        listener(event if trial.open else "")
+
+    require_isolation(job, host)
+    if not (job.no_checks or job.checked):
+        job = replace(job, checked=(checked := check(job, host, lambda _: listener(""))))
+        listener(checked)
+    checking = monotonic() - began
+    if trial.origin:
+        whole = rescore(job, trial.origin, host, on_event, details)
+    else:
+        whole = grade(job, host, on_event, details)
+    result = disclose(whole, job.dataset.tier, trial.viewer)
+    assert result  # a submitter always gets one
+    if not trial.open:
+        return Outcome(result, machine())
+
+    training = 0 if trial.origin else whole.train_seconds
+    building = min(training, recorder.entered.get("train", training))
+    seconds = {
+        "checks": checking + details.seconds.get("checks", 0),
+        "building": building,
+        "training": training - building,
+        "evaluation": whole.eval_seconds,
+        "trace": details.seconds.get("trace", 0),
+    }
+    seconds["sandboxes"] = max(0, monotonic() - began - sum(seconds.values()))
+    course = Course(curve=recorder.progress.curve, seconds=seconds)
+    if whole.status != "scored":
+        return Outcome(result, machine(), course)
+    course.splits = list(details.predicted)
+    course.accuracy = {split: trace.accuracy for split, trace in details.traces.items()}
+    course.measures = {split: trace.measures for split, trace in details.traces.items()}
+    checkpoint = details.checkpoint if trial.keep else b""
+    return Outcome(result, machine(), course, _arrays(job, details), checkpoint)
+
+
+def machine() -> dict[str, str]:
+    return {
+        "system": platform.platform(),
+        "cores": str(psutil.cpu_count()),
+        "memory": f"{psutil.virtual_memory().total / 2**30:.0f} GiB",
+        "python": platform.python_version(),
+        "kit": version("one-layer-kit"),
+    }
+
+
+def _arrays(job: Job, details: Details) -> dict[str, Array]:
+    asked, arrays = questions(job.dataset), {}
+    for split, predicted in details.predicted.items():
+        arrays[f"{split}.predicted"] = answers_given(asked[split], predicted).ids
+        arrays[f"{split}.right"] = correct_rows(asked[split], predicted, job.dataset.info.task)
+    for split, trace in details.traces.items():
+        if trace.iterations is not None:
+            arrays[f"{split}.iterations"] = trace.iterations
+    return arrays

@@ -1,0 +1,124 @@
+"""Loads a checkpoint into a model built with other constants, or for longer prompts.
+
+The checkpoint restores plain attributes too, so loading it as it is would undo a constant that
+`__init__` copied. So the model is built twice, as it was and as it is now. Where the builds differ,
+the new value stands if training left the old one alone; if training changed it, no right answer
+exists and the request is refused. So is a constant that neither building nor evaluation reads.
+"""
+
+import ast
+import json
+import random
+import sys
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kit.runner.restore import Checkpoint
+from kit.runner.snapshot import MODULE_TABLES, Snapshot, as_bytes, name_of
+from kit.runner.submission import MODULE_NAME
+
+
+class MisfitError(Exception):
+    """The checkpoint cannot be scored as asked."""
+
+
+class Adaptation(ast.NodeTransformer):
+    unread: set[str] = set()  # noqa: RUF012  on the class, where the watched file can reach it
+
+    def __init__(self, changed: list[str]) -> None:
+        Adaptation.unread = set(changed)
+
+    def watching(self, path: Path) -> CodeType:
+        """The file, compiled so that reading a changed constant strikes it from `unread`."""
+        tree = ast.fix_missing_locations(self.visit(ast.parse(path.read_bytes())))
+        return compile(tree, path, "exec", dont_inherit=True)
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        if node.id not in self.unread or not isinstance(node.ctx, ast.Load):
+            return node
+        unread = f"__import__('sys').modules[{__name__!r}].Adaptation.unread"
+        watched = ast.parse(f"{unread}.discard({node.id!r}) or {node.id}", mode="eval").body
+        for part in ast.walk(watched):
+            ast.copy_location(part, node)
+        return watched
+
+    def require_read(self) -> None:
+        if self.unread:
+            names = ", ".join(sorted(self.unread))
+            raise MisfitError(f"neither building nor evaluation reads {names}, so it has no effect")
+
+    def load(self, checkpoint: Checkpoint, before: nn.Module, model: nn.Module) -> None:
+        old, new = Snapshot(before), Snapshot(model)
+        if [name_of(type(o)) for o in old.objects] != [name_of(type(o)) for o in new.objects]:
+            raise MisfitError("the model would have other parts than those that were trained")
+        names = {id(t): name for name, t in (*model.named_parameters(), *model.named_buffers())}
+        for key, tensor in new.tensors.items():
+            if _same(old.tensors[key], tensor):
+                continue
+            if key not in checkpoint.tensors or not _same(
+                old.tensors[key], checkpoint.tensors[key]
+            ):
+                name = names.get(id(new.objects[int(key)]), "a tensor")
+                was, now = list(old.tensors[key].shape), list(tensor.shape)
+                change = "start from other values" if was == now else f"be {now}, not {was}"
+                raise MisfitError(f"{name} was trained, and would {change}")
+            checkpoint.tensors[key] = tensor.to("cpu", copy=True)
+        count, trained = json.loads(checkpoint.outline)
+        builds = (json.loads(snapshot.outline)[1] for snapshot in (old, new))
+        checkpoint.outline = json.dumps([count, _merge("model", *builds, trained)])
+        checkpoint.load_into(model)
+
+    def reseed(self, model: nn.Module, seed: int) -> None:
+        """The generators that the model or the file keeps, which the global seed does not reach."""
+        seeds = random.Random(seed)
+        for value in (*Snapshot(model).objects, *vars(sys.modules[MODULE_NAME]).values()):
+            match value:
+                case torch.Generator():
+                    value.manual_seed(seeds.getrandbits(32))
+                case random.Random() | np.random.RandomState():
+                    value.seed(seeds.getrandbits(32))
+                case np.random.Generator():
+                    bits = value.bit_generator
+                    bits.state = type(bits)(seeds.getrandbits(32)).state
+
+
+def _same(a: Tensor, b: Tensor) -> bool:
+    if (a.shape, a.dtype) != (b.shape, b.dtype):
+        return False
+    return not a.numel() or torch.equal(as_bytes(a).cpu(), as_bytes(b).cpu())
+
+
+def _merge(path: str, *nodes: Any) -> Any:
+    """One node of the outline, from the old build's, the new build's and the checkpoint's."""
+    old, new, trained = nodes
+    if json.dumps(old) == json.dumps(new):  # as text, 1 is not 1.0 and a NaN is itself
+        return trained
+    if json.dumps(old) == json.dumps(trained):
+        return new
+    if all(isinstance(node, list) and node[:3] == old[:3] for node in nodes):
+        contents = [node[3] for node in nodes]
+        match old[0]:
+            case "object":
+                return [*old[:3], _merge_pairs(path, *contents)]
+            case "dict":
+                return [*old[:3], [trained[3][0], _merge_pairs(path, *(c[1] for c in contents))]]
+            case "items" | "tuple" if len(set(map(len, contents))) == 1:
+                return [*old[:3], [_merge(path, *items) for items in zip(*contents, strict=True)]]
+    raise MisfitError(f"{path} would be built otherwise, and training changed it")
+
+
+def _merge_pairs(path: str, *lists: list[Any]) -> list[Any]:
+    tables = [{json.dumps(key): node for key, node in pairs} for pairs in lists]
+    merged, absent = [], ["absent", None, "", None]
+    for text in tables[2] | tables[1]:
+        key = json.loads(text)
+        inner = f"{path}.{key}" if isinstance(key, str) and key not in MODULE_TABLES else path
+        node = _merge(inner, *(table.get(text, absent) for table in tables))
+        if node is not absent:
+            merged.append([key, node])
+    return merged
