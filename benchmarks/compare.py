@@ -6,6 +6,8 @@ python -m benchmarks.compare CHECKOUT [--part NAME] [--entries FOLDER]
 import os
 import sys
 import tempfile
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Annotated
@@ -33,34 +35,45 @@ def data(official: Official, home: Path) -> None:
     print(f"20 sets, official: {seconds:.1f} s, {megabytes(*map(official.folder, SETS)):.1f} MB")
 
 
-def loop(official: Official, seconds: float, repeats: int) -> None:
+def loop(official: Official, seconds: float, repeats: int, models: list[str]) -> None:
     """Medians of interleaved runs, so that a noisy spell costs every contender alike."""
-    device = official.device
-    for file in (HERE / "trivial.py", official.checkout / BASELINE):
-        for name in ("e1", "m5") if device == "cpu" else ("e1", "e5"):
-            bare, mine, theirs = [], [], []
-            for _ in range(repeats):
-                command = sys.executable, HERE / "bare.py", file, name, seconds, device
-                bare.append([float(timed(*command, *threads)[1]) for threads in ([], [1])])
-                mine.append(ours(file, name, device, "--seconds", seconds))
-                theirs.append([official.run(file, name, seconds, workers=w) for w in range(3)])
-            usual, single = map(median, zip(*bare, strict=True))
-            print(f"{file.name} on {name}: bare {usual:.1f} steps/s, {single:.1f} on one thread")
-            labels = ["ours", *(f"official, {workers} workers" for workers in range(3))]
-            for label, runs in zip(labels, [mine, *zip(*theirs, strict=True)], strict=True):
-                if errors := [run.error for run in runs if run.error]:
-                    print(f"  {label}: failed: {errors[0]}")
-                    continue
-                rate, overhead = median(r.rate for r in runs), median(r.overhead for r in runs)
-                print(f"  {label}: {rate:.1f} steps/s, {overhead:.1f} s outside training")
+    device, cpu = official.device, official.device == "cpu"
+    files = {"trivial": HERE / "trivial.py", "official": official.checkout / BASELINE}
+    for model, name in product(models, ("e1", "m5") if cpu else ("e1", "e5")):
+        file, bare, runs = files[model], defaultdict(list), defaultdict(list)
+        for _ in range(repeats):
+            command = sys.executable, HERE / "bare.py", file, name, seconds, device
+            bare["bare"].append(float(timed(*command)[1]))
+            if cpu:
+                bare["bare, one thread"].append(float(timed(*command, 1)[1]))
+            runs["ours"].append(ours(file, name, device, "--seconds", seconds))
+            if not cpu:
+                replayed = changed(official, file, "cuda_graph=True")
+                runs["ours, replayed"].append(ours(replayed, name, device, "--seconds", seconds))
+            for workers in (0, 1, 2) if cpu else (0, 2):
+                run = official.run(file, name, seconds, workers=workers)
+                runs[f"official, {workers} workers"].append(run)
+        print(f"{model} model on {name}")
+        for label, rates in bare.items():
+            print(f"  {label}: {median(rates):.1f} steps/s")
+        for label, found in runs.items():
+            if errors := [run.error for run in found if run.error]:
+                print(f"  {label}: failed: {errors[0]}")
+                continue
+            rate, overhead = median(r.rate for r in found), median(r.overhead for r in found)
+            print(f"  {label}: {rate:.1f} steps/s, {overhead:.1f} s outside training")
+
+
+def changed(official: Official, original: Path, setting: str) -> Path:
+    patch = f"import dataclasses\nSUBMISSION = dataclasses.replace(SUBMISSION, {setting})"
+    (file := official.scratch / "changed.py").write_text(f"{original.read_text()}\n{patch}\n")
+    return file
 
 
 def answer(official: Official) -> None:
     """One full batch, so that the two kits' different shuffles cannot matter."""
     for original in (HERE / "trivial.py", official.checkout / BASELINE):
-        file = official.scratch / "full_batch.py"
-        patch = "import dataclasses\nSUBMISSION = dataclasses.replace(SUBMISSION, batch_size=600)"
-        file.write_text(f"{original.read_text()}\n{patch}\n")
+        file = changed(official, original, "batch_size=600")
         for steps in (10, 100):
             print(f"{original.name}, {steps} steps: {both(official, file, steps)}")
 
@@ -81,6 +94,7 @@ def main(
     checkout: Path,
     part: Annotated[list[str], typer.Option()] = ["startup", "data", "loop", "answer"],  # noqa: B006
     entries: Annotated[Path | None, typer.Option(help="A folder of files to try on both.")] = None,
+    model: Annotated[list[str], typer.Option()] = ["trivial", "official"],  # noqa: B006
     device: str = "cpu",
     seconds: float = 5,
     repeats: int = 3,
@@ -97,7 +111,7 @@ def main(
         if "data" in part:
             data(official, home)
         if "loop" in part:
-            loop(official, seconds, repeats)
+            loop(official, seconds, repeats, model)
         if "answer" in part:
             answer(official)
 

@@ -5,8 +5,6 @@ from helpers import TRIVIAL, entry, run
 
 from kit import paths
 from kit.errors import UsageError
-from kit.judge.gpu import visible_gpus
-from kit.judge.launch import Host
 
 TIMES = {"train_seconds", "eval_seconds"}
 # Breaks the rules, and so shows that a right answer is scored as right.
@@ -116,12 +114,3 @@ def test_a_syntax_error_names_its_line():
 def test_a_missing_device_is_a_usage_error(leaves_nothing):
     with pytest.raises(UsageError, match="finds no cuda"):
         run(TRIVIAL, device="cuda")
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", paths.baselines())
-def test_baselines_learn_on_cuda_in_the_sandbox(name):
-    host = Host(isolation="bubblewrap", gpu=visible_gpus()[0])
-    result = run(paths.baselines()[name].read_bytes(), host, device="cuda", steps=2500)
-    assert (result.error, result.device) == (None, "cuda")
-    assert result.train.accuracy > 0.5

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 
 from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission, TokenLossBatch
 from kit.protocol import Setup
-from kit.runner.batches import Batch
+from kit.runner.batches import IGNORED, Batch
 from kit.runner.failure import RunError, blame
 from kit.runner.machine import seed_everything
 
@@ -73,9 +73,26 @@ def build_optimizer(
     return bundle
 
 
-def forward(model: nn.Module, ids: Tensor, mask: Tensor, vocab_size: int) -> tuple[Tensor, Any]:
+def wants_flat(submission: Submission) -> bool:
+    """Whether its batches list their answer tokens flat, which is quicker, or row by row."""
+    by_row = submission.token_training_loss or submission.forward_takes_labels
+    return not (by_row or submission.cuda_graph)
+
+
+def training_inputs(submission: Submission, batch: Batch) -> dict[str, Tensor]:
+    """What `forward` gets besides the prompts. An evaluating sandbox holds no labels to give."""
+    if not submission.forward_takes_labels:
+        return {}
+    # Padding has position -1 and the lowest label, so it loses to whatever is at position 0.
+    labels = torch.full_like(batch.ids, IGNORED)
+    return {"labels": labels.scatter_reduce(1, batch.positions.clamp_min(0), batch.labels, "amax")}
+
+
+def forward(
+    model: nn.Module, ids: Tensor, mask: Tensor, vocab_size: int, **more: Tensor
+) -> tuple[Tensor, Any]:
     try:
-        output = model(ids, attention_mask=mask)
+        output = model(ids, attention_mask=mask, **more)
     except TypeError as error:  # from a signature that does not fit
         blame(error, model.forward)
         raise
@@ -93,20 +110,24 @@ def forward(model: nn.Module, ids: Tensor, mask: Tensor, vocab_size: int) -> tup
 
 
 def batch_loss(submission: Submission, model: nn.Module, batch: Batch, vocab_size: int) -> Tensor:
-    logits, auxiliary = forward(model, batch.ids, batch.mask, vocab_size)
+    more = training_inputs(submission, batch)
+    logits, auxiliary = forward(model, batch.ids, batch.mask, vocab_size, **more)
     custom_loss = submission.training_loss or submission.token_training_loss
     labels, positions = batch.labels, batch.positions
-    if submission.token_training_loss is not None:
+    if positions.ndim == 1:
+        picked = logits.flatten(0, 1).index_select(0, positions).float()
+    else:
         index = positions.clamp_min(0)[..., None].expand(-1, -1, vocab_size)
         picked = logits.gather(1, index).float()
+    if submission.token_training_loss is not None:
         tokens = TokenLossBatch(picked, labels, positions >= 0, positions, auxiliary)
         loss = submission.token_training_loss(tokens)
+    elif submission.training_loss is None:
+        loss = F.cross_entropy(picked.flatten(0, -2), labels.flatten())
+    elif positions.ndim == 1:
+        loss = submission.training_loss(picked, labels, auxiliary)
     else:
-        picked = logits.flatten(0, 1).index_select(0, positions).float()
-        if submission.training_loss is not None:
-            loss = submission.training_loss(picked, labels, auxiliary)
-        else:
-            loss = F.cross_entropy(picked, labels)
+        loss = submission.training_loss(picked[positions >= 0], labels[positions >= 0], auxiliary)
     if not (isinstance(loss, Tensor) and loss.numel() == 1):
         raise RunError("wrong_shape", "the loss must be a scalar tensor", custom_loss)
     if not loss.requires_grad:

@@ -70,15 +70,16 @@ class Subject:
         return found
 
     def batch(self, rows: Rows) -> Batch:
-        flat = self.entry.token_training_loss is None
-        batch = Batches(rows, self.device).whole(flat=flat)
+        batch = Batches(rows, self.device).whole(flat=submission.wants_flat(self.entry))
         mark(batch.ids, PROMPT)
         mark(batch.labels, LABEL)
         return batch
 
     def logits(self, batch: Batch) -> Tensor:
+        more = submission.training_inputs(self.entry, batch) if self.model.training else {}
         with autocast(self.device):
-            return submission.forward(self.model, batch.ids, batch.mask, self.setup.vocab_size)[0]
+            size = self.setup.vocab_size
+            return submission.forward(self.model, batch.ids, batch.mask, size, **more)[0]
 
     def evaluate(self, batch: Batch) -> Tensor:
         self.model.eval()

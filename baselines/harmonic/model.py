@@ -1,0 +1,133 @@
+"""One learned step between Fourier features, applied T times.
+
+A number is a point on a circle of N points, and its features are the harmonics of that circle. The
+step is linear: it mixes the harmonics of x into a code, and scores each possible next x by the same
+kind of code. Every weight belongs to a frequency, none to an x or an N, and all start random.
+
+With every harmonic in use it could memorise any table. But they compete for one unit of amplitude,
+and a few strong ones give far sharper answers than many weak ones. So training finds the periods
+that the data has, and those hold for x that it never met.
+
+It learns no multiplication. It needs to see most residues of each period, to score all N answers,
+and to read the numerals, so it cannot reach large moduli, new primes or Hard's disguise.
+"""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission
+from kit import nn as parts
+
+WIDTH = 32
+BANDS = 8192  # of frequency, each with its own weights
+SCALE = 100.0  # of the logits
+GROWTH = 1.0
+LEARNING_RATE = 0.05
+AMPLITUDE_RATE = 0.1
+WEIGHT_DECAY = 0.1
+AMPLITUDE_DECAY = 0.1
+SMOOTHING = 0.0
+CURRICULUM = 0.3  # the share of the budget spent on the shallowest rows alone
+MODULI_PER_STEP = 2
+ROWS_PER_MODULUS = 512
+MAX_MODULUS = 2**16  # rows with a larger N get a guess
+
+
+class Harmonic(nn.Module):
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__()
+        self.config, self.places = spec, parts.places_of(spec)
+        self.codes = nn.Parameter(torch.randn(BANDS + 1, 2, 2 * WIDTH))  # for x, and for the next x
+        self.amplitudes = nn.Parameter(torch.zeros(BANDS + 1))
+        self.guess = nn.Parameter(torch.zeros(self.places, 10))
+        self.stride = 0  # the T that one step stands for: some datasets train on even T alone
+
+    def forward(
+        self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        n, x, _, depth = parts.read_fields(input_ids, attention_mask, self.places)
+        n, x = parts.to_number(n), parts.to_number(x)
+        wanted = (x < n) & (n > 1) & (n <= MAX_MODULUS)
+        if self.training:
+            self.stride = math.gcd(self.stride, *depth.unique().tolist())
+            wanted &= (depth == depth.min()) | (self.config.progress() > CURRICULUM)
+        loops = (depth // max(1, self.stride)).clamp_min(1)
+        moduli = list(dict.fromkeys(n[wanted].tolist()))
+
+        digits, losses = self.guess.repeat(len(n), 1, 1), []
+        for modulus in moduli[:MODULI_PER_STEP] if self.training else moduli:
+            rows = (wanted & (n == modulus)).nonzero()[:, 0]
+            rows = rows[:ROWS_PER_MODULUS] if self.training else rows
+            rows = rows[loops[rows].argsort(descending=True, stable=True)]
+            with torch.autocast(x.device.type, enabled=False):
+                scores = self.iterate(modulus, x[rows], loops[rows])
+                digits[rows] = self.spell(scores)
+            if labels is not None:
+                answer = parts.to_number(parts.read_answer(labels, attention_mask, self.places))
+                targets = answer[rows].clamp_max(modulus - 1)
+                losses.append(
+                    F.cross_entropy(scores, targets, reduction="none", label_smoothing=SMOOTHING)
+                )
+        logits = parts.write_answer(digits, attention_mask, self.config)
+        if labels is not None and not losses:
+            losses.append(parts.row_losses(logits, labels))
+        return logits, torch.cat(losses).mean() if losses else logits
+
+    def circle(self, size: int) -> tuple[Tensor, ...]:
+        """Both codes of every point, [size, WIDTH] each: a sum of waves is an inverse transform."""
+        frequencies = torch.arange(1, size // 2 + 1, device=self.codes.device) / size
+        bands = (frequencies * 2 * BANDS).round().long()
+        waves = (
+            F.normalize(self.codes[bands], dim=-1)
+            * self.amplitudes[bands].softmax(0)[:, None, None]
+        )
+        spectrum = torch.view_as_complex(F.pad(waves, (0, 0, 0, 0, 1, 0)).unflatten(-1, (WIDTH, 2)))
+        points: Tensor = torch.fft.irfft(spectrum, size, dim=0, norm="forward")
+        return points.unbind(1)
+
+    def iterate(self, size: int, x: Tensor, loops: Tensor) -> Tensor:
+        """[rows, size]: each answer's score. Rows come deepest first, and drop out as they end."""
+        read, write = self.circle(size)
+        write = write.T * SCALE * GROWTH ** self.config.progress()
+        state, finished = read[x], []
+        for running in (len(x) - loops.bincount().cumsum(0))[1:].tolist():
+            scores = state @ write
+            finished.append(scores[running:])
+            state = self.belief(scores[:running]) @ read
+        return torch.cat(finished[::-1])
+
+    def belief(self, scores: Tensor) -> Tensor:
+        """Evaluation is sharper, so that doubt does not add up over many steps."""
+        return (scores if self.training else 8 * scores).softmax(-1)
+
+    def spell(self, scores: Tensor) -> Tensor:
+        """The log-probability of each digit at each place."""
+        tens = 10 ** torch.arange(min(self.places, 5), device=scores.device)
+        digits = torch.arange(scores.shape[1], device=scores.device)[:, None] // tens % 10
+        spelling = F.one_hot(F.pad(digits, (0, self.places - len(tens))), 10).flatten(1).float()
+        return torch.log(self.belief(scores) @ spelling + 1e-9).view(-1, self.places, 10)
+
+
+def build_optimizer(model: Harmonic, spec: OptimizerSpec) -> OptimizerBundle:
+    torch.set_flush_denormal(True)  # most amplitudes end near zero, where a CPU is slow
+    groups: list[dict[str, Any]] = [
+        {"params": [model.codes, model.guess]},
+        {"params": [model.amplitudes], "lr": AMPLITUDE_RATE, "weight_decay": AMPLITUDE_DECAY},
+    ]
+    optimizer = torch.optim.AdamW(
+        groups, LEARNING_RATE, (0.9, 0.99), 1e-12, WEIGHT_DECAY, fused=True
+    )
+    return OptimizerBundle(optimizer, parts.Schedule(optimizer, spec, warmup=0, hold=0.6))
+
+
+SUBMISSION = Submission(
+    Harmonic,
+    build_optimizer,
+    token_training_loss=parts.own_loss,
+    batch_size=4096,
+    forward_takes_labels=True,
+)
