@@ -50,8 +50,8 @@ def check(
         seed=seed,
         device=device_type,
     )
-    with LiveView(console(stderr=True), job, host) as view:
-        view.announce_check(file)
+    with LiveView(console(stderr=True), job, host, file) as view:
+        view.announce()
         found = check(job, host, view.on_output)
     if json:
         print_json(found.model_dump(mode="json"))

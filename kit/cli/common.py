@@ -47,7 +47,7 @@ def listing(rows: Sequence[Mapping[str, object]], if_none: str) -> "Table | str"
     made = table(first, *others)
     for column, heading in zip(made.columns, headings, strict=True):
         column.justify = "right" if heading in ("Rank", "Accuracy") else "left"
-        column.overflow, column.no_wrap = "fold", heading in ("Id", "At", "Uploaded, UTC")
+        column.overflow, column.no_wrap = "fold", heading in ("Id", "At", "UTC", "Uploaded, UTC")
     for row in rows:
         made.add_row(*(plain(str(cell)) for cell in row.values()))
     return made

@@ -75,7 +75,7 @@ def submit(
         str, typer.Option(help="easy, medium, hard, e1 and so on.", show_default="easy")
     ] = "",
     tier: Annotated[str, typer.Option(help="The tier's own dataset, unless one is given.")] = "",
-    label: Annotated[str, typer.Option(help="To tell your runs apart.")] = "",
+    label: jobs.Label = "",
     wait: Wait = False,
     server: Server = None,
     json: Json = False,

@@ -1,7 +1,6 @@
-"""`kit grade`"""
+"""`kit grade` and `kit rescore`"""
 
-from dataclasses import replace
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -10,64 +9,134 @@ from kit.cli.common import Json, console, print_json
 from kit.cli.data import Key, KeyFile, load
 from kit.lab import inputs
 
+if TYPE_CHECKING:
+    from kit.lab.records import Run
+
 
 def grade(
     file: jobs.File = "model.py",
     dataset: jobs.DatasetName = "easy",
     seconds: jobs.Seconds = None,
-    steps: Annotated[
-        int | None,
-        typer.Option(min=1, help="Train exactly this many steps, with no clock. Repeatable."),
-    ] = None,
+    steps: jobs.Steps = None,
     seed: jobs.Seed = 74,
-    device: jobs.Device = "auto",
-    threads: Annotated[
-        int | None, typer.Option(min=1, max=256, help="CPU threads.", show_default="tuned")
+    seeds: Annotated[
+        int | None, typer.Option(help="Run this many seeds, from --seed up, and give their mean.")
     ] = None,
-    no_checks: Annotated[
-        bool, typer.Option("--no-checks", help="Skip the rule checks and the dry run.")
-    ] = False,
+    settings: jobs.Set = None,
+    label: jobs.Label = "",
+    keep: jobs.Keep = False,
+    trace: jobs.Trace = True,
+    device: jobs.Device = "auto",
+    threads: jobs.Threads = None,
+    no_checks: jobs.NoChecks = False,
     key: Key = None,
     key_file: KeyFile = None,
-    reveal: Annotated[
-        bool, typer.Option("--reveal", help="On Hard, show what only an organiser sees.")
-    ] = False,
+    reveal: jobs.Reveal = False,
     json: Json = False,
 ) -> None:
-    """Check a model against the rules, train it in a sandbox and score it."""
+    """Check a model against the rules, train it in a sandbox, score it and record the run."""
     from kit.cli.live import LiveView
-    from kit.cli.results import show
-    from kit.judge.check import check
-    from kit.judge.disclosure import Viewer, disclose, shows_details
-    from kit.judge.grade import grade, require_isolation
     from kit.judge.job import Job
+    from kit.lab.grading import place_of, run_here, varied
+    from kit.lab.recording import Plan
+    from kit.lab.trials import Trial
 
     inputs.require_budget(seconds, steps)
+    inputs.require_whole(seeds=seeds)
     name, source = inputs.read_source(file)
+    constants = jobs.constants(source, settings)
     device_type, host = inputs.this_host(device)
     job = Job(
         source=source,
         dataset=load(dataset, key, key_file),
         seconds=seconds,
         steps=steps,
-        seed=seed,
         device=device_type,
         threads=threads,
         no_checks=no_checks,
     )
-    require_isolation(job, host)
-    with LiveView(console(stderr=True), job, host) as view:
-        if not no_checks:
-            view.announce_check(file)
-            job = replace(job, checked=check(job, host))
-        view.announce_training(file, job.checked)
-        viewer: Viewer = "organiser" if reveal else "submitter"
-        watching = shows_details(job.dataset.tier, viewer)
-        whole = grade(job, host, view.on_event) if watching else grade(job, host)
-    result = disclose(whole, job.dataset.tier, viewer)
-    assert result  # a submitter always gets one
+    trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
+    plan = Plan(trial=trial, file=file, place=place_of(dataset, key, key_file), label=label)
+    plan = varied(plan, constants)
+    runs, checked = [], None
+    for each in [plan.with_job(seed=number) for number in range(seed, seed + (seeds or 1))]:
+        each = each.with_job(checked=checked)
+        called = f"{file} (seed {each.trial.job.seed})" if seeds else file
+        with LiveView(console(stderr=True), each.trial.job, host, called) as view:
+            view.announce()
+            runs.append(run_here(each, host, view.on_event))
+        if (checked := view.job.checked) and checked.status != "passed":
+            break
+    if not seeds:
+        _conclude(runs[0], name, json)
+
+    from kit.cli.entries import show_summary
+    from kit.cli.results import show
+    from kit.lab.entries import summarise
+
+    summary = summarise(runs)
+    failure = next((run for run in runs if run.status != "scored"), None)
     if json:
-        print_json(result.model_dump(mode="json"))
+        status = failure.status if failure else "scored"
+        print_json({"status": status, **summary.model_dump(), "results": list(map(_json, runs))})
     else:
-        show(console(), name, result)
-    raise typer.Exit(0 if result.status == "scored" else 1)
+        if failure or runs[0].result.findings:
+            show(console(), name, (failure or runs[0]).result)
+        show_summary(console(), summary, runs)
+    raise typer.Exit(1 if failure else 0)
+
+
+def rescore(
+    run: Annotated[str, typer.Argument(help="A run that was graded with --keep.")] = "last",
+    dataset: Annotated[
+        str | None, typer.Option(help="A name, recipe or folder.", show_default="the run's")
+    ] = None,
+    settings: jobs.Set = None,
+    seed: Annotated[
+        int | None, typer.Option(help="For evaluation's random draws.", show_default="the run's")
+    ] = None,
+    label: Annotated[str | None, typer.Option(show_default="the run's")] = None,
+    trace: jobs.Trace = True,
+    device: jobs.Device = "auto",
+    threads: jobs.Threads = None,
+    key: Key = None,
+    key_file: KeyFile = None,
+    reveal: jobs.Reveal = False,
+    json: Json = False,
+) -> None:
+    """Score a kept checkpoint on other rows or with other constants, without training."""
+    from kit.cli.live import warn_if_unconfined
+    from kit.lab import entries, grading
+
+    trained, terminal = entries.single(run), console(stderr=True)
+    warn_if_unconfined(terminal, inputs.this_host(device)[1])
+    with terminal.status("Evaluating"):
+        again = grading.rescore(
+            trained,
+            dataset,
+            constants=jobs.constants(trained.source, settings),
+            seed=seed,
+            device=device,
+            threads=threads,
+            trace=trace,
+            label=label,
+            key=key,
+            key_file=key_file,
+            reveal=reveal,
+        )
+    _conclude(again, again.file, json)
+
+
+def _json(run: "Run") -> dict[str, object]:
+    return run.result.model_dump(mode="json") | {"run": run.id}
+
+
+def _conclude(run: "Run", name: str, json: bool) -> NoReturn:
+    from kit.cli.results import show
+
+    if json:
+        print_json(_json(run))
+    else:
+        show(terminal := console(), name, run.result)
+        terminal.print(f"Recorded as run {run.id}. Its charts: kit report {run.id}", style="dim")
+    raise typer.Exit(0 if run.status == "scored" else 1)

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from kit.errors import UsageError
+
 File = Annotated[str, typer.Argument(help="A .py file, or a baseline's name.")]
 DatasetName = Annotated[
     str, typer.Option(help="A name, a recipe file, or a folder in the official format.")
@@ -11,5 +13,41 @@ DatasetName = Annotated[
 Seconds = Annotated[
     float | None, typer.Option(help="The training budget.", show_default="the tier's")
 ]
+Steps = Annotated[
+    int | None, typer.Option(help="Train exactly this many steps, with no clock. Repeatable.")
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For weights and batches.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
+Threads = Annotated[int | None, typer.Option(help="CPU threads.", show_default="tuned")]
+NoChecks = Annotated[
+    bool, typer.Option("--no-checks", help="Skip the rule checks and the dry run.")
+]
+Reveal = Annotated[
+    bool, typer.Option("--reveal", help="On Hard, show and record what only an organiser sees.")
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Change a top-level constant. Repeatable."),
+]
+Label = Annotated[str, typer.Option(help="To tell your runs apart.")]
+Keep = Annotated[bool, typer.Option("--keep", help="Keep the checkpoint, for `kit rescore`.")]
+Trace = Annotated[bool, typer.Option(help="Record the model's Trace, if it returns one.")]
+
+
+def grid(source: bytes, settings: list[str] | None) -> dict[str, list[object]]:
+    """The values that each `--set` gives."""
+    from kit.lab.constants import Constants
+
+    found: dict[str, list[object]] = {}
+    for name, values in map(Constants(source).read, settings) if settings else ():
+        if found.setdefault(name, values) is not values:
+            raise UsageError(f"--set names {name} twice; a sweep takes {name}=A,B")
+    return found
+
+
+def constants(source: bytes, settings: list[str] | None) -> dict[str, object]:
+    found = grid(source, settings)
+    for name, values in found.items():
+        if values[1:]:
+            raise UsageError(f"{name} takes one value here; `kit sweep` tries several")
+    return {name: values[0] for name, values in found.items()}

@@ -1,5 +1,6 @@
 """What a person watches during a run: a progress bar on a terminal, plain lines in a log."""
 
+from dataclasses import replace
 from time import monotonic
 from typing import Self
 
@@ -25,9 +26,15 @@ _ACTIVITY = {
 }
 
 
+def warn_if_unconfined(console: Console, host: Host) -> None:
+    if host.isolation == "none":
+        warning = "No sandbox here (see `kit doctor`): the file runs with your own rights."
+        console.print(warning, style="yellow")
+
+
 class LiveView:
-    def __init__(self, console: Console, job: Job, host: Host) -> None:
-        self.console = console
+    def __init__(self, console: Console, job: Job, host: Host, name: str) -> None:
+        self.console, self.name = console, name
         self.bar = Progress(
             TextColumn("{task.description:<10}", style="bold"),
             BarColumn(bar_width=20),
@@ -42,9 +49,7 @@ class LiveView:
         self.began = self.logged_at = monotonic()
         self.shown = 0
         self.unfinished_line = ""
-        if host.isolation == "none":
-            warning = "No sandbox here (see `kit doctor`): the file runs with your own rights."
-            console.print(warning, style="yellow")
+        warn_if_unconfined(console, host)
 
     def __enter__(self) -> Self:
         self.bar.start()
@@ -56,27 +61,26 @@ class LiveView:
         if self.console.is_terminal:
             self.bar.stop()
 
-    def announce_check(self, name: str) -> None:
-        self.console.print(plain(f"Checking {name}"), soft_wrap=True)
-        self.bar.update(self.task, description="Checking", refresh=True)
-
-    def announce_training(self, name: str, checked: Check | None) -> None:
-        """With what the check foresaw, while there is still time to press Ctrl-C."""
-        if checked and checked.status != "passed":
-            return
-        show_notes(self.console, checked.notes if checked else [])
-        job = self.job
-        budget = f"{job.steps:,} steps" if job.steps else f"{job.train_seconds:g} s"
-        text = f"Training {name} on {job.dataset.name} for {budget}"
+    def announce(self) -> None:
+        """What comes next: the check, or training."""
+        job, activity, text = self.job, "Checking", f"Checking {self.name}"
+        if job.checked or job.no_checks:
+            budget = f"{job.steps:,} steps" if job.steps else f"{job.train_seconds:g} s"
+            activity, text = "Starting", f"Training {self.name} on {job.dataset.name} for {budget}"
         self.console.print(plain(text), soft_wrap=True)
-        self.bar.update(self.task, description="Starting", refresh=True)
+        self.bar.update(self.task, description=activity, refresh=True)
 
     def on_output(self, event: Event) -> None:
         if isinstance(event, str):
             self._print_output(event)
 
-    def on_event(self, event: Event) -> None:
+    def on_event(self, event: Event | Check) -> None:
         match event:
+            case Check():
+                self.job = replace(self.job, checked=event)
+                if event.status == "passed":  # what it foresaw, while there is time for Ctrl-C
+                    show_notes(self.console, event.notes)
+                    self.announce()
             case str():
                 self._print_output(event)
             case protocol.Position(line=None):

@@ -70,13 +70,13 @@ def _show_error(console: Console, name: str, error: Error) -> None:
         console.print(f"  {line}", soft_wrap=True)
 
 
-def _interval(interval: tuple[float, float]) -> str:
-    return f"{100 * interval[0]:.2f} to {interval[1]:.2%}"
+def interval(ends: tuple[float, float]) -> str:
+    return f"{100 * ends[0]:.2f} to {ends[1]:.2%}"
 
 
 def _cells(score: Score) -> list[str]:
     counts = f"{score.correct:,} / {score.total:,}"
-    return [f"{score.accuracy:.2%}", counts, _interval(score.interval), f"{score.constant:.2%}"]
+    return [f"{score.accuracy:.2%}", counts, interval(score.interval), f"{score.constant:.2%}"]
 
 
 def _show_scores(console: Console, result: Result) -> None:
@@ -84,7 +84,7 @@ def _show_scores(console: Console, result: Result) -> None:
     splits = table("Split", "Accuracy", "Correct", "95% interval", "Constant")
     for name, score in result.splits.items():
         splits.add_row(plain(name), *_cells(score))
-    total = [f"{result.accuracy:.2%}", "", _interval(result.interval), f"{result.constant:.2%}"]
+    total = [f"{result.accuracy:.2%}", "", interval(result.interval), f"{result.constant:.2%}"]
     splits.add_row("Score (mean)", *total, style="bold green")
     if result.train:
         splits.add_row("training rows", *_cells(result.train), style="dim")

@@ -103,7 +103,7 @@ class Run:
 
     def sandbox(self, role: protocol.Role) -> Sandbox:
         private = [self.job.dataset.folder] if self.job.dataset.folder else []
-        listener = (lambda _: None) if role == "probe" else self.on_event
+        listener = (lambda _: self.listener("")) if role == "probe" else self.on_event
         return Sandbox(role, self.host, private, listener)
 
     def setup(self) -> Setup:

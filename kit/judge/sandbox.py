@@ -27,7 +27,9 @@ WATCH_SECONDS = 0.25
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
-Event = Position | Progress | Note | str  # a str is something that the submission printed
+# A str is something that the submission printed. An empty one comes with each look at the limits,
+# so that a listener on any thread can end a silent run by raising.
+Event = Position | Progress | Note | str
 
 
 class Sandbox:
@@ -126,6 +128,7 @@ class Sandbox:
             self._pass_on_output()
             if monotonic() - self._watched_at >= WATCH_SECONDS:
                 self._check_limits()
+                self.on_event("")
             if monotonic() > self.deadline:
                 raise self.overdue
             if future.done():

@@ -22,7 +22,7 @@ def score(rows: Rows, predicted: Array, constant: list[int], task: str | None = 
     )
 
 
-def wilson(correct: int, total: int, z: float = _Z) -> tuple[float, float]:
+def wilson(correct: float, total: int, z: float = _Z) -> tuple[float, float]:
     centre = correct + z**2 / 2
     radius = z * math.sqrt(correct * (total - correct) / total + z**2 / 4)
     low, high = (centre - radius) / (total + z**2), (centre + radius) / (total + z**2)

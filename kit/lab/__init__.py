@@ -8,6 +8,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kit.errors import UsageError as UsageError
+    from kit.lab.entries import Comparison as Comparison
+    from kit.lab.entries import Summary as Summary
+    from kit.lab.entries import compare as compare
+    from kit.lab.entries import summarise as summarise
     from kit.lab.grading import dataset as dataset
     from kit.lab.grading import grade as grade
     from kit.lab.grading import rescore as rescore
@@ -15,11 +19,17 @@ if TYPE_CHECKING:
     from kit.lab.records import Run as Run
     from kit.lab.records import run as run
     from kit.lab.records import runs as runs
+    from kit.lab.reports import report as report
+    from kit.lab.sweeps import Sweep as Sweep
+    from kit.lab.sweeps import sweep as sweep
 else:
     _HOMES = {
         "kit.errors": ("UsageError",),
+        "kit.lab.entries": ("Comparison", "Summary", "compare", "summarise"),
         "kit.lab.grading": ("dataset", "grade", "rescore"),
         "kit.lab.records": ("Answers", "Run", "run", "runs"),
+        "kit.lab.reports": ("report",),
+        "kit.lab.sweeps": ("Sweep", "sweep"),
     }
 
     def __dir__() -> list[str]:

@@ -8,12 +8,12 @@ import difflib
 import io
 import re
 import tokenize
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from kit.checks.source import SourceError, parse, source_text
 from kit.errors import UsageError
 
+_WORDS = {"true": "True", "false": "False", "none": "None", "inf": "1e999"}
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension)
 
 
@@ -38,12 +38,29 @@ class Constants:
             hint = f"It has {', '.join(known.values()) or 'none'}"
             hint = f"Did you mean {known[close[0]]}?" if close else hint
             raise UsageError(f"the file has no top-level constant {name}. {hint}")
-        if Counter(_bindings(self._tree))[name] > 1:
+        if list(_bindings(self._tree)).count(name) > 1:
             raise UsageError(f"the file sets {name} more than once, so it is not a constant")
         names = (node for node in ast.walk(self._tree) if isinstance(node, ast.Name))
         if not any(node.id == name and isinstance(node.ctx, ast.Load) for node in names):
             raise UsageError(f"nothing in the file reads {name}, so changing it would do nothing")
         return self._nodes[name]
+
+    def read(self, setting: str) -> tuple[str, list[object]]:
+        """`NAME=1,2` from a command line. A shell removes quotes, so a word can be a string."""
+        name, equals, text = (part.strip() for part in setting.partition("="))
+        if not (equals and text):
+            raise UsageError(f"--set takes NAME=VALUE, such as WIDTH=64, not {setting}")
+        words = isinstance(getattr(self.require(name), "value", None), str)
+        try:
+            listed = ast.parse(f"[{text}]", mode="eval").body
+            if isinstance(listed, ast.List) and listed.elts:
+                return name, [_value(node, words) for node in listed.elts]
+        except (SyntaxError, ValueError, TypeError, RecursionError):
+            if words:
+                return name, [word.strip() for word in text.split(",")]
+        raise UsageError(
+            f"{name}={text} is not Python values with commas between them, such as 64,1e-3,True"
+        )
 
     def rewritten(self, values: Mapping[str, object]) -> bytes:
         changes = [(self.require(name), literal(name, value)) for name, value in values.items()]
@@ -70,6 +87,12 @@ def literal(name: str, value: object) -> str:
             f"{name} must be a number, a string, a bool, None, or a tuple, list or dict of those"
         ) from None
     return ast.unparse(tree)
+
+
+def _value(node: ast.expr, words: bool) -> object:
+    if not isinstance(node, ast.Name):
+        return ast.literal_eval(node)
+    return node.id if words else ast.literal_eval(_WORDS.get(node.id.lower(), node.id))
 
 
 def _assigned(line: ast.stmt) -> Iterator[tuple[str, ast.expr]]:

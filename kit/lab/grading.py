@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from kit.data import catalog
 from kit.data.dataset import Dataset
 from kit.errors import UsageError
@@ -11,11 +13,12 @@ from kit.judge.job import DEFAULT_SEED, Job
 from kit.judge.launch import Host
 from kit.judge.rescore import Origin
 from kit.judge.result import Result
-from kit.lab import inputs, records
+from kit.lab import inputs, ledger, records
 from kit.lab.constants import Constants, literal
-from kit.lab.recording import Entry, record
+from kit.lab.entries import single
+from kit.lab.recording import Plan, record
 from kit.lab.records import Place, Run
-from kit.lab.trials import Listener, Trial, perform
+from kit.lab.trials import Listener, Outcome, Trial, perform
 
 Data = str | Path | Dataset
 
@@ -45,7 +48,7 @@ def grade(
     on_event: Listener = lambda _: None,
 ) -> Run:
     """`kit grade`. A failure of the file is in the run's result; wrong usage raises UsageError."""
-    name, source = inputs.read_source(str(file))
+    _, source = inputs.read_source(str(file))
     device_type, host = inputs.this_host(device)
     data, place = located(dataset, key, key_file)
     job = Job(
@@ -59,12 +62,12 @@ def grade(
         no_checks=no_checks,
     )
     trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
-    entry = Entry(trial=trial, file=name, place=place, label=label)
-    return run_here(varied(entry, constants or {}), host, on_event)
+    plan = Plan(trial=trial, file=str(file), place=place, label=label)
+    return run_here(varied(plan, constants or {}), host, on_event)
 
 
 def rescore(
-    run: Run | int,
+    run: Run | int | str,
     dataset: Data | None = None,
     *,
     constants: Mapping[str, object] | None = None,
@@ -79,7 +82,7 @@ def rescore(
     on_event: Listener = lambda _: None,
 ) -> Run:
     """Scores a kept checkpoint again. What is not given is as it was in `run`."""
-    run = records.run(run)
+    run = single(run)
     trained = records.run(run.parent) if run.parent else run
     if not (trained.checkpoint and trained.checkpoint.is_file()):
         raise UsageError(f"run {trained.id} has no checkpoint; `kit grade --keep` keeps one")
@@ -104,7 +107,7 @@ def rescore(
         threads=run.setting.threads if threads is None else threads,
         no_checks=True,
     )
-    entry = Entry(
+    plan = Plan(
         trial=Trial(job=job, trace=trace, reveal=reveal),
         file=run.file,
         place=place,
@@ -112,8 +115,8 @@ def rescore(
         constants={name: literal(name, value) for name, value in run.constants.items()},
         parent=trained.id,
     )
-    entry = varied(entry, constants or {})
-    before, after = (Constants(s).texts() for s in (trained.source, entry.trial.job.source))
+    plan = varied(plan, constants or {})
+    before, after = (Constants(s).texts() for s in (trained.source, plan.trial.job.source))
     origin = Origin(
         checkpoint=trained.checkpoint.read_bytes(),
         source=trained.source,
@@ -121,29 +124,45 @@ def rescore(
         result=result,
         changed=[name for name in after if after[name] != before[name]],
     )
-    return run_here(replace(entry, trial=replace(entry.trial, origin=origin)), host, on_event)
+
+    def noting(trial: Trial) -> Outcome:
+        outcome = perform(trial, host, on_event)
+        if origin.changed and data.digest == trained.digest and _repeats(outcome, trained):
+            assert isinstance(outcome.result, Result)
+            outcome.result.notes.append(f"Every answer is the same as in run {trained.id}.")
+        return outcome
+
+    return record(replace(plan, trial=replace(plan.trial, origin=origin)), noting)
 
 
-def run_here(entry: Entry, host: Host, listener: Listener) -> Run:
-    return record(entry, lambda trial: perform(trial, host, listener))
+def run_here(plan: Plan, host: Host, listener: Listener) -> Run:
+    return record(plan, lambda trial: perform(trial, host, listener))
 
 
-def varied(entry: Entry, constants: Mapping[str, object]) -> Entry:
+def varied(plan: Plan, constants: Mapping[str, object]) -> Plan:
     if not constants:
-        return entry
-    source = Constants(entry.trial.job.source).rewritten(constants)
+        return plan
+    source = Constants(plan.trial.job.source).rewritten(constants)
     texts = {name: literal(name, value) for name, value in constants.items()}
-    return replace(entry.with_job(source=source), constants=entry.constants | texts)
+    return replace(plan.with_job(source=source), constants=plan.constants | texts)
 
 
 def located(data: Data, key: str | None, key_file: Path | None) -> tuple[Dataset, Place]:
-    """The dataset, and how to find it again from any folder."""
     if isinstance(data, Dataset):
         return data, Place(given=str(data.folder or data.name))
-    loaded, given = dataset(data, key=key, key_file=key_file), str(data)
+    return dataset(data, key=key, key_file=key_file), place_of(str(data), key, key_file)
+
+
+def place_of(given: str, key: str | None, key_file: Path | None) -> Place:
+    """How to find a dataset again, from any folder."""
     if given.lower() not in catalog.bundled():
-        given = str(Path(given).expanduser().absolute())
-    return loaded, Place(given=given, key=key, key_file=key_file and Path(key_file).absolute())
+        given = ledger.storable(str(Path(given).expanduser().absolute()))
+    return Place(given=given, key=key, key_file=key_file and Path(key_file).absolute())
+
+
+def _repeats(outcome: Outcome, run: Run) -> bool:
+    now = (outcome.arrays.get(f"{split}.predicted", []) for split in run.rows)
+    return all(map(np.array_equal, now, (rows.predicted.ids for rows in run.rows.values())))
 
 
 def _dataset_of(run: Run) -> tuple[Dataset, Place]:

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kit.protocol import DeviceType
 
 MAX_SECONDS = 7 * 24 * 3600
-RANGES = {"steps": (1, 10**15), "seed": (0, 2**32 - 1), "threads": (1, 256)}
+RANGES = {"steps": (1, 10**15), "seed": (0, 2**32 - 1), "seeds": (1, 1000), "threads": (1, 256)}
 
 
 def require_budget(seconds: float | None, steps: int | None = None) -> None:
@@ -37,6 +37,23 @@ def read_source(file: str) -> tuple[str, bytes]:
     path = _find(file)
     with path.open("rb") as opened:
         return file if Path(file) == path else str(path), opened.read(MAX_SOURCE_BYTES + 1)
+
+
+def require_free(path: Path) -> None:
+    """A file may be written over only if the ledger can give it back."""
+    import hashlib
+
+    from kit.lab import ledger
+
+    if not path.parent.is_dir():
+        raise UsageError(f"there is no folder {path.parent}")
+    if path.is_file():
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if ledger.listing(sha256=digest, limit=1):
+            return
+    if path.exists():
+        raise UsageError(f"{path} exists, and no run has recorded it; choose another --output")
 
 
 def this_host(device: str) -> "tuple[DeviceType | None, Host]":

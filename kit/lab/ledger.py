@@ -48,7 +48,6 @@ def connection(*, writing: bool = False) -> Iterator[sqlite3.Connection]:
     path = folder() / "ledger.sqlite"
     try:
         with closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as db:
-            db.row_factory = sqlite3.Row
             if _version(db) < len(MIGRATIONS):
                 _migrate(db)
             with db:
@@ -90,6 +89,11 @@ def read(column: str, table: str, key: str, value: object) -> Any:
     with connection() as db:
         row = db.execute(f"SELECT {column} FROM {table} WHERE {key} = ?", (value,)).fetchone()
     return row and row[0]
+
+
+def columns() -> list[str]:
+    with connection() as db:
+        return [row[1] for row in db.execute("PRAGMA table_info(runs)")]
 
 
 def listing(

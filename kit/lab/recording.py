@@ -20,7 +20,7 @@ MAX_LABEL = 200
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class Plan:
     """A trial, and the names that it goes by."""
 
     trial: Trial
@@ -48,50 +48,50 @@ class Entry:
         return replace(self, trial=replace(self.trial, job=replace(self.trial.job, **changes)))
 
 
-def record(entry: Entry, perform: Callable[[Trial], Outcome]) -> Run:
-    job = entry.trial.job
-    info = job.dataset.info if entry.trial.open else None
-    setting = Setting(place=entry.place, info=info, threads=job.threads)
-    number = _begin(entry, setting)
+def record(plan: Plan, perform: Callable[[Trial], Outcome]) -> Run:
+    job = plan.trial.job
+    info = job.dataset.info if plan.trial.open else None
+    setting = Setting(place=plan.place, info=info, threads=job.threads)
+    number = _begin(plan, setting)
     try:
-        outcome = perform(entry.trial)
+        outcome = perform(plan.trial)
     except UsageError:  # it could not be run as asked, so it is no run
         with ledger.connection(writing=True) as db:
             db.execute("DELETE FROM details WHERE run = ?", (number,))
             db.execute("DELETE FROM runs WHERE id = ?", (number,))
         raise
-    _finish(number, entry, setting.model_copy(update={"machine": outcome.machine}), outcome)
+    _finish(number, plan, setting.model_copy(update={"machine": outcome.machine}), outcome)
     if outcome.checkpoint:  # last, so that a full disk costs nothing else
         _keep(number, outcome.checkpoint)
     return records.run(number)
 
 
-def _begin(entry: Entry, setting: Setting) -> int:
-    job = entry.trial.job
+def _begin(plan: Plan, setting: Setting) -> int:
+    job = plan.trial.job
     row = {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "label": ledger.storable(entry.label),
-        "file": ledger.storable(entry.file),
-        "sha256": entry.sha256,
-        "constants": json.dumps(entry.constants),
+        "label": ledger.storable(plan.label),
+        "file": ledger.storable(plan.file),
+        "sha256": plan.sha256,
+        "constants": json.dumps(plan.constants),
         "dataset": ledger.storable(job.dataset.name),
-        "digest": job.dataset.digest if entry.trial.open else None,
+        "digest": job.dataset.digest if plan.trial.open else None,
         "seed": job.seed,
         "seconds": None if job.steps else job.train_seconds,
         "steps": job.steps,
-        "sweep": entry.sweep,
-        "parent": entry.parent,
+        "sweep": plan.sweep,
+        "parent": plan.parent,
         "status": "unfinished",
     }
     with ledger.connection(writing=True) as db:
-        ledger.insert(db, "sources", {"sha256": entry.sha256, "content": job.source})
+        ledger.insert(db, "sources", {"sha256": plan.sha256, "content": job.source})
         number = ledger.insert(db, "runs", row)
         ledger.insert(db, "details", {"run": number, "setting": setting.model_dump_json()})
     return number
 
 
-def _finish(number: int, entry: Entry, setting: Setting, outcome: Outcome) -> None:
-    result, dataset = outcome.result, entry.trial.job.dataset
+def _finish(number: int, plan: Plan, setting: Setting, outcome: Outcome) -> None:
+    result, dataset = outcome.result, plan.trial.job.dataset
     summary = {
         "status": result.status,
         "accuracy": result.accuracy,

@@ -87,6 +87,13 @@ class Run:
     device: str | None = field(repr=False)
     checkpoint: Path | None = field(repr=False)
 
+    @property
+    def name(self) -> str:
+        """Its label or file, and the constants that were changed."""
+        return " ".join(
+            [self.label or self.file, *(f"{k}={v!r}" for k, v in self.constants.items())]
+        )
+
     @cached_property
     def result(self) -> Result | Sealed:
         if (text := self._read("result")) is None:
@@ -171,9 +178,8 @@ def runs(
     return _found(order, limit, filters | {"status": status, "sweep": sweep})
 
 
-def run(number: int | Run) -> Run:
-    number = number.id if isinstance(number, Run) else int(number)
-    if not (0 < number < 2**63 and (found := _found("newest", 1, {"id": number}))):
+def run(number: int) -> Run:
+    if not (0 < number < 2**63 and (found := _found("newest", 1, {"id": int(number)}))):
         raise UsageError(f"there is no run {number}; see `kit runs`")
     return found[0]
 

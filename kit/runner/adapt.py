@@ -22,6 +22,8 @@ from kit.runner.restore import Checkpoint
 from kit.runner.snapshot import MODULE_TABLES, Snapshot, as_bytes, name_of
 from kit.runner.submission import MODULE_NAME
 
+_TRAINING = ("build_optimizer", "training_loss", "token_training_loss", "max_steps", "cuda_graph")
+
 
 class MisfitError(Exception):
     """The checkpoint cannot be scored as asked."""
@@ -37,6 +39,16 @@ class Adaptation(ast.NodeTransformer):
         """The file, compiled so that reading a changed constant strikes it from `unread`."""
         tree = ast.fix_missing_locations(self.visit(ast.parse(path.read_bytes())))
         return compile(tree, path, "exec", dont_inherit=True)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        """What `Submission` is given for training alone is read on import, and to no effect."""
+        if ast.unparse(node.func).rpartition(".")[2] != "Submission":
+            return self.generic_visit(node)
+        node.args = [
+            arg if place in (1, 2) else self.visit(arg) for place, arg in enumerate(node.args)
+        ]
+        node.keywords = [k if k.arg in _TRAINING else self.visit(k) for k in node.keywords]
+        return node
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         if node.id not in self.unread or not isinstance(node.ctx, ast.Load):

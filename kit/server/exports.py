@@ -1,14 +1,13 @@
 """Tables for organisers to take away, as CSV or JSON. None holds a key."""
 
-import io
 from datetime import datetime
 from typing import Any, Literal
 
-from defusedcsv import csv  # a cell that a spreadsheet would run as a formula stays text
 from pydantic_core import to_json
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from kit.pages.sheets import to_csv
 from kit.server import board, seasons
 from kit.server.tables import AuditEntry, Submission, User
 
@@ -40,7 +39,6 @@ def export(db: Session, table: Table, form: Format, season: int | None = None) -
         names, rows = list(result.keys()), list(result)
     if form == "json":
         return to_json([dict(zip(names, row, strict=True)) for row in rows], indent=2) + b"\n"
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(names)
-    writer.writerows([v.isoformat() if isinstance(v, datetime) else v for v in r] for r in rows)
-    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
+    return to_csv(
+        names, ([v.isoformat() if isinstance(v, datetime) else v for v in r] for r in rows)
+    )

@@ -6,19 +6,17 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from types import FrameType
 
-import psutil
 import uvicorn
 from filelock import FileLock, Timeout
 
 from kit.errors import UsageError
 from kit.judge import bubblewrap
 from kit.judge.gpu import Gpu, visible_gpus
+from kit.judge.hosts import shared
 from kit.judge.launch import Host
-from kit.judge.limits import Limits
 from kit.server import accounts, grader, queue
 from kit.server.contest import open_contest
 from kit.server.slots import Slot
@@ -36,11 +34,8 @@ class _Server(uvicorn.Server):
 
 
 def hosts(gpus: list[Gpu]) -> list[Host]:
-    """One for each GPU, or one in all. Together they get at most two thirds of the memory."""
-    share = int(psutil.virtual_memory().total) * 2 // 3 // max(1, len(gpus))
-    limits = Limits(memory_bytes=min(Limits().memory_bytes, share))
-    host = Host(isolation="bubblewrap", limits=limits)
-    return [replace(host, gpu=gpu) for gpu in gpus] or [host]
+    """One for each GPU, or one in all."""
+    return shared(Host(isolation="bubblewrap"), gpus or [None])
 
 
 def serve(address: str, port: int, options: Options, say: Callable[[str], None]) -> None:

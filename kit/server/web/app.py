@@ -107,7 +107,7 @@ def create_app(database: Database, options: Options) -> FastAPI:
         web.include_router(module.router)
     app.include_router(api.router)
     app.include_router(web)
-    app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
+    app.mount("/static", StaticFiles(packages=[(__package__, "static"), ("kit.pages", "static")]))
     for kind in (UsageError, StorageError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refuse)
     app.add_middleware(Guard)

@@ -8,13 +8,13 @@ from markupsafe import Markup
 from kit.checks.findings import RULES
 from kit.checks.source import source_text
 from kit.judge.result import Result
+from kit.pages.html import LADDERS
 from kit.server import charts, seasons, uploads, views
 from kit.server.refusal import Refusal
 from kit.server.tables import Submission, now
 from kit.server.web.api import Uploaded, cancel, submission
 from kit.server.web.site import PAGE_ROWS, Here, Member, Page, go, render, templates, window
 
-LADDERS = {"seen_n": "Trained N", "unseen_n": "Unseen N"}
 router = APIRouter()
 
 
@@ -104,7 +104,7 @@ def run(request: Request, site: Here, user: Member, uuid: str) -> Response:
     except ValueError:
         lines = []
     whole = shown.report if isinstance(shown.report, Result) else None
-    return render(request, "run.html", run=shown, whole=whole, lines=lines, ladders=LADDERS)
+    return render(request, "run.html", run=shown, whole=whole, lines=lines)
 
 
 @router.get("/runs/{uuid}/source")

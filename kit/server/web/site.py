@@ -4,16 +4,15 @@ The API knows a caller by a bearer key alone and the pages by a signed cookie al
 can make a browser do nothing but post a form, which must carry its session's token.
 """
 
-import re
 import secrets
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypedDict
 
-import jinja2
 from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from kit.pages.html import environment
 from kit.server import accounts, seasons
 from kit.server.board import Boards
 from kit.server.database import Database
@@ -98,33 +97,13 @@ def sign_in(request: Request, user: User) -> None:
     request.state.user = user
 
 
-def visible(text: str) -> str:
-    """Characters that hide or reorder text, written out: a reviewer sees what Python does."""
-    return re.sub(
-        "[^\t\n -~]", lambda found: c if (c := found[0]).isprintable() else ascii(c)[1:-1], text
-    )
-
-
 def duration(seconds: float) -> str:
     return f"{seconds / 60:,g} min" if seconds > 60 and seconds % 60 == 0 else f"{seconds:,g} s"
 
 
-templates = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
-    auto_reload=False,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+templates = environment(__package__)
 templates.globals.update(why_closed=seasons.why_closed, dates=seasons.dates, PAGE_ROWS=PAGE_ROWS)
-templates.filters.update(
-    visible=visible,
-    duration=duration,
-    stamp=seasons.stamp,
-    percent="{:.2%}".format,
-    count="{:,}".format,
-)
+templates.filters.update(duration=duration, stamp=seasons.stamp)
 
 
 def render(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:

@@ -1,0 +1,63 @@
+"""Draws a `View`."""
+
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from kit.lab.views import View
+from kit.pages import drawing
+from kit.pages.html import visible
+
+MAX_NAME = 34  # characters in a legend
+MAX_TICKS = 12
+GREY = "#7a828e"
+_MARKERS = "os^Dv<"  # so that colour is not all that tells lines apart
+
+
+def svg(view: View) -> bytes:
+    """Without a legend, which the page gives as text."""
+    return drawing.chart(view.x, lambda axes: _draw(axes, view))
+
+
+def png(view: View) -> bytes:
+    def draw(axes: Axes) -> None:
+        _draw(axes, view)
+        drawn = dict(zip((line.name for line in view.lines), axes.lines, strict=False))
+        handles: list[Line2D] = list(drawn.values())
+        names = [visible(name)[:MAX_NAME] for name in drawn]
+        if view.constant is not None:
+            handles, names = [*handles, axes.lines[-1]], [*names, "best constant"]
+        axes.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, -0.25), ncols=2)
+
+    return drawing.chart(view.x, draw, png_title=view.title)
+
+
+def _draw(axes: Axes, view: View) -> None:
+    if view.y == "loss":
+        return drawing.losses(axes, [(f"C{line.colour}", line.points) for line in view.lines])
+    xs = sorted({x for line in view.lines for x, _ in line.points}.union(view.trained or ()))
+    # Depths double, so they are set out evenly.
+    places = {x: x if view.trained is None else place for place, x in enumerate(xs)}
+    for line in view.lines:
+        axes.plot(
+            [places[x] for x, _ in line.points],
+            [y for _, y in line.points],
+            color=f"C{line.colour}",
+            linestyle="--" if line.dashed else "-",
+            marker=_MARKERS[line.colour % len(_MARKERS)] if len(line.points) < drawing.FEW else "",
+            markersize=5,
+            clip_on=False,
+        )
+    for depth in view.trained or ():
+        axes.axvspan(places[depth] - 0.5, places[depth] + 0.5, color=GREY, alpha=0.15, linewidth=0)
+    if view.trained is None and len(xs) > MAX_TICKS:
+        drawing.whole_numbers(axes)
+    else:
+        shown = xs[:: -(-len(xs) // MAX_TICKS)]
+        axes.set_xticks([places[x] for x in shown], [f"{x:g}" for x in shown])
+    ys = [y for line in view.lines for _, y in line.points]
+    if view.constant is not None:
+        axes.axhline(view.constant, color=GREY, linestyle=":", linewidth=1.5)
+    if view.y == "accuracy":
+        drawing.percent(axes, max(*ys, view.constant or 0))
+    else:
+        axes.set_ylim(min(0, *ys), max(1, 1.1 * max(ys)))

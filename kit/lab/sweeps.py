@@ -1,0 +1,183 @@
+"""Grades a file over a grid of constants, datasets and seeds.
+
+The ledger is the sweep's only state. A sweep's id stands for all that its trials have in common, so
+the same command finds its finished trials again, and so does one with a wider grid.
+
+The file is checked once, as written, and the trials share that check. A constant can change what
+is legal, so the winner is checked as itself before it is written.
+"""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from importlib.metadata import version
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pydantic import BaseModel
+
+from kit.errors import UsageError
+from kit.judge.check import check
+from kit.judge.job import DEFAULT_SEED, Job
+from kit.judge.launch import Host
+from kit.judge.result import Check
+from kit.lab import inputs, records
+from kit.lab.constants import literal
+from kit.lab.entries import Comparison, Summary, compare, summarise
+from kit.lab.grading import Data, located, varied
+from kit.lab.recording import Plan
+from kit.lab.records import Run
+from kit.lab.trials import Trial, machine
+from kit.lab.workers import LocalWorker, local_workers, run_all
+
+MAX_TRIALS = 10_000
+Watcher = Callable[[int, int, Run | None], None]  # trials done, trials in all, and the latest
+
+
+class Standing(BaseModel):
+    constants: dict[str, str]  # as source text
+    accuracy: float | None  # the mean over datasets and seeds; None unless every trial was scored
+    datasets: list[Summary]
+    check: Check | None = None  # of this very source, if it came up to be the winner
+
+
+class Sweep(BaseModel):
+    id: str
+    check: Check | None = None  # of the file as written. Unless it passed, nothing was run
+    resumed: int = 0  # trials that the ledger already held
+    standings: list[Standing] = []  # the best first
+    winner: Standing | None = None
+    leads: list[Comparison] = []  # of the winner over the next, on each dataset
+    output: Path | None = None
+
+
+def sweep(
+    file: str | Path = "model.py",
+    constants: Mapping[str, Iterable[object]] | None = None,
+    *,
+    datasets: Data | Sequence[Data] = "easy",
+    seeds: int = 1,
+    seed: int = DEFAULT_SEED,
+    seconds: float | None = None,
+    steps: int | None = None,
+    device: str = "auto",
+    jobs: int | None = None,
+    threads: int | None = None,
+    no_checks: bool = False,
+    keep: bool = False,
+    trace: bool = True,
+    label: str = "",
+    fresh: bool = False,
+    output: str | Path | None = None,
+    key: str | None = None,
+    key_file: Path | None = None,
+    reveal: bool = False,
+    on_trial: Watcher = lambda *_: None,
+) -> Sweep:
+    """`kit sweep`. The winner is written only if `output` is given."""
+    name, source = inputs.read_source(str(file))
+    device_type, host = inputs.this_host(device)
+    workers, path = local_workers(host, device, jobs), Path(output) if output else None
+    if path:
+        inputs.require_free(path)
+        if path.exists() and path.samefile(name):
+            raise UsageError("a sweep never writes over its own file; choose another --output")
+    named = [datasets] if isinstance(datasets, Data) else datasets
+    found = {d.digest: (d, place) for d, place in (located(n, key, key_file) for n in named)}
+    inputs.require_whole(seeds=seeds, seed=seed)
+    settings = _grid(constants or {}, len(found) * seeds)
+    shared: dict[str, Any] = {"source": source, "seconds": seconds, "steps": steps}
+    shared |= {"device": device_type, "threads": threads, "no_checks": no_checks}
+    swept = Sweep(id=_identity([shared, keep, trace, label], workers))
+    bases = []
+    for data, place in found.values():
+        trial = Trial(job=Job(dataset=data, **shared), keep=keep, trace=trace, reveal=reveal)
+        if not trial.open:
+            raise UsageError(f"{data.name} is secret: sweep on hard-practice, or pass --reveal")
+        bases.append(Plan(trial=trial, file=str(file), place=place, label=label, sweep=swept.id))
+    grid = [[varied(base, setting) for base in bases] for setting in settings]
+    # Seed by seed, so that a sweep cut short has tried every setting.
+    plans = [p.with_job(seed=s) for s in range(seed, seed + seeds) for row in grid for p in row]
+
+    earlier = [] if fresh else reversed(records.runs(sweep=swept.id))
+    done = {_trial_of(run): run for run in earlier if _is_settled(run)}
+    left = [plan for plan in plans if _trial_of(plan) not in done]
+    swept.resumed = len(plans) - len(left)
+    on_trial(swept.resumed, len(plans), None)
+    if left and not no_checks:
+        swept.check = check(bases[0].trial.job, host)
+        if swept.check.status != "passed":
+            return swept
+        left = [plan.with_job(checked=_lent(swept.check)) for plan in left]
+    with closing(run_all(left, workers)) as ending:
+        for count, run in enumerate(ending, swept.resumed + 1):
+            done[_trial_of(run)] = run
+            on_trial(count, len(plans), run)
+
+    ranked = []
+    for row in grid:
+        trials = [[p.with_job(seed=s) for s in range(seed, seed + seeds)] for p in row]
+        summaries = [summarise([done[_trial_of(p)] for p in entry]) for entry in trials]
+        whole = not any(summary.unscored for summary in summaries)
+        accuracy = fmean(summary.accuracy or 0 for summary in summaries) if whole else None
+        standing = Standing(constants=row[0].constants, accuracy=accuracy, datasets=summaries)
+        ranked.append((standing, row[0].trial.job))
+    ranked.sort(key=lambda pair: math.inf if pair[0].accuracy is None else -pair[0].accuracy)
+    swept.standings = [standing for standing, _ in ranked]
+    if (won := _crown(swept, ranked, source, host)) and path:
+        inputs.require_free(path)
+        path.write_bytes(won)
+        swept.output = path
+    return swept
+
+
+def _grid(constants: Mapping[str, Iterable[object]], each: int) -> list[dict[str, object]]:
+    axes = {}
+    for name, values in constants.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise UsageError(f"give {name} a list of values")
+        axes[name] = {literal(name, value): value for value in values}.values()
+    if not 0 < (count := each * math.prod(map(len, axes.values()))) <= MAX_TRIALS:
+        raise UsageError(f"that is {count:,} trials; a sweep may have from 1 to {MAX_TRIALS:,}")
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def _identity(options: object, workers: list[LocalWorker]) -> str:
+    """With the machine and its division, on which a timed trial depends."""
+    places = sorted({(w.host.gpu.name if w.host.gpu else "", len(w.cores)) for w in workers})
+    text = ascii([options, places, machine(), version("torch")])
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _trial_of(known: Plan | Run) -> tuple[str, str | None, int]:
+    if isinstance(known, Run):
+        return known.sha256, known.digest, known.seed
+    return known.sha256, known.trial.job.dataset.digest, known.trial.job.seed
+
+
+def _is_settled(run: Run) -> bool:
+    return run.status != "unfinished" and run.error != "sandbox_failed"
+
+
+def _lent(checked: Check) -> Check:
+    """Without what it measured, which other constants would change."""
+    return checked.model_copy(update={"parameters": None, "projection": None, "notes": []})
+
+
+def _crown(swept: Sweep, ranked: list[tuple[Standing, Job]], source: bytes, host: Host) -> bytes:
+    """Makes a winner of the best that passes the checks, and returns its source."""
+    whole = [pair for pair in ranked if pair[0].accuracy is not None]
+    for place, (standing, job) in enumerate(whole, 1):
+        if not job.no_checks:
+            standing.check = (job.source == source and swept.check) or check(job, host)
+            if standing.check.status != "passed":
+                continue
+        swept.winner = standing
+        for next_best, _ in whole[place : place + 1]:
+            pairs = zip(next_best.datasets, standing.datasets, strict=True)
+            swept.leads = [compare(behind.runs, ahead.runs) for behind, ahead in pairs]
+        return job.source
+    return b""

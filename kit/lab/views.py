@@ -1,0 +1,237 @@
+"""What a report's charts show, as plain data.
+
+One entry gets a line for each scored split. Several get a line each, over all their scored rows.
+An entry's seeds are averaged.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from statistics import fmean
+from typing import Literal
+
+import numpy as np
+
+from kit.data.dataset import rung
+from kit.data.tasks import TASKS
+from kit.judge.result import Result
+from kit.lab import records
+from kit.lab.records import Run
+from kit.pages.html import LADDERS
+from kit.rows import Array
+
+Points = list[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    colour: int
+    points: Points
+    dashed: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    name: str
+    title: str
+    caption: str
+    x: str
+    lines: list[Line]
+    y: Literal["accuracy", "loss", "count"] = "accuracy"
+    trained: list[int] | None = None  # depths to mark; None where x is not a depth
+    constant: float | None = None
+
+
+@dataclass
+class Subject:
+    """An entry's scored runs, on a dataset that is not secret."""
+
+    name: str
+    colour: int
+    runs: list[Run]
+    _numbers: dict[str, Array | None] = field(default_factory=dict)
+
+    @property
+    def result(self) -> Result:
+        result = self.runs[0].result
+        assert isinstance(result, Result)
+        return result
+
+    def numbers(self, split: str) -> Array | None:
+        """[2, rows]: the bits of N, and T. None for any other kind of prompt."""
+        if split not in self._numbers:
+            self._numbers[split] = _numbers(self.runs[0], split)
+        return self._numbers[split]
+
+    @cached_property
+    def trained(self) -> list[int]:
+        run = self.runs[0]
+        numbers = _numbers(records.run(run.parent) if run.parent else run, "train")
+        return [] if numbers is None else np.unique(numbers[1]).tolist()
+
+    def right(self, split: str) -> Array:
+        return np.asarray(np.mean([r.rows[split].right for r in self.runs if split in r.rows], 0))
+
+
+Measure = Callable[[Subject, str], tuple[Array, Array] | None]  # for a split: x and y of each case
+
+
+def views(subjects: list[Subject], curves: list[Line]) -> list[View]:
+    loss = "The mean since the point before, as the sandbox reports it. One line for each run."
+    found = [
+        View(name="loss", title="Training loss", caption=loss, x="Step", y="loss", lines=curves)
+    ]
+    if subjects:
+        found += _of_answers(subjects)
+    return [view for view in found if view.lines]
+
+
+def _of_answers(subjects: list[Subject]) -> Iterator[View]:
+    trained = sorted({depth for subject in subjects for depth in subject.trained})
+    constant, info = subjects[0].result.constant, subjects[0].runs[0].setting.info
+    assert info
+    yield View(
+        name="depth",
+        title="Accuracy against T",
+        caption="The scored rows. Trained depths are shaded.",
+        x="Depth T",
+        lines=_lines(subjects, _by_number(1)),
+        trained=trained,
+        constant=constant,
+    )
+    yield View(
+        name="ladders",
+        title="Ladders",
+        caption="The same held-out N and x at every depth. Trained depths are shaded.",
+        x="Depth T",
+        lines=list(_ladders(subjects)),
+        trained=trained,
+    )
+    if not (info.task and TASKS[info.task].many_answers):
+        digits = subjects[0].numbers(next(iter(subjects[0].result.splits))) is not None
+        from_end = digits and not info.disguise.x.reverse
+        yield View(
+            name="digits",
+            title=f"Accuracy by {'digit' if digits else 'answer'} position",
+            caption="Each token of the scored rows' answers, taken alone.",
+            x="Digit, from the units" if digits else "Token, from the first",
+            lines=_lines(subjects, lambda subject, split: _tokens(subject, split, from_end)),
+        )
+    yield View(
+        name="moduli",
+        title="Accuracy by modulus size",
+        caption="The scored rows.",
+        x="Bits of N",
+        lines=_lines(subjects, _by_number(0)),
+        constant=constant,
+    )
+    yield View(
+        name="iterations",
+        title="Accuracy by iteration",
+        caption="From the model's Trace. A batch that has stopped keeps its last answers.",
+        x="Iteration",
+        lines=_lines(subjects, _by_iteration),
+        constant=constant,
+    )
+    by_depth = _lines(subjects, _used_by_depth)
+    yield View(
+        name="iterations-used",
+        title="Iterations used",
+        caption=f"From the model's Trace: the scored rows' {'mean' if by_depth else 'shares'}.",
+        x="Depth T" if by_depth else "Iterations, at most",
+        y="count" if by_depth else "accuracy",
+        lines=by_depth or _lines(subjects, _used_at_most),
+        trained=trained if by_depth else None,
+    )
+
+
+def _numbers(run: Run, split: str) -> Array | None:
+    info = run.setting.info
+    if not info or info.task or split not in run.rows:
+        return None
+    try:
+        rows = info.disguise.decode(run.rows[split])
+        return np.array([(n.bit_length(), depth) for n, _, depth, _ in rows], np.int64).T
+    except (ValueError, OverflowError):  # a folder of some other kind of prompt
+        return None
+
+
+def _lines(subjects: list[Subject], measure: Measure) -> list[Line]:
+    if len(subjects) == 1:
+        groups = [(s, c, subjects[0], [s]) for c, s in enumerate(subjects[0].result.splits)]
+    else:
+        groups = [(s.name, s.colour, s, list(s.result.splits)) for s in subjects]
+    lines = []
+    for name, colour, subject, splits in groups:
+        if cases := [found for split in splits if (found := measure(subject, split))]:
+            lines.append(Line(name, colour, _means(*map(np.concatenate, zip(*cases, strict=True)))))
+    return [line for line in lines if line.points]
+
+
+def _means(x: Array, y: Array) -> Points:
+    known = np.isfinite(y)
+    places, index = np.unique(x[known], return_inverse=True)
+    means = np.bincount(index, y[known]) / np.bincount(index)
+    return list(zip(places.tolist(), means.tolist(), strict=True))
+
+
+def _by_number(which: int) -> Measure:
+    def measure(subject: Subject, split: str) -> tuple[Array, Array] | None:
+        numbers = subject.numbers(split)
+        return None if numbers is None else (numbers[which], subject.right(split))
+
+    return measure
+
+
+def _tokens(subject: Subject, split: str, from_end: bool) -> tuple[Array, Array]:
+    answers = subject.runs[0].rows[split].answers
+    same = np.mean([run.rows[split].predicted.ids == answers.ids for run in subject.runs], 0)
+    rows, places = np.nonzero(answers.mask())
+    return answers.lengths[rows] - places if from_end else places + 1, same[rows, places]
+
+
+def _ladders(subjects: list[Subject]) -> Iterator[Line]:
+    for subject in subjects:
+        reached = dict.fromkeys(split for run in subject.runs for split in run.rows)
+        rungs = sorted((found, split) for split in reached if (found := rung(split)))
+        for index, (ladder, name) in enumerate(LADDERS.items()):
+            points: Points = [(t, fmean(subject.right(s))) for (on, t), s in rungs if on == ladder]
+            if points and len(subjects) == 1:
+                yield Line(name, index, points, dashed=bool(index))
+            elif points:
+                yield Line(f"{subject.name[0]}: {name}", subject.colour, points, bool(index))
+
+
+def _by_iteration(subject: Subject, split: str) -> tuple[Array, Array] | None:
+    """Padded to the entry's longest, so that every point is over the same splits and seeds."""
+    traces = [run.traces for run in subject.runs]
+    lengths = (len(t[s].accuracy) for t in traces for s in subject.result.splits if s in t)
+    longest = max(lengths, default=0)
+    curves = [t[split].accuracy for t in traces if split in t and t[split].accuracy]
+    if not curves:
+        return None
+    padded = [np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves]
+    return np.arange(1, longest + 1), np.mean(padded, 0)
+
+
+def _used(subject: Subject, split: str) -> list[Array]:
+    traces = (run.traces.get(split) for run in subject.runs)
+    return [trace.iterations for trace in traces if trace and trace.iterations is not None]
+
+
+def _used_by_depth(subject: Subject, split: str) -> tuple[Array, Array] | None:
+    used, numbers = _used(subject, split), subject.numbers(split)
+    if not used or numbers is None:
+        return None
+    return np.tile(numbers[1], len(used)), np.concatenate(used)
+
+
+def _used_at_most(subject: Subject, split: str) -> tuple[Array, Array] | None:
+    every = [used for other in subject.result.splits for used in _used(subject, other)]
+    if not (own := _used(subject, split)):
+        return None
+    counts = np.unique([math.ceil(n) for n in np.unique(np.concatenate(every)) if abs(n) < 1e9])
+    ordered = np.sort(np.concatenate(own))
+    return counts, np.searchsorted(ordered, counts, "right") / len(ordered)
