@@ -95,7 +95,7 @@ def rescore(
     seed: Annotated[
         int | None, typer.Option(help="For evaluation's random draws.", show_default="the run's")
     ] = None,
-    label: Annotated[str | None, typer.Option(show_default="the run's")] = None,
+    label: jobs.Label = "",
     trace: jobs.Trace = True,
     device: jobs.Device = "auto",
     threads: jobs.Threads = None,

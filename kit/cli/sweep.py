@@ -39,7 +39,7 @@ def sweep(
     fresh: Annotated[bool, typer.Option("--fresh", help="Run finished trials again.")] = False,
     label: jobs.Label = "",
     keep: jobs.Keep = False,
-    trace: jobs.Trace = True,
+    trace: jobs.Trace = False,
     device: jobs.Device = "auto",
     threads: jobs.Threads = None,
     no_checks: jobs.NoChecks = False,

@@ -9,6 +9,7 @@ import io
 import re
 import tokenize
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from kit.checks.source import SourceError, parse, source_text
 from kit.errors import UsageError
@@ -51,15 +52,15 @@ class Constants:
         if not (equals and text):
             raise UsageError(f"--set takes NAME=VALUE, such as WIDTH=64, not {setting}")
         words = isinstance(getattr(self.require(name), "value", None), str)
-        try:
+        if words and not set(text) & set("'\""):
+            return name, [None if w.strip() == "None" else w.strip() for w in text.split(",")]
+        with suppress(SyntaxError, ValueError, TypeError, RecursionError):
             listed = ast.parse(f"[{text}]", mode="eval").body
             if isinstance(listed, ast.List) and listed.elts:
-                return name, [_value(node, words) for node in listed.elts]
-        except (SyntaxError, ValueError, TypeError, RecursionError):
-            if words:
-                return name, [word.strip() for word in text.split(",")]
+                values = (_WORDS.get(ast.unparse(node).lower(), node) for node in listed.elts)
+                return name, list(map(ast.literal_eval, values))
         raise UsageError(
-            f"{name}={text} is not Python values with commas between them, such as 64,1e-3,True"
+            f"{name}={text} is not Python values with commas between, such as 64,1e-3,True,'text'"
         )
 
     def rewritten(self, values: Mapping[str, object]) -> bytes:
@@ -87,12 +88,6 @@ def literal(name: str, value: object) -> str:
             f"{name} must be a number, a string, a bool, None, or a tuple, list or dict of those"
         ) from None
     return ast.unparse(tree)
-
-
-def _value(node: ast.expr, words: bool) -> object:
-    if not isinstance(node, ast.Name):
-        return ast.literal_eval(node)
-    return node.id if words else ast.literal_eval(_WORDS.get(node.id.lower(), node.id))
 
 
 def _assigned(line: ast.stmt) -> Iterator[tuple[str, ast.expr]]:

@@ -4,7 +4,8 @@ This finds the entries that a user names, summarises one, and compares two.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from statistics import fmean, stdev
 
 import numpy as np
@@ -56,8 +57,7 @@ def chosen(choice: Choice) -> list[Run]:
     if not isinstance(choice, str):
         return [run if isinstance(run, Run) else records.run(run) for run in choice]
     if re.fullmatch(r"[0-9]{1,18}(-[0-9]{1,18})?(,[0-9]{1,18}(-[0-9]{1,18})?)*", choice):
-        spans = [sorted(map(int, span.split("-"))) for span in choice.split(",")]
-        return [records.run(n) for span in spans for n in range(span[0], span[-1] + 1)]
+        return [run for span in choice.split(",") for run in _between(span)]
     found = records.runs(limit=1) if choice.lower() == "last" else records.runs(label=choice)
     if not found:
         what = "is recorded yet" if choice.lower() == "last" else f"has the id or label {choice}"
@@ -73,8 +73,7 @@ def single(choice: Choice) -> Run:
 
 
 def grouped(runs: Iterable[Run]) -> list[list[Run]]:
-    """Into entries, each in the order of its seeds. Of two runs with one seed, the newer counts,
-    unless it is unfinished."""
+    """Into entries, each in the order of its seeds. A seed's newest finished run counts."""
     entries: dict[object, list[Run]] = {}
     for run in runs:
         origin = records.run(run.parent) if run.parent else None
@@ -165,6 +164,13 @@ def rights(runs: Sequence[Run]) -> dict[str, Array]:
     result = runs[0].result
     splits = result.splits if isinstance(result, Result) else {}
     return {split: np.stack([run.rows[split].right for run in runs]) for split in splits}
+
+
+def _between(span: str) -> Iterator[Run]:
+    ends = sorted(records.run(int(end)).id for end in span.split("-"))
+    for number in range(ends[0], ends[-1] + 1):
+        with suppress(UsageError):  # a request that was refused leaves a gap
+            yield records.run(number)
 
 
 def _rows_of(run: Run) -> str:

@@ -75,13 +75,13 @@ def rescore(
     device: str = "auto",
     threads: int | None = None,
     trace: bool = True,
-    label: str | None = None,
+    label: str = "",
     key: str | None = None,
     key_file: Path | None = None,
     reveal: bool = False,
     on_event: Listener = lambda _: None,
 ) -> Run:
-    """Scores a kept checkpoint again. What is not given is as it was in `run`."""
+    """Scores a kept checkpoint again. The dataset, constants and seed default to `run`'s."""
     run = single(run)
     trained = records.run(run.parent) if run.parent else run
     if not (trained.checkpoint and trained.checkpoint.is_file()):
@@ -111,7 +111,7 @@ def rescore(
         trial=Trial(job=job, trace=trace, reveal=reveal),
         file=run.file,
         place=place,
-        label=run.label if label is None else label,
+        label=label,
         constants={name: literal(name, value) for name, value in run.constants.items()},
         parent=trained.id,
     )
@@ -161,8 +161,10 @@ def place_of(given: str, key: str | None, key_file: Path | None) -> Place:
 
 
 def _repeats(outcome: Outcome, run: Run) -> bool:
-    now = (outcome.arrays.get(f"{split}.predicted", []) for split in run.rows)
-    return all(map(np.array_equal, now, (rows.predicted.ids for rows in run.rows.values())))
+    return all(
+        np.array_equal(outcome.arrays.get(f"{split}.predicted", ()), rows.predicted.ids)
+        for split, rows in run.rows.items()
+    )
 
 
 def _dataset_of(run: Run) -> tuple[Dataset, Place]:

@@ -7,7 +7,7 @@ from kit.lab.views import View
 from kit.pages import drawing
 from kit.pages.html import visible
 
-MAX_NAME = 34  # characters in a legend
+MAX_NAME = 60  # characters in a legend
 MAX_TICKS = 12
 GREY = "#7a828e"
 _MARKERS = "os^Dv<"  # so that colour is not all that tells lines apart
@@ -26,9 +26,9 @@ def png(view: View) -> bytes:
         names = [visible(name)[:MAX_NAME] for name in drawn]
         if view.constant is not None:
             handles, names = [*handles, axes.lines[-1]], [*names, "best constant"]
-        axes.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, -0.25), ncols=2)
+        axes.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, -0.25))
 
-    return drawing.chart(view.x, draw, png_title=view.title)
+    return drawing.chart(view.x, draw, png_title=visible(view.title))
 
 
 def _draw(axes: Axes, view: View) -> None:

@@ -60,7 +60,12 @@ def record(plan: Plan, perform: Callable[[Trial], Outcome]) -> Run:
             db.execute("DELETE FROM details WHERE run = ?", (number,))
             db.execute("DELETE FROM runs WHERE id = ?", (number,))
         raise
-    _finish(number, plan, setting.model_copy(update={"machine": outcome.machine}), outcome)
+    try:
+        _finish(number, plan, setting.model_copy(update={"machine": outcome.machine}), outcome)
+    except OSError as error:
+        accuracy = outcome.result.accuracy
+        ending = outcome.result.status + ("" if accuracy is None else f" {accuracy:.2%}")
+        raise OSError(f"run {number} ended ({ending}) but is not recorded: {error}") from None
     if outcome.checkpoint:  # last, so that a full disk costs nothing else
         _keep(number, outcome.checkpoint)
     return records.run(number)

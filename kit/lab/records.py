@@ -90,8 +90,9 @@ class Run:
     @property
     def name(self) -> str:
         """Its label or file, and the constants that were changed."""
+        changes = [f"{name}={value!r}" for name, value in self.constants.items()]
         return " ".join(
-            [self.label or self.file, *(f"{k}={v!r}" for k, v in self.constants.items())]
+            [self.label or self.file, *changes, *(["(rescored)"] if self.parent else [])]
         )
 
     @cached_property

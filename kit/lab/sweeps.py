@@ -68,7 +68,7 @@ def sweep(
     threads: int | None = None,
     no_checks: bool = False,
     keep: bool = False,
-    trace: bool = True,
+    trace: bool = False,
     label: str = "",
     fresh: bool = False,
     output: str | Path | None = None,

@@ -92,15 +92,17 @@ def _of_answers(subjects: list[Subject]) -> Iterator[View]:
     trained = sorted({depth for subject in subjects for depth in subject.trained})
     constant, info = subjects[0].result.constant, subjects[0].runs[0].setting.info
     assert info
-    yield View(
-        name="depth",
-        title="Accuracy against T",
-        caption="The scored rows. Trained depths are shaded.",
-        x="Depth T",
-        lines=_lines(subjects, _by_number(1)),
-        trained=trained,
-        constant=constant,
-    )
+    # Splits differ in their depths, so a line over all of them would show that and not the model.
+    for place, split in enumerate(subjects[0].result.splits if subjects[1:] else [""], 1):
+        yield View(
+            name=f"depth-{place}" if split else "depth",
+            title=f"Accuracy against T: {split}" if split else "Accuracy against T",
+            caption="The scored rows. Trained depths are shaded.",
+            x="Depth T",
+            lines=_lines(subjects, _by_number(1), split),
+            trained=trained,
+            constant=subjects[0].result.splits[split].constant if split else constant,
+        )
     yield View(
         name="ladders",
         title="Ladders",
@@ -158,11 +160,13 @@ def _numbers(run: Run, split: str) -> Array | None:
         return None
 
 
-def _lines(subjects: list[Subject], measure: Measure) -> list[Line]:
+def _lines(subjects: list[Subject], measure: Measure, only: str = "") -> list[Line]:
     if len(subjects) == 1:
         groups = [(s, c, subjects[0], [s]) for c, s in enumerate(subjects[0].result.splits)]
     else:
-        groups = [(s.name, s.colour, s, list(s.result.splits)) for s in subjects]
+        groups = [
+            (s.name, s.colour, s, [only] if only else list(s.result.splits)) for s in subjects
+        ]
     lines = []
     for name, colour, subject, splits in groups:
         if cases := [found for split in splits if (found := measure(subject, split))]:

@@ -18,6 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from kit.protocol import Adapt, Setup
 from kit.runner.restore import Checkpoint
 from kit.runner.snapshot import MODULE_TABLES, Snapshot, as_bytes, name_of
 from kit.runner.submission import MODULE_NAME
@@ -32,8 +33,9 @@ class MisfitError(Exception):
 class Adaptation(ast.NodeTransformer):
     unread: set[str] = set()  # noqa: RUF012  on the class, where the watched file can reach it
 
-    def __init__(self, changed: list[str]) -> None:
-        Adaptation.unread = set(changed)
+    def __init__(self, order: Adapt, setup: Setup) -> None:
+        Adaptation.unread = set(order.changed)
+        self.grown = order.trained.max_seq_len != setup.max_seq_len
 
     def watching(self, path: Path) -> CodeType:
         """The file, compiled so that reading a changed constant strikes it from `unread`."""
@@ -64,21 +66,22 @@ class Adaptation(ast.NodeTransformer):
             names = ", ".join(sorted(self.unread))
             raise MisfitError(f"neither building nor evaluation reads {names}, so it has no effect")
 
-    def load(self, checkpoint: Checkpoint, before: nn.Module, model: nn.Module) -> None:
-        old, new = Snapshot(before), Snapshot(model)
+    def load(self, checkpoint: Checkpoint, old: Snapshot, model: nn.Module) -> None:
+        new = Snapshot(model)
         if [name_of(type(o)) for o in old.objects] != [name_of(type(o)) for o in new.objects]:
             raise MisfitError("the model would have other parts than those that were trained")
         names = {id(t): name for name, t in (*model.named_parameters(), *model.named_buffers())}
         for key, tensor in new.tensors.items():
-            if _same(old.tensors[key], tensor):
+            if _same(was := old.tensors[key], tensor):
                 continue
-            if key not in checkpoint.tensors or not _same(
-                old.tensors[key], checkpoint.tensors[key]
-            ):
-                name = names.get(id(new.objects[int(key)]), "a tensor")
-                was, now = list(old.tensors[key].shape), list(tensor.shape)
-                change = "start from other values" if was == now else f"be {now}, not {was}"
+            name = names.get(id(new.objects[int(key)]), "a tensor")
+            resized = was.shape != tensor.shape
+            if key not in checkpoint.tensors or not _same(was, checkpoint.tensors[key]):
+                shapes = f"be {list(tensor.shape)}, not {list(was.shape)}"
+                change = shapes if resized else "start from other values"
                 raise MisfitError(f"{name} was trained, and would {change}")
+            if self.grown and resized and not _extends(tensor, was):
+                raise MisfitError(f"{name} would lose the values that the model was trained with")
             checkpoint.tensors[key] = tensor.to("cpu", copy=True)
         count, trained = json.loads(checkpoint.outline)
         builds = (json.loads(snapshot.outline)[1] for snapshot in (old, new))
@@ -103,6 +106,12 @@ def _same(a: Tensor, b: Tensor) -> bool:
     if (a.shape, a.dtype) != (b.shape, b.dtype):
         return False
     return not a.numel() or torch.equal(as_bytes(a).cpu(), as_bytes(b).cpu())
+
+
+def _extends(new: Tensor, old: Tensor) -> bool:
+    """As a longer table of positions does, up to the rounding of another length's kernels."""
+    start = new[tuple(map(slice, old.shape))] if new.ndim == old.ndim else new
+    return start.shape == old.shape and torch.allclose(start.double(), old.double(), atol=1e-5)
 
 
 def _merge(path: str, *nodes: Any) -> Any:

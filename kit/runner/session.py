@@ -149,10 +149,10 @@ class Session:
     def adapt(self, checkpoint: Checkpoint) -> tuple[Submission, nn.Module]:
         """Both builds use training's seed, so that they differ only in what was changed."""
         order, trained_source = self.receive(Adapt)
-        adaptation = self.adaptation = Adaptation(order.changed)
+        adaptation = self.adaptation = Adaptation(order, self.setup)
         source = self.path.read_bytes()
         self.path.write_bytes(trained_source)
-        _, before = self.build(order.trained)
+        before = Snapshot(self.build(order.trained)[1])  # now, while its functions have their names
         self.path.write_bytes(source)
         setup = self.setup.model_copy(update={"seed": order.trained.seed})
         entry, model = self.build(setup, adaptation.watching(self.path))
