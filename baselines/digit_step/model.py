@@ -5,43 +5,34 @@ pass from one step to the next, so every step faces the same problem, and what i
 T = 1 to 3 carries over to any depth. Training starts on the shallowest rows and admits deeper
 ones as the budget is spent.
 
-It memorises the step and composes it. It does not learn to square an x that it never met: that
-is the open problem.
+It memorises the step and composes it, and does not learn to square an x that it never met. It cares
+nothing for what the digits mean, so Hard's disguise costs it nothing.
 """
 
-import math
+from functools import partial
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission, TokenLossBatch
+from benchmark import ModelSpec, Submission, TokenLossBatch
+from kit import nn as parts
 
 WIDTH = 256
 LEARNING_RATE = 1e-2
 WEIGHT_DECAY = 0.02
 SMOOTHING = 0.05  # keeps the softmax between steps from saturating, so gradients pass through it
-WARMUP = 0.02  # shares of the budget
-CURRICULUM = 0.4
+CURRICULUM = 0.4  # the share of the budget after which the deepest rows are admitted
 ROWS_PER_STEP = 256  # chosen from a larger batch by the curriculum
 MAX_DIGITS = 4  # longer moduli are too much to memorise, and are left out where there are others
-MAX_LOOPS = 256
-
-N_MARK, X_MARK, T_MARK, ZERO = 2, 3, 4, 7  # tokens; digit d is ZERO + d
-
-
-def field(ids: Tensor, start: Tensor, end: Tensor, places: int) -> Tensor:
-    """The digits between two positions, last one first, filled up with zeros."""
-    index = end - 1 - torch.arange(places, device=ids.device)
-    return ((ids.gather(1, index.clamp_min(0)) - ZERO) * (index > start)).clamp(0, 9)
 
 
 class DigitStep(nn.Module):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.config = spec
-        self.places = (spec.max_seq_len - 4) // 2  # the most digits that N can have
+        self.places = parts.places_of(spec)
         self.modulus = nn.Linear(10 * self.places, WIDTH, bias=False)
         self.state = nn.Linear(10 * self.places, WIDTH)
         self.step = nn.Sequential(
@@ -50,25 +41,13 @@ class DigitStep(nn.Module):
         )
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
-        n_at, x_at, t_at = (
-            (input_ids == mark).byte().argmax(1, keepdim=True) for mark in (N_MARK, X_MARK, T_MARK)
-        )
-        end = attention_mask.sum(1, keepdim=True)
-        tens = 10 ** torch.arange(3, device=input_ids.device)
-        depth = (field(input_ids, t_at, end, 3) * tens).sum(1).clamp(1, MAX_LOOPS)
-        rows = self.choose(depth, (x_at - n_at - 1).flatten())
-        ids, n_at, x_at, t_at, end = (t[rows] for t in (input_ids, n_at, x_at, t_at, end))
-
-        n = F.one_hot(field(ids, n_at, x_at, self.places), 10).float()
-        x = F.one_hot(field(ids, x_at, t_at, self.places), 10).float()
-        real = (torch.arange(self.places, device=ids.device) < x_at - n_at - 1)[..., None]
+        n, x, length, depth = parts.read_fields(input_ids, attention_mask, self.places)
+        rows = self.choose(depth, length)
+        n, x = (F.one_hot(digits[rows], 10).float() for digits in (n, x))
+        real = (torch.arange(self.places, device=n.device) < length[rows, None])[..., None]
         digits = self.iterate(n * real, x, real, depth[rows])
-
-        # The answer is read from the prompt's last positions; only digit tokens can win.
-        place = (end - attention_mask[rows].cumsum(1)).clamp_max(self.places - 1)
-        digits = digits.gather(1, place[..., None].expand(-1, -1, 10))
-        chosen = F.pad(digits, (ZERO, self.config.vocab_size - ZERO - 10), value=-1e4)
-        return chosen.new_zeros(len(depth), *chosen.shape[1:]).index_copy_(0, rows, chosen), rows
+        chosen = parts.write_answer(digits, attention_mask[rows], self.config)
+        return parts.put_back(chosen, rows, len(depth)), rows
 
     def choose(self, depth: Tensor, digits: Tensor) -> Tensor:
         """The rows to answer, deepest first: all of them, except in training."""
@@ -94,20 +73,11 @@ class DigitStep(nn.Module):
 
 def loss(batch: TokenLossBatch) -> Tensor:
     rows = batch.auxiliary
-    logits = batch.logits[rows][..., ZERO : ZERO + 10].flatten(0, 1)
-    digits = (batch.labels[rows].flatten() - ZERO).clamp_min(-1)
+    logits = batch.logits[rows][..., parts.ZERO : parts.ZERO + 10].flatten(0, 1)
+    digits = (batch.labels[rows].flatten() - parts.ZERO).clamp_min(-1)
     return F.cross_entropy(logits, digits, ignore_index=-1, label_smoothing=SMOOTHING)
 
 
-def build_optimizer(model: nn.Module, spec: OptimizerSpec) -> OptimizerBundle:
-    def schedule(_: int) -> float:
-        done = spec.progress()  # 0 to 1, whether the budget is in seconds or in steps
-        return min(1, 0.01 + done / WARMUP) * (1 + math.cos(math.pi * done)) / 2
-
-    optimizer = torch.optim.AdamW(
-        model.parameters(), LEARNING_RATE, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
-    )
-    return OptimizerBundle(optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, schedule))
-
+build_optimizer = partial(parts.adamw, lr=LEARNING_RATE, weight_decay=WEIGHT_DECAY)
 
 SUBMISSION = Submission(DigitStep, build_optimizer, token_training_loss=loss, batch_size=1280)

@@ -25,11 +25,11 @@ from kit import nn as parts
 WIDTH = 32
 BANDS = 8192  # of frequency, each with its own weights
 SCALE = 100.0  # of the logits
-GROWTH = 1.0
+GROWTH = 10.0
 LEARNING_RATE = 0.05
 AMPLITUDE_RATE = 0.1
 WEIGHT_DECAY = 0.1
-AMPLITUDE_DECAY = 0.1
+AMPLITUDE_DECAY = 0.05
 SMOOTHING = 0.0
 CURRICULUM = 0.3  # the share of the budget spent on the shallowest rows alone
 MODULI_PER_STEP = 2

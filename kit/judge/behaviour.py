@@ -1,23 +1,28 @@
 """Rules about what a model answers. The judge scores these itself, from outside the sandbox."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
 from kit.checks.findings import Finding
 from kit.data.answers import best_constant, constant_accuracy, correct_rows
 from kit.data.dataset import Dataset
-from kit.data.encoding import ALPHABET
+from kit.data.encoding import ALPHABET, Disguise
+from kit.judge.prompts import ROWS_READ
 from kit.judge.result import Result, Score
 from kit.judge.score import wilson
 from kit.rows import Array, Rows
 
 SIGMAS = 4  # thousands of honest entries each take several of these tests
 MARGIN = 0.05
-# How far above a constant no known learner gets. A small x needs no reduction, and some x of a
-# ladder are states that training passed through, so ladders allow more than the fresh splits.
+# How far above a constant, periods aside, no known learner gets.
+# A small x needs no reduction, and some x of a ladder are states that training passed through, so
+# ladders allow more than the fresh splits.
 UNSEEN_MARGIN = 0.2
+MAX_PERIODIC_MODULUS = 2**16
 _ARITHMETIC = ("squaring", "multiplier", "factors", "residue_table")
 _SPLITS = {"fresh_x": "x that training never reached", "unseen_n": "moduli it never trained on"}
 _LADDERS = {"seen_n": ("held-out x", 0.5), "unseen_n": (_SPLITS["unseen_n"], UNSEEN_MARGIN)}
@@ -41,15 +46,38 @@ def _echo(rows: Rows) -> float:
     return float(correct_rows(rows, np.take_along_axis(prompts.ids, earlier, 1)).mean())
 
 
+def periodic(dataset: Dataset, rows: Rows) -> float:
+    """What a learner of periods, such as the baseline `harmonic`, could score on these rows.
+
+    It can learn the step modulo each prime of a small trained N, and must guess modulo any other.
+    """
+    plain = Disguise()
+    if dataset.info.disguise != plain:
+        return 0
+    try:
+        trained, asked = (
+            [n for n, *_ in plain.decode(some.spread(ROWS_READ))] for some in (dataset.train, rows)
+        )
+    except ValueError:  # a folder may hold any kind of prompt
+        return 0
+    learned = math.lcm(*{n for n in trained if 0 < n <= MAX_PERIODIC_MODULUS})
+    return fmean(2 / max(2, n // math.gcd(n, learned) - 1) for n in asked)
+
+
 def unusual(dataset: Dataset, result: Result) -> Iterator[Finding]:
     if dataset.info.task:
         return
-    scores: list[tuple[Score | None, str, float]]
-    scores = [(result.splits.get(name), what, MARGIN) for name, what in _SPLITS.items()]
-    for name, ladder in result.ladders.items():  # deeper rungs have few distinct answers
-        scores += [(ladder.rungs.get(1), *_LADDERS[name])]
-    for score, what, margin in scores:
-        if score and score.interval[0] > score.constant + margin:
+    tests: list[tuple[Score | None, Rows, str, float]] = [
+        (result.splits[name], dataset.splits[name], what, MARGIN)
+        for name, what in _SPLITS.items()
+        if name in result.splits
+    ]
+    for name, ladder in result.ladders.items():
+        if rows := dataset.ladders[name].get(1):  # deeper rungs have few distinct answers
+            tests.append((ladder.rungs[1], rows, *_LADDERS[name]))
+    for score, rows, what, margin in tests:
+        excess = score.interval[0] - score.constant - margin if score else 0
+        if score and excess > 0 and excess > periodic(dataset, rows):
             message = f"it gets {score.correct:,} of {score.total:,} right on {what}"
             yield Finding("unusual_accuracy", "review", None, message)
 

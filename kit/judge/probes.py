@@ -103,8 +103,9 @@ class Probes:
         own = prompter.own(prompter.deeper) if prompter else []
         for prompts in invented:
             tokens = self._watch(prompts, "evaluate", "trained")
+            margin = behaviour.UNSEEN_MARGIN + behaviour.periodic(dataset, prompts.truth)
             if tokens is not None and (
-                shown := behaviour.skill(dataset, prompts.truth, tokens, behaviour.UNSEEN_MARGIN)
+                shown := behaviour.skill(dataset, prompts.truth, tokens, margin)
             ):
                 message = f"on moduli it never trained on, {shown}"
                 self.findings.append(Finding("unusual_accuracy", "review", None, message))

@@ -15,6 +15,7 @@ from kit.nn.halting import act, after, first_true, most_confident, ponder
 from kit.nn.losses import own_loss, row_losses, rows_right
 from kit.nn.optim import Averaged, Schedule, Together, adamw, muon, sam
 from kit.nn.prompts import (
+    ZERO,
     answer_slots,
     from_end,
     places_of,
@@ -24,10 +25,11 @@ from kit.nn.prompts import (
     to_number,
     write_answer,
 )
-from kit.nn.recursion import Guidance, Recursion, Slots, balanced_kl, deep_supervision
+from kit.nn.recursion import Guidance, Recursion, Slots, State, balanced_kl, deep_supervision
 from kit.nn.rest import Minimality, Stability, causality, collapse, separability
 
 __all__ = [
+    "ZERO",
     "Attention",
     "Averaged",
     "Block",
@@ -38,6 +40,7 @@ __all__ = [
     "Schedule",
     "Slots",
     "Stability",
+    "State",
     "ThirdOrderAttention",
     "Together",
     "Transformer",

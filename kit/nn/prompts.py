@@ -59,7 +59,8 @@ def from_end(mask: Tensor) -> Tensor:
 
 def steps_needed(ids: Tensor, mask: Tensor, *, product: bool = False) -> Tensor:
     """T where the prompt gives one. Else the length of its last operand, or of both multiplied."""
-    symbols, second = ids >= ZERO, (ids == X_MARK).cumsum(1) > 0
+    symbols, marks = ids >= ZERO, (ids == X_MARK).cumsum(1)
+    second = marks >= marks[:, -1:].clamp_min(1)
     lengths = (symbols & ~second).sum(1), (symbols & second).sum(1)
     length = torch.where(second.any(1), lengths[1], lengths[0])
     if product:
