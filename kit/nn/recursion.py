@@ -16,7 +16,7 @@ from benchmark import MAX_BATCH_USES, ContractError, ModelSpec, OptimizerBundle
 from kit.nn.blocks import mlp
 from kit.nn.halting import after, first_true
 from kit.nn.losses import row_losses, rows_right
-from kit.nn.prompts import from_end
+from kit.nn.prompts import ZERO, from_end
 
 
 class State(NamedTuple):
@@ -35,17 +35,20 @@ Guide = Callable[[Tensor], Tensor]  # from the proposed high state to the one th
 
 
 class Slots(nn.Linear):
-    """Embeds a whole sequence as one vector, with a weight for each token at each position."""
+    """Embeds a whole sequence as one vector, with a weight for each token at each position.
+
+    The digit 0 adds nothing, or on a sparse board it would drown the rest.
+    """
 
     def __init__(self, spec: ModelSpec, width: int) -> None:
         super().__init__(spec.max_seq_len * spec.vocab_size, width)
         self.spec = spec
-        nn.init.normal_(self.weight, std=spec.max_seq_len**-0.5)
+        nn.init.normal_(self.weight, std=0.5)
 
     def embed(self, tokens: Tensor, mask: Tensor) -> Tensor:
         """Negative tokens, which labels have off the answer, are left out."""
         index = from_end(mask) * self.spec.vocab_size + tokens.clamp_min(0)
-        present = (mask & (tokens >= 0)).float()
+        present = (mask & (tokens >= 0) & (tokens != ZERO)).float()
         return self.forward(
             present.new_zeros(len(index), self.in_features).scatter_add(1, index, present)
         )
@@ -67,6 +70,7 @@ class Recursion(nn.Module):
         self.supervisions = 1
         self.prompt, self.core = Slots(spec, width), nn.ModuleList(mlp(width, 2) for _ in range(2))
         self.head, self.halt = nn.Linear(width, self.prompt.in_features), nn.Linear(width, 1)
+        nn.init.zeros_(self.head.weight)  # or the core first learns to ignore the prompt
         nn.init.constant_(self.halt.bias, -5)
         self.register_buffer("start", torch.randn(2, 1, width))
         self.register_buffer("age", torch.zeros((), dtype=torch.long))
