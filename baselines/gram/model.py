@@ -14,13 +14,13 @@ from torch.nn import functional as F
 from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission, Trace
 from kit import nn as parts
 
-WIDTH = 256
+WIDTH = 128
 REFINEMENTS = 4
 TRANSITIONS = 3
 SUPERVISIONS = 4  # training steps on each batch; the contract allows 8
 TEST_SUPERVISIONS = 16  # at most
 AVERAGING = 0.999
-LEARNING_RATE = 1e-3
+LEARNING_RATE = 2e-3
 KL_WEIGHT = 0.07  # on the KL per token of the answer
 KL_BALANCE = 0.8
 SAMPLES = 1
@@ -61,7 +61,7 @@ class Gram(parts.Recursion):
 
 
 def build_optimizer(model: nn.Module, spec: OptimizerSpec) -> OptimizerBundle:
-    return parts.deep_supervision(parts.adamw(model, spec, LEARNING_RATE), model, SUPERVISIONS)
+    return parts.deep_supervision(parts.muon(model, spec, LEARNING_RATE), model, SUPERVISIONS)
 
 
 SUBMISSION = Submission(

@@ -22,18 +22,16 @@ from torch.nn import functional as F
 from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission
 from kit import nn as parts
 
-WIDTH = 32
+WIDTH = 48
 BANDS = 8192  # of frequency, each with its own weights
-SCALE = 100.0  # of the logits
-GROWTH = 10.0
-LEARNING_RATE = 0.05
-AMPLITUDE_RATE = 0.1
-WEIGHT_DECAY = 0.1
+PENALTY = 2e-3  # on the square of the amplitudes' sum
+LEARNING_RATE = 0.1
+WEIGHT_DECAY = 0.0
+AMPLITUDE_RATE = 0.05
 AMPLITUDE_DECAY = 0.05
-SMOOTHING = 0.0
 CURRICULUM = 0.3  # the share of the budget spent on the shallowest rows alone
 MODULI_PER_STEP = 2
-ROWS_PER_MODULUS = 512
+ROWS_PER_MODULUS = 1024
 MAX_MODULUS = 2**16  # rows with a larger N get a guess
 
 
@@ -64,38 +62,34 @@ class Harmonic(nn.Module):
             rows = rows[:ROWS_PER_MODULUS] if self.training else rows
             rows = rows[loops[rows].argsort(descending=True, stable=True)]
             with torch.autocast(x.device.type, enabled=False):
-                scores = self.iterate(modulus, x[rows], loops[rows])
+                read, write, amplitude = self.circle(modulus)
+                scores = self.iterate(read, write, x[rows], loops[rows])
                 digits[rows] = self.spell(scores)
             if labels is not None:
                 answer = parts.to_number(parts.read_answer(labels, attention_mask, self.places))
                 targets = answer[rows].clamp_max(modulus - 1)
-                losses.append(
-                    F.cross_entropy(scores, targets, reduction="none", label_smoothing=SMOOTHING)
-                )
+                errors = F.cross_entropy(scores, targets, reduction="none")
+                losses.append(errors + PENALTY * amplitude.square())
         logits = parts.write_answer(digits, attention_mask, self.config)
         if labels is not None and not losses:
             losses.append(parts.row_losses(logits, labels))
         return logits, torch.cat(losses).mean() if losses else logits
 
-    def circle(self, size: int) -> tuple[Tensor, ...]:
-        """Both codes of every point, [size, WIDTH] each: a sum of waves is an inverse transform."""
+    def circle(self, size: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Both codes of every point, [size, WIDTH] each, and the total amplitude of their waves."""
         frequencies = torch.arange(1, size // 2 + 1, device=self.codes.device) / size
         bands = (frequencies * 2 * BANDS).round().long()
-        waves = (
-            F.normalize(self.codes[bands], dim=-1)
-            * self.amplitudes[bands].softmax(0)[:, None, None]
-        )
+        amplitudes = 0.03 * self.amplitudes[bands].exp()
+        waves = F.normalize(self.codes[bands], dim=-1) * amplitudes[:, None, None]
         spectrum = torch.view_as_complex(F.pad(waves, (0, 0, 0, 0, 1, 0)).unflatten(-1, (WIDTH, 2)))
-        points: Tensor = torch.fft.irfft(spectrum, size, dim=0, norm="forward")
-        return points.unbind(1)
+        points = torch.fft.irfft(spectrum, size, dim=0, norm="forward")  # sums the waves
+        return points[:, 0], points[:, 1], amplitudes.sum()
 
-    def iterate(self, size: int, x: Tensor, loops: Tensor) -> Tensor:
-        """[rows, size]: each answer's score. Rows come deepest first, and drop out as they end."""
-        read, write = self.circle(size)
-        write = write.T * SCALE * GROWTH ** self.config.progress()
+    def iterate(self, read: Tensor, write: Tensor, x: Tensor, loops: Tensor) -> Tensor:
+        """[rows, N]: each answer's score. Rows come deepest first, and drop out as they end."""
         state, finished = read[x], []
         for running in (len(x) - loops.bincount().cumsum(0))[1:].tolist():
-            scores = state @ write
+            scores = state @ write.T
             finished.append(scores[running:])
             state = self.belief(scores[:running]) @ read
         return torch.cat(finished[::-1])

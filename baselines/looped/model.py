@@ -13,14 +13,14 @@ from torch import Tensor
 from benchmark import ModelSpec, Submission, Trace
 from kit import nn as parts
 
-WIDTH = 64
-HEADS = 8
+WIDTH = 32
+HEADS = 4
 LAYERS = 1
 PRODUCT = False  # for multiplication, where a row needs the product of its operands' lengths
 FIXED_LOOPS = 0  # above 0, every row takes this many: the control
 CURRICULUM = 0.4  # the share of the budget after which the longest rows are admitted
 ROWS_PER_STEP = 64
-LEARNING_RATE = 1e-3
+LEARNING_RATE = 5e-3
 STOP = "known"  # in evaluation; or where it is most confident, by "row" or by "batch"
 SEARCH = 48  # the loops among which confidence chooses
 
@@ -54,7 +54,7 @@ class Looped(parts.Transformer):
 
 SUBMISSION = Submission(
     Looped,
-    partial(parts.adamw, lr=LEARNING_RATE, weight_decay=0.01, hold=CURRICULUM),
+    partial(parts.muon, lr=LEARNING_RATE, weight_decay=0.1, hold=CURRICULUM),
     token_training_loss=parts.own_loss,
     batch_size=640,
     eval_batch_size=1000,

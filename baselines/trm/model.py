@@ -10,13 +10,13 @@ from torch import Tensor, nn
 from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission, Trace
 from kit import nn as parts
 
-WIDTH = 256
+WIDTH = 128
 REFINEMENTS = 4
 TRANSITIONS = 3
 SUPERVISIONS = 4  # training steps on each batch; the contract allows 8
 TEST_SUPERVISIONS = 16  # at most
 AVERAGING = 0.999
-LEARNING_RATE = 1e-3
+LEARNING_RATE = 2e-3
 
 
 class Trm(parts.Recursion):
@@ -36,7 +36,7 @@ def build_model(spec: ModelSpec) -> nn.Module:
 
 
 def build_optimizer(model: nn.Module, spec: OptimizerSpec) -> OptimizerBundle:
-    return parts.deep_supervision(parts.adamw(model, spec, LEARNING_RATE), model, SUPERVISIONS)
+    return parts.deep_supervision(parts.muon(model, spec, LEARNING_RATE), model, SUPERVISIONS)
 
 
 SUBMISSION = Submission(
