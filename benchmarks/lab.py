@@ -20,7 +20,7 @@ SMALL = ("--steps", "20", "--set", "WIDTH=32")
 
 def kit(*arguments: str) -> float:
     began = perf_counter()
-    command = [Path(sys.executable).with_name("kit"), *arguments]
+    command = [str(Path(sys.executable).with_name("kit")), *arguments]
     subprocess.run(command, capture_output=True, check=True)
     return perf_counter() - began
 
@@ -60,7 +60,16 @@ def main() -> None:
         os.environ["KIT_HOME"] = folder
         kit("data", "build", "easy", "hard-practice")
         sweep()
-        kit("grade", "digit_step", *SMALL, "--dataset", "hard-practice", "--no-checks")
+        kit(
+            "grade",
+            "digit_step",
+            *SMALL,
+            "--dataset",
+            "hard-practice",
+            "--no-checks",
+            "--threads",
+            "1",
+        )
         show("report", "1")
         show("report", "1-6", "--png", "charts")
         show("report", "7", "--png", "charts")

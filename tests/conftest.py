@@ -1,11 +1,13 @@
 import ctypes
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
 import psutil
 import pytest
 from helpers import running
+from playwright.sync_api import sync_playwright
 
 from kit.judge.gpu import visible_gpus
 
@@ -22,6 +24,16 @@ def kit_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KIT_HOME", str(home := tmp_path_factory.mktemp("home")))
         yield home
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = (
+        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+    )
+    assert path, "install Chromium, or set CHROMIUM to its path"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 
 
 @pytest.fixture

@@ -13,21 +13,28 @@ SEEN = 0  # where a count starts that training advances
 FORCED = None  # read in evaluation: a token to answer everywhere
 
 
+def squash(hidden):
+    return hidden.tanh()
+
+
 class Looper(nn.Module):
     def __init__(self, spec):
         super().__init__()
         self.config, self.loops, self.seen = spec, LOOPS, SEEN
+        self.squash, self.dice = squash, torch.Generator().manual_seed(0)
         self.embed = nn.Embedding(spec.vocab_size, WIDTH)
         self.head = nn.Linear(WIDTH, spec.vocab_size)
         self.register_buffer("noise", torch.tensor(NOISE))
         self.register_buffer("places", torch.arange(spec.max_seq_len) / 100)
 
     def forward(self, input_ids, attention_mask):
-        logits = self.head(self.embed(input_ids) + self.places[: input_ids.shape[1], None])
+        hidden = self.embed(input_ids) + self.places[: input_ids.shape[1], None]
+        logits = self.head(self.squash(hidden))
         if self.training:
             self.seen += 1
             return logits, None
-        logits = logits + self.noise * torch.randn_like(logits)
+        if self.noise:
+            logits = logits + self.noise * torch.randn(logits.shape, generator=self.dice)
         if FORCED is not None:
             logits[..., FORCED] = 1e4
         lengths = attention_mask.sum(1)

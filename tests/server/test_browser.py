@@ -1,10 +1,8 @@
 """The two journeys, in Chromium. With SCREENSHOTS set to a folder, each page is saved there."""
 
 import os
-import shutil
 import threading
 
-import pytest
 from axe_playwright_python.sync_playwright import Axe
 from contests import (
     FORBIDDEN,
@@ -16,22 +14,12 @@ from contests import (
     listening,
     result,
 )
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from kit.judge.progress import Progress
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1200, "height": 800}
 expect.set_options(timeout=15_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = (
-        os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
-    )
-    assert path, "install Chromium, or set CHROMIUM to its path"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-quic"])
 
 
 class Visit:

@@ -1,0 +1,118 @@
+import json
+import os
+import pickle
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from benches import LOOPER, QUICK, cli, outcome, plan
+from helpers import KIT, running
+
+from kit import lab
+from kit.judge.gpu import Gpu
+from kit.judge.launch import Host
+from kit.judge.result import Check
+from kit.lab import sweeps, workers
+
+HOST = Host(isolation="bubblewrap")
+OPTIONS = ["--dataset", "e1", "--steps", "3", "--no-checks", "--device", "cpu", "--threads", "1"]
+
+
+def test_a_sweep_survives_a_failure_and_an_interrupt_and_writes_the_winner(
+    own_home, leaves_nothing
+):
+    """99 is no token, and 9 waits in silence."""
+    waits = b"import time\nif FORCED == 9:\n    time.sleep(600)\n"
+    Path("model.py").write_bytes(source := LOOPER.read_bytes() + waits)
+    command = [*KIT, "sweep", "--set", "FORCED=99,8,9,0", *OPTIONS]
+    default = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **default) as process:
+        while "[2/4]" not in (line := process.stderr.readline()):
+            assert line
+        while len(family := psutil.Process(process.pid).children(recursive=True)) < 4:
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(30), "Traceback" in process.stderr.read()) == (130, False)
+    assert not running(family)
+    assert [run.status for run in lab.runs()] == ["unfinished", "scored", "failed"]
+
+    swept = json.loads(cli("sweep", "--set", "FORCED=99,0,8", *OPTIONS, "--json").stdout)
+    assert (swept["resumed"], len(lab.runs(sweep=swept["id"]))) == (2, 4)
+    assert [standing["constants"]["FORCED"] for standing in swept["standings"]] == ["8", "0", "99"]
+    assert swept["leads"][0]["difference"] == swept["winner"]["accuracy"] > 0
+    assert Path("model-best.py").read_bytes() == source.replace(b"FORCED = None", b"FORCED = 8")
+    assert Path("model.py").read_bytes() == source
+    assert "1 failed" in cli("sweep", "--set", "FORCED=99,0,8", *OPTIONS).stdout
+
+
+def test_trials_at_once_are_held_to_cores_of_their_own(own_home):
+    jobs, before = min(2, len(workers.physical_cores())), os.sched_getaffinity(0)
+    Path("model.py").write_bytes(LOOPER.read_bytes() + b"import os\nprint(os.sched_getaffinity(0))")
+    lab.sweep(datasets="e1", seeds=jobs, jobs=jobs, **QUICK)
+    used = [cpu for run in lab.runs() for cpu in eval(run.result.output.split("\n")[0])]
+    assert len(used) == len(set(used)) >= jobs
+    assert os.sched_getaffinity(0) == before
+
+
+def test_every_gpu_gets_a_worker_and_an_equal_share_of_whole_cores():
+    gpus = [Gpu("H100", f"GPU-{number}", number) for number in range(3)]
+    cores, host = [frozenset({n, n + 7}) for n in range(7)], Host(isolation="none", gpu=gpus[0])
+    made = workers.divide(host, gpus, cores, None)
+    assert [worker.host.gpu for worker in made] == gpus
+    assert [core for worker in made for core in worker.cores] == cores[:6]
+    assert len(workers.divide(host, gpus, cores[:2], None)) == 2
+    assert len(workers.divide(HOST, [None], cores, None)) == 1
+    with pytest.raises(lab.UsageError, match="from 1 to 7"):
+        workers.divide(HOST, [None], cores, 8)
+
+
+def test_a_worker_may_be_anywhere_that_a_pickle_can_go(own_home):
+    def far(trial, listener):
+        return pickle.loads(pickle.dumps(outcome(pickle.loads(pickle.dumps(trial)))))
+
+    runs = workers.run_all([plan(seed=seed) for seed in range(5)], [far, far])
+    assert sorted((run.seed, run.status) for run in runs) == [(n, "scored") for n in range(5)]
+
+
+def test_a_winner_that_breaks_a_rule_gives_way(own_home):
+    swept = sweeps.Sweep(id="", check=Check(status="passed"))
+    ranked = [
+        (sweeps.Standing(constants={}, accuracy=accuracy, datasets=[]), plan(source).trial.job)
+        for accuracy, source in [(0.9, b"import socket"), (0.5, b"X = 1")]
+    ]
+    assert sweeps._crown(swept, ranked, b"X = 1", HOST) == b"X = 1"
+    assert (swept.winner.accuracy, ranked[0][0].check.status) == (0.5, "rejected")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"constants": {"WIDHT": [1]}}, "Did you mean WIDTH"),
+        ({"constants": {"WIDTH": 64}}, "a list of values"),
+        ({"constants": {"WIDTH": range(200), "LOOPS": range(200)}}, "40,000 trials"),
+        ({"seeds": 0}, "seeds must be"),
+        ({"seconds": 1, "steps": 1}, "not both"),
+        ({"label": "x" * 201}, "200 characters"),
+        ({"output": LOOPER}, "exists"),
+    ],
+)
+def test_wrong_usage_is_refused_before_any_trial(own_home, options, words):
+    with pytest.raises(lab.UsageError, match=words):
+        lab.sweep(LOOPER, **options)
+    assert lab.runs() == []
+
+
+def test_a_file_that_is_rejected_runs_nothing(own_home):
+    Path("model.py").write_text("import socket\n")
+    done = cli("sweep")
+    assert (done.exit_code, "model.py:1" in done.stdout, lab.runs()) == (1, True, [])
+    done = cli("grade", "--seeds", 3, "--json")
+    assert (done.exit_code, json.loads(done.stdout)["status"], len(lab.runs())) == (
+        1,
+        "rejected",
+        1,
+    )
+    assert "import socket" in lab.report().page.read_text()
