@@ -4,6 +4,7 @@ from rich.console import Console
 
 from kit.cli.common import plain, table
 from kit.cli.results import interval, show_check, show_notes
+from kit.judge.result import Result
 from kit.lab.entries import Comparison, Difference, Summary, spans
 from kit.lab.records import Run
 from kit.lab.sweeps import Standing, Sweep
@@ -22,6 +23,9 @@ def show_summary(console: Console, summary: Summary, runs: list[Run]) -> None:
     console.print("", seeds, "")
     if summary.unscored and summary.seeds:
         show_notes(console, [f"The mean leaves out runs {spans(summary.unscored)}: no score."])
+    results = (run.result for run in runs if isinstance(run.result, Result))
+    show_notes(console, list(dict.fromkeys(note for result in results for note in result.notes)))
+    _show_review(console, summary)
     if summary.seed_interval:
         console.print(f"95% interval over seeds: {interval(summary.seed_interval)}")
     if summary.interval:
@@ -29,6 +33,12 @@ def show_summary(console: Console, summary: Summary, runs: list[Run]) -> None:
         console.print(f"95% interval over {over}: {interval(summary.interval)}")
     ids = spans(summary.runs)
     console.print(f"Recorded as runs {ids}. Their charts: kit report {ids}", style="dim")
+
+
+def _show_review(console: Console, summary: Summary) -> None:
+    if runs := summary.in_review:
+        see = f"`kit runs show {runs[0]}` says why"
+        show_notes(console, [f"The checks would send runs {spans(runs)} to an organiser; {see}."])
 
 
 def outcome(run: Run) -> str:
@@ -86,6 +96,9 @@ def show_sweep(console: Console, name: str, sweep: Sweep) -> None:
         }[lead.exceeds_noise]
         points, bounds = _points(lead)
         console.print(plain(f"Against the next on {lead.dataset}: {points} ({bounds}), {verdict}."))
+        show_notes(console, lead.notes)
+    for summary in sweep.winner.datasets if sweep.winner else ():
+        _show_review(console, summary)
     if sweep.output:
         console.print(plain(f"Wrote the winner to {sweep.output}"), style="bold green")
     else:

@@ -80,8 +80,8 @@ def grade(
         status = failure.status if failure else "scored"
         print_json({"status": status, **summary.model_dump(), "results": list(map(_json, runs))})
     else:
-        if failure or runs[0].result.findings:
-            show(console(), name, (failure or runs[0]).result)
+        if failure:
+            show(console(), name, failure.result)
         show_summary(console(), summary, runs)
     raise typer.Exit(1 if failure else 0)
 

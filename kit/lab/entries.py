@@ -27,6 +27,7 @@ class Summary(BaseModel):
     runs: list[int]
     seeds: list[int]  # those that were scored, over which the figures are
     unscored: list[int]  # runs
+    in_review: list[int]  # runs that an organiser would have to read
     accuracy: float | None = None
     deviation: float | None = None  # between seeds
     seed_interval: Interval | None = None  # over seeds, for these rows
@@ -107,6 +108,7 @@ def summarise(choice: Choice) -> Summary:
         runs=[run.id for run in runs],
         seeds=[run.seed for run in scored],
         unscored=[run.id for run in runs if run.status != "scored"],
+        in_review=[run.id for run in scored if run.verdict == "review"],
     )
     if accuracies := [run.accuracy or 0 for run in scored]:
         summary.accuracy = fmean(accuracies)

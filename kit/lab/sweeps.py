@@ -21,6 +21,7 @@ from pydantic import BaseModel
 
 from kit.errors import UsageError
 from kit.judge.check import check
+from kit.judge.grade import require_isolation
 from kit.judge.job import DEFAULT_SEED, Job
 from kit.judge.launch import Host
 from kit.judge.result import Check
@@ -97,6 +98,7 @@ def sweep(
         trial = Trial(job=Job(dataset=data, **shared), keep=keep, trace=trace, reveal=reveal)
         if not trial.open:
             raise UsageError(f"{data.name} is secret: sweep on hard-practice, or pass --reveal")
+        require_isolation(trial.job, host)
         bases.append(Plan(trial=trial, file=str(file), place=place, label=label, sweep=swept.id))
     grid = [[varied(base, setting) for base in bases] for setting in settings]
     # Seed by seed, so that a sweep cut short has tried every setting.

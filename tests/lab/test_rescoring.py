@@ -27,7 +27,8 @@ def test_longer_prompts_a_buffer_and_another_seed(trained):
     assert noisy.setting.info.max_seq_len > trained.setting.info.max_seq_len
     other = lab.rescore(noisy, seed=1, threads=1)
     assert (other.parent, other.digest, other.sha256) == (trained.id, noisy.digest, noisy.sha256)
-    assert np.mean(noisy.rows["test"].predicted.ids == other.rows["test"].predicted.ids) < 0.2
+    first, second = (run.rows["test"].predicted.ids[:, 0] for run in (noisy, other))
+    assert np.mean(first == second) < 0.2
 
 
 @pytest.mark.parametrize(
