@@ -29,12 +29,22 @@ def runs(
     sha256: Annotated[str | None, typer.Option(help="The start of the source's hash.")] = None,
     dataset: Annotated[str | None, typer.Option(help="Only runs on this dataset.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**32, help="Only this seed.")] = None,
-    status: Annotated[ledger.Status | None, typer.Option(case_sensitive=False)] = None,
+    status: Annotated[
+        ledger.Status | None,
+        typer.Option(
+            case_sensitive=False, metavar="WORD", help="scored, rejected, failed or unfinished."
+        ),
+    ] = None,
     sweep: Annotated[str | None, typer.Option(help="The start of a sweep's id.")] = None,
     best: Annotated[bool, typer.Option("--best", help="By accuracy, not newest first.")] = False,
     limit: Annotated[
         int | None,
-        typer.Option(min=1, max=10**9, show_default=f"{SHOWN} in a table, all in CSV or JSON"),
+        typer.Option(
+            min=1,
+            max=10**9,
+            help="At most this many.",
+            show_default=f"{SHOWN} in a table, all in CSV or JSON",
+        ),
     ] = None,
     csv: Annotated[bool, typer.Option("--csv", help="Print CSV on stdout.")] = False,
     json: Json = False,

@@ -162,7 +162,7 @@ def compare(first: Choice, second: Choice) -> Comparison:
 
 
 def rights(runs: Sequence[Run]) -> dict[str, Array]:
-    """[seeds, rows] for each scored split. None on a secret tier."""
+    """[seeds, rows] for each scored split. Empty on a secret tier."""
     result = runs[0].result
     splits = result.splits if isinstance(result, Result) else {}
     return {split: np.stack([run.rows[split].right for run in runs]) for split in splits}

@@ -35,8 +35,8 @@ def _draw(axes: Axes, view: View) -> None:
     if view.y == "loss":
         return drawing.losses(axes, [(f"C{line.colour}", line.points) for line in view.lines])
     xs = sorted({x for line in view.lines for x, _ in line.points}.union(view.trained or ()))
-    # Depths double, so they are set out evenly.
-    places = {x: x if view.trained is None else place for place, x in enumerate(xs)}
+    even = view.trained is not None or len(xs) <= MAX_TICKS  # depths and sizes tend to double
+    places = {x: place if even else x for place, x in enumerate(xs)}
     for line in view.lines:
         axes.plot(
             [places[x] for x, _ in line.points],
@@ -49,7 +49,7 @@ def _draw(axes: Axes, view: View) -> None:
         )
     for depth in view.trained or ():
         axes.axvspan(places[depth] - 0.5, places[depth] + 0.5, color=GREY, alpha=0.15, linewidth=0)
-    if view.trained is None and len(xs) > MAX_TICKS:
+    if not even:
         drawing.whole_numbers(axes)
     else:
         shown = xs[:: -(-len(xs) // MAX_TICKS)]

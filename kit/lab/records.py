@@ -61,8 +61,13 @@ class Answers(Rows):
     right: Array  # [rows], bool
 
     def texts(self) -> list[tuple[str, str, str]]:
-        """Each row's prompt, right answer and predicted answer."""
-        return list(zip(*map(to_texts, (self.prompts, self.answers, self.predicted)), strict=True))
+        """Each row's prompt, right answer and predicted answer. `_` is the padding token."""
+        return list(zip(*map(_written, (self.prompts, self.answers, self.predicted)), strict=True))
+
+
+def _written(tokens: Tokens) -> list[str]:
+    texts = zip(to_texts(tokens), tokens.lengths.tolist(), strict=True)
+    return [text.replace("\0", "_").ljust(length, "_") for text, length in texts]
 
 
 @dataclass(frozen=True, kw_only=True)
