@@ -15,7 +15,7 @@ from kit import lab
 from kit.lab import ledger
 
 RUNS, REPEATS, TRIALS = 10_000, 3, 6
-SMALL = ("--steps", "20", "--set", "WIDTH=32")
+SMALL = ("--steps", "20", "--set", "WIDTH=32", "--threads", "1")
 
 
 def kit(*arguments: str) -> float:
@@ -60,16 +60,7 @@ def main() -> None:
         os.environ["KIT_HOME"] = folder
         kit("data", "build", "easy", "hard-practice")
         sweep()
-        kit(
-            "grade",
-            "digit_step",
-            *SMALL,
-            "--dataset",
-            "hard-practice",
-            "--no-checks",
-            "--threads",
-            "1",
-        )
+        kit("grade", "digit_step", *SMALL, "--dataset", "hard-practice", "--no-checks")
         show("report", "1")
         show("report", "1-6", "--png", "charts")
         show("report", "7", "--png", "charts")

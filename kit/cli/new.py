@@ -7,20 +7,9 @@ import typer
 
 from kit.cli.common import plain
 from kit.errors import UsageError
+from kit.lab.inputs import baseline_names, find_baseline
 
 STRONGEST = "digit_step"
-
-
-def find_baseline(name: str) -> Path | None:
-    from kit import paths
-
-    return paths.baselines().get(name.lower().replace("-", "_"))
-
-
-def baseline_names() -> str:
-    from kit import paths
-
-    return ", ".join(paths.baselines())
 
 
 def new(

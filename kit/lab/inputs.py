@@ -30,6 +30,14 @@ def require_whole(**given: int | None) -> None:
             raise UsageError(f"{name} must be an int from {low} to {high:,}, not {value!r}")
 
 
+def find_baseline(name: str) -> Path | None:
+    return paths.baselines().get(name.lower().replace("-", "_"))
+
+
+def baseline_names() -> str:
+    return ", ".join(paths.baselines())
+
+
 def read_source(file: str) -> tuple[str, bytes]:
     """The name to show for it, and enough of it to tell whether it is too long."""
     from kit.checks.source import MAX_SOURCE_BYTES
@@ -67,11 +75,11 @@ def this_host(device: str) -> "tuple[DeviceType | None, Host]":
 def _find(file: str) -> Path:
     if Path(file).is_file():
         return Path(file)
-    if baseline := paths.baselines().get(file.lower().replace("-", "_")):
+    if baseline := find_baseline(file):
         return baseline
     raise UsageError(
         f"no file or baseline is called {file}. "
-        f"`kit new` writes a model.py; the baselines: {', '.join(paths.baselines())}"
+        f"`kit new` writes a model.py; the baselines: {baseline_names()}"
     )
 
 
