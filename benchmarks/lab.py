@@ -15,12 +15,12 @@ from kit import lab
 from kit.lab import ledger
 
 RUNS, REPEATS, TRIALS = 10_000, 3, 6
-SMALL = ("--steps", "20", "--set", "WIDTH=32")
+SMALL = ("--steps", "20", "--set", "WIDTH=32", "--threads", "1")
 
 
 def kit(*arguments: str) -> float:
     began = perf_counter()
-    command = [Path(sys.executable).with_name("kit"), *arguments]
+    command = [str(Path(sys.executable).with_name("kit")), *arguments]
     subprocess.run(command, capture_output=True, check=True)
     return perf_counter() - began
 

@@ -27,6 +27,7 @@ class Summary(BaseModel):
     runs: list[int]
     seeds: list[int]  # those that were scored, over which the figures are
     unscored: list[int]  # runs
+    in_review: list[int]  # runs that an organiser would have to read
     accuracy: float | None = None
     deviation: float | None = None  # between seeds
     seed_interval: Interval | None = None  # over seeds, for these rows
@@ -107,6 +108,7 @@ def summarise(choice: Choice) -> Summary:
         runs=[run.id for run in runs],
         seeds=[run.seed for run in scored],
         unscored=[run.id for run in runs if run.status != "scored"],
+        in_review=[run.id for run in scored if run.verdict == "review"],
     )
     if accuracies := [run.accuracy or 0 for run in scored]:
         summary.accuracy = fmean(accuracies)
@@ -160,7 +162,7 @@ def compare(first: Choice, second: Choice) -> Comparison:
 
 
 def rights(runs: Sequence[Run]) -> dict[str, Array]:
-    """[seeds, rows] for each scored split. None on a secret tier."""
+    """[seeds, rows] for each scored split. Empty on a secret tier."""
     result = runs[0].result
     splits = result.splits if isinstance(result, Result) else {}
     return {split: np.stack([run.rows[split].right for run in runs]) for split in splits}
