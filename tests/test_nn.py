@@ -193,12 +193,12 @@ def test_deep_supervision_carries_the_state_for_as_long_as_it_keeps_the_batch():
     bundle = parts.deep_supervision(OptimizerBundle(None), model, 3)
     prompt = model.prompt.embed(ids, mask)
     learned = [model.learn(prompt, mask, ids)[0] for _ in range(4)]
-    thought = model.think(prompt, mask, 3)
+    thought = model.think(prompt, mask, 3, halting=True)
     assert_close(torch.stack(learned), thought.history[[0, 1, 2, 0]])
     kept = [bundle.should_reuse_batch(BatchReuseContext(n, n, 0.0)) for n in (1, 2, 3)]
     assert (kept, thought.iterations.tolist()) == ([True, True, False], [3, 3])
     nn.init.constant_(model.halt.bias, 50)
-    assert_close(model.think(prompt, mask, 3).logits, thought.history[0])
+    assert_close(model.think(prompt, mask, 3, halting=True).logits, thought.history[0])
     with pytest.raises(ContractError, match="1 to 8"):
         parts.deep_supervision(bundle, model, 16)
 
@@ -227,9 +227,7 @@ def test_guidance_adds_noise_from_the_posterior_only_when_it_has_a_target():
 def test_causality():
     thought, text = torch.randn(2, 4, 3, 5).requires_grad_()
     terms = F.kl_div(thought.log_softmax(-1), text.softmax(-1), reduction="none")
-    found = parts.causality(thought, text)
-    assert_close(found, terms.sum(-1).mean(-1))
-    assert torch.autograd.grad(found.sum(), text, allow_unused=True) == (None,)
+    assert_close(parts.causality(thought, text), terms.sum(-1).mean(-1))
 
 
 def test_minimality_hides_the_input_from_a_reader_that_learns_to_find_it():

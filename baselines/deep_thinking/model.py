@@ -8,63 +8,63 @@ it cannot count them. Together they let it run far longer than it was trained to
 import random
 from functools import partial
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from benchmark import ModelSpec, Submission, Trace
 from kit import nn as parts
 
-WIDTH = 48
-LOOPS = 12
+WIDTH = 32
+LOOPS = 20
 TEST_LOOPS = 100
 RECALL = True
-PROGRESSIVE = 0.5  # that loss's share; the rest is on the answer after every loop has run
-LEARNING_RATE = 2e-3
+PROGRESSIVE = 0.9  # that loss's share; the rest is on the answer after every loop has run
+LEARNING_RATE = 4e-3
 
 
-def convolution(inputs: int = WIDTH) -> nn.Conv1d:
-    return nn.Conv1d(inputs, WIDTH, 3, padding=1, bias=False)
+def neighbours(values: Tensor) -> Tensor:
+    """Each position beside the two next to it, so that a linear layer is a convolution."""
+    return F.pad(values, (0, 0, 1, 1)).unfold(1, 3, 1).flatten(2)
 
 
 class DeepThinking(nn.Module):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         self.config = spec
-        self.project, self.recall = (convolution(spec.vocab_size + n) for n in (0, WIDTH))
-        self.block = nn.Sequential(convolution(), nn.ReLU(), convolution())
+        self.project, self.recall = (nn.Linear(3 * spec.vocab_size, WIDTH) for _ in range(2))
+        self.convolution, self.mlp = nn.Linear(3 * WIDTH, WIDTH), parts.mlp(WIDTH, 2)
         self.head = nn.Linear(WIDTH, spec.vocab_size)
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor | None = None
     ) -> tuple[Tensor, Tensor | Trace]:
-        real = attention_mask[:, None]
-        prompt = F.one_hot(input_ids, self.config.vocab_size).mT.float() * real
-        states = [self.project(prompt).relu() * real]
+        real = attention_mask[..., None]
+        prompt = neighbours(F.one_hot(input_ids, self.config.vocab_size).float() * real)
+        states, recalled = [self.project(prompt) * real], self.recall(prompt) * RECALL
         for _ in range(TEST_LOOPS if labels is None else LOOPS):
-            states.append(self.think(states[-1], prompt, real))
-        logits = self.head(states[-1].mT)
+            states.append(self.think(states[-1], recalled, real))
+        logits = self.head(states[-1])
         if labels is None:
-            return logits, Trace([self.head(state.mT) for state in states[1:]])
+            return logits, Trace([self.head(state) for state in states[1:]])
 
         loss = (1 - PROGRESSIVE) * parts.row_losses(logits, labels)
         if PROGRESSIVE:
             state = states[skipped := random.randrange(LOOPS)].detach()
             for _ in range(random.randint(1, LOOPS - skipped)):
-                state = self.think(state, prompt, real)
-            loss = loss + PROGRESSIVE * parts.row_losses(self.head(state.mT), labels)
+                state = self.think(state, recalled, real)
+            loss = loss + PROGRESSIVE * parts.row_losses(self.head(state), labels)
         return logits, loss.mean()
 
-    def think(self, state: Tensor, prompt: Tensor, real: Tensor) -> Tensor:
-        state = self.recall(torch.cat([state, prompt * RECALL], 1)) * real
-        return torch.relu(state + self.block(state)) * real
+    def think(self, state: Tensor, recalled: Tensor, real: Tensor) -> Tensor:
+        state = self.convolution(neighbours(state)) + recalled  # one convolution over both
+        return F.rms_norm(state + self.mlp(state), [WIDTH]) * real
 
 
 SUBMISSION = Submission(
     DeepThinking,
-    partial(parts.adamw, lr=LEARNING_RATE),
+    partial(parts.muon, lr=LEARNING_RATE),
     token_training_loss=parts.own_loss,
-    batch_size=128,
+    batch_size=64,
     eval_batch_size=1000,
     forward_takes_labels=True,
 )

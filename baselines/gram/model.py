@@ -17,11 +17,12 @@ from kit import nn as parts
 WIDTH = 128
 REFINEMENTS = 4
 TRANSITIONS = 3
-SUPERVISIONS = 4  # training steps on each batch; the contract allows 8
-TEST_SUPERVISIONS = 16  # at most
+SUPERVISIONS = 2  # training steps on each batch; the contract allows 8
+TEST_SUPERVISIONS = 16
+HALTING = False  # stop sooner where the model thinks that it is right
 AVERAGING = 0.999
-LEARNING_RATE = 2e-3
-KL_WEIGHT = 0.07  # on the KL per token of the answer
+LEARNING_RATE = 4e-3
+KL_WEIGHT = 2.0  # on the KL per token of the answer
 KL_BALANCE = 0.8
 SAMPLES = 1
 CHOICE = "vote"  # or "value"
@@ -50,7 +51,10 @@ class Gram(parts.Recursion):
         ).mean()
 
     def sample(self, prompt: Tensor, mask: Tensor, slots: Tensor) -> tuple[Tensor, Trace]:
-        runs = [self.think(prompt, mask, TEST_SUPERVISIONS, self.guidance) for _ in range(SAMPLES)]
+        runs = [
+            self.think(prompt, mask, TEST_SUPERVISIONS, HALTING, self.guidance)
+            for _ in range(SAMPLES)
+        ]
         logits = torch.stack([run.logits for run in runs])
         values = self.value(torch.stack([run.high for run in runs]))[..., 0]
         chosen = {

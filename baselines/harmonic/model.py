@@ -13,7 +13,6 @@ and to read the numerals, so it cannot reach large moduli, new primes or Hard's 
 """
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,11 +23,9 @@ from kit import nn as parts
 
 WIDTH = 48
 BANDS = 8192  # of frequency, each with its own weights
-PENALTY = 2e-3  # on the square of the amplitudes' sum
+SHARPNESS = 0.2  # the logits' scale, as a share of N. Near 1 it would be enough to memorise
 LEARNING_RATE = 0.1
-WEIGHT_DECAY = 0.0
-AMPLITUDE_RATE = 0.05
-AMPLITUDE_DECAY = 0.05
+WEIGHT_DECAY = 0.1  # it also lets a frequency that lost its amplitude come back
 CURRICULUM = 0.3  # the share of the budget spent on the shallowest rows alone
 MODULI_PER_STEP = 2
 ROWS_PER_MODULUS = 1024
@@ -62,31 +59,30 @@ class Harmonic(nn.Module):
             rows = rows[:ROWS_PER_MODULUS] if self.training else rows
             rows = rows[loops[rows].argsort(descending=True, stable=True)]
             with torch.autocast(x.device.type, enabled=False):
-                read, write, amplitude = self.circle(modulus)
-                scores = self.iterate(read, write, x[rows], loops[rows])
+                scores = self.iterate(modulus, x[rows], loops[rows])
                 digits[rows] = self.spell(scores)
             if labels is not None:
                 answer = parts.to_number(parts.read_answer(labels, attention_mask, self.places))
                 targets = answer[rows].clamp_max(modulus - 1)
-                errors = F.cross_entropy(scores, targets, reduction="none")
-                losses.append(errors + PENALTY * amplitude.square())
+                losses.append(F.cross_entropy(scores, targets, reduction="none"))
         logits = parts.write_answer(digits, attention_mask, self.config)
         if labels is not None and not losses:
             losses.append(parts.row_losses(logits, labels))
         return logits, torch.cat(losses).mean() if losses else logits
 
-    def circle(self, size: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Both codes of every point, [size, WIDTH] each, and the total amplitude of their waves."""
+    def circle(self, size: int) -> tuple[Tensor, Tensor]:
+        """Both codes of every point, [size, WIDTH] each."""
         frequencies = torch.arange(1, size // 2 + 1, device=self.codes.device) / size
         bands = (frequencies * 2 * BANDS).round().long()
-        amplitudes = 0.03 * self.amplitudes[bands].exp()
+        amplitudes = self.amplitudes[bands].softmax(0)
         waves = F.normalize(self.codes[bands], dim=-1) * amplitudes[:, None, None]
         spectrum = torch.view_as_complex(F.pad(waves, (0, 0, 0, 0, 1, 0)).unflatten(-1, (WIDTH, 2)))
         points = torch.fft.irfft(spectrum, size, dim=0, norm="forward")  # sums the waves
-        return points[:, 0], points[:, 1], amplitudes.sum()
+        return points[:, 0], points[:, 1] * SHARPNESS * size
 
-    def iterate(self, read: Tensor, write: Tensor, x: Tensor, loops: Tensor) -> Tensor:
+    def iterate(self, size: int, x: Tensor, loops: Tensor) -> Tensor:
         """[rows, N]: each answer's score. Rows come deepest first, and drop out as they end."""
+        read, write = self.circle(size)
         state, finished = read[x], []
         for running in (len(x) - loops.bincount().cumsum(0))[1:].tolist():
             scores = state @ write.T
@@ -108,12 +104,8 @@ class Harmonic(nn.Module):
 
 def build_optimizer(model: Harmonic, spec: OptimizerSpec) -> OptimizerBundle:
     torch.set_flush_denormal(True)  # most amplitudes end near zero, where a CPU is slow
-    groups: list[dict[str, Any]] = [
-        {"params": [model.codes, model.guess]},
-        {"params": [model.amplitudes], "lr": AMPLITUDE_RATE, "weight_decay": AMPLITUDE_DECAY},
-    ]
     optimizer = torch.optim.AdamW(
-        groups, LEARNING_RATE, (0.9, 0.99), 1e-12, WEIGHT_DECAY, fused=True
+        model.parameters(), LEARNING_RATE, (0.9, 0.99), 1e-12, WEIGHT_DECAY, fused=True
     )
     return OptimizerBundle(optimizer, parts.Schedule(optimizer, spec, warmup=0, hold=0.6))
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from benchmark import ModelSpec, Submission, Trace
 from kit import nn as parts
 
-WIDTH = 64
+WIDTH = 48
 HEADS = 4
 LOOPS = 6
 LEARNING_RATE = 3e-3

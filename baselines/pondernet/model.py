@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from benchmark import ModelSpec, Submission, Trace
 from kit import nn as parts
 
-WIDTH = 64
+WIDTH = 32
 HEADS = 4
 LOOPS = 8  # at most
 PRIOR = 0.2  # the chance of halting at each loop
 BETA = 0.01
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 4e-3
 
 
 class PonderNet(parts.UniversalTransformer):
@@ -40,9 +40,9 @@ class PonderNet(parts.UniversalTransformer):
 
 SUBMISSION = Submission(
     PonderNet,
-    partial(parts.adamw, lr=LEARNING_RATE),
+    partial(parts.muon, lr=LEARNING_RATE),
     token_training_loss=parts.own_loss,
-    batch_size=128,
+    batch_size=64,
     eval_batch_size=1000,
     forward_takes_labels=True,
     cuda_graph=True,

@@ -57,8 +57,7 @@ class Rest(nn.Module):
         losses, tokens = parts.row_losses(logits, labels[rows]), [x, *history.argmax(-1)]
         for t in range(1, loops):
             thought, decoded = thoughts[t], history[t - 1]
-            with torch.no_grad():
-                given_text = self.head(self.step(self.embed(tokens[t]), n))
+            given_text = self.head(self.step(self.embed(tokens[t]), n))
             terms = (
                 CAUSALITY * parts.causality(history[t], given_text)
                 + MINIMALITY * self.minimality(thought, decoded, tokens[t], tokens[t - 1])

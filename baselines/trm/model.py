@@ -13,10 +13,11 @@ from kit import nn as parts
 WIDTH = 128
 REFINEMENTS = 4
 TRANSITIONS = 3
-SUPERVISIONS = 4  # training steps on each batch; the contract allows 8
-TEST_SUPERVISIONS = 16  # at most
+SUPERVISIONS = 2  # training steps on each batch; the contract allows 8
+TEST_SUPERVISIONS = 16
+HALTING = True  # stop sooner where the model thinks that it is right
 AVERAGING = 0.999
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 4e-3
 
 
 class Trm(parts.Recursion):
@@ -25,7 +26,9 @@ class Trm(parts.Recursion):
     ) -> tuple[Tensor, Tensor | Trace]:
         prompt = self.prompt.embed(input_ids, attention_mask)
         if labels is None:
-            logits, _, used, history = self.think(prompt, attention_mask, TEST_SUPERVISIONS)
+            logits, _, used, history = self.think(
+                prompt, attention_mask, TEST_SUPERVISIONS, HALTING
+            )
             return logits, Trace(history.unbind(), used)
         logits, _, loss = self.learn(prompt, attention_mask, labels)
         return logits, loss

@@ -143,7 +143,7 @@ class Queens(Task):
         kept = list(range(8))
         for _ in range(size):
             kept.pop(below(len(kept)))
-        return _boards()[below(len(_boards()))], kept
+        return boards()[below(len(boards()))], kept
 
     def encode(self, problem: tuple[str, list[int]]) -> tuple[str, str]:
         board, kept = problem
@@ -151,11 +151,11 @@ class Queens(Task):
         return "^" + "".join(rows), board
 
     def judge(self, prompt: str, answer: str, given: str) -> bool:
-        return given in _boards() and ("1", "0") not in zip(prompt[1:], given, strict=False)
+        return given in boards() and ("1", "0") not in zip(prompt[1:], given, strict=False)
 
 
 @cache
-def _boards() -> list[str]:
+def boards() -> list[str]:
     def apart(columns: Sequence[int], slope: int) -> bool:
         return len({column + slope * row for row, column in enumerate(columns)}) == 8
 

@@ -93,15 +93,15 @@ class Recursion(nn.Module):
         return logits, state.high, row_losses(logits, labels).mean() + halting
 
     def think(
-        self, prompt: Tensor, mask: Tensor, steps: int, guide: Guide | None = None
+        self, prompt: Tensor, mask: Tensor, steps: int, halting: bool, guide: Guide | None = None
     ) -> Pondered:
-        """Each row stops once the halting head gives it even odds, or after `steps`."""
+        """Takes `steps`. With `halting`, a row stops once the halting head gives it even odds."""
         state, highs = State(*self.start.expand(-1, len(prompt), -1)), []
         for _ in range(steps):
             state = self.supervision_step(state, prompt, guide)
             highs.append(state.high)
         high = torch.stack(highs)
-        history, used = self.decode(high, mask), first_true(self.halt(high)[..., 0] > 0)
+        history, used = self.decode(high, mask), first_true((self.halt(high)[..., 0] > 0) & halting)
         return Pondered(after(history, used), after(high, used), used, history)
 
     def supervision_step(self, state: State, prompt: Tensor, guide: Guide | None) -> State:

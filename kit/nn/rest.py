@@ -15,7 +15,7 @@ from kit.nn.losses import row_losses
 
 def causality(given_thought: Tensor, given_text: Tensor) -> Tensor:
     """KL(p given the embedded output ‖ p given the thought), of the consumer's two predictions."""
-    log_text = given_text.detach().float().log_softmax(-1)
+    log_text = given_text.float().log_softmax(-1)
     log_thought = given_thought.float().log_softmax(-1)
     return (log_text.exp() * (log_text - log_thought)).sum(-1).mean(-1)
 

@@ -1,0 +1,129 @@
+"""Regenerates the tables in docs/baselines.md and docs/methods.md, and the plot of depth.
+
+python -m benchmarks.results [TABLE...] [--device cuda] [--resume]
+"""
+
+import os
+import re
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks import methods
+from benchmarks.bench import SEEDS, Arm, Bench, Table, markdown, result, spread, with_interval
+from kit import paths
+from kit.lab import Run, plots
+from kit.lab.views import Line, Subject, View
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+DATASETS = "easy", "e1", "e5"
+SHORT_SECONDS = 20
+PLOTTED = "harmonic", "digit_step", "rest", "looped", "transformer"
+
+
+def everything(bench: Bench) -> Table:
+    names = list(paths.baselines())
+    arms = [Arm(n, d, seconds=SHORT_SECONDS, seeds=SEEDS[:1]) for n in names for d in DATASETS]
+    graded = bench.graded(*arms)
+    runs = {(arm.baseline, arm.dataset): found for arm, found in zip(arms, graded, strict=True)}
+    names.sort(key=lambda name: -sum(runs[name, d][0].accuracy or 0 for d in DATASETS))
+    _plot({name: runs[name, "easy"][0] for name in PLOTTED})
+    return [
+        [_hardware(graded[0]), *(f"`{dataset}`" for dataset in DATASETS)],
+        *([f"`{name}`", *(with_interval(runs[name, d]) for d in DATASETS)] for name in names),
+        ["best constant", *(_constant(runs[names[0], dataset]) for dataset in DATASETS)],
+    ]
+
+
+def flagship(bench: Bench) -> Table:
+    arms = [Arm("harmonic", d, seconds=60, checks=True) for d in ("e1", "e2", "e5", "easy")] + [
+        Arm(name, dataset, seconds=60, seeds=SEEDS[:1], checks=True)
+        for name, datasets in {
+            "harmonic": ("m1", "medium", "hard-practice"),
+            "digit_step": ("easy", "hard-practice"),
+        }.items()
+        for dataset in datasets
+    ]
+    graded = bench.graded(*arms)
+    head = "Dataset", "Seeds", "Score", "Constant", "Fresh x", "Certified T", "Verdict"
+    table = [[_hardware(graded[0]), *head]]
+    for arm, runs in zip(arms, graded, strict=True):
+        split = "fresh_x" if "fresh_x" in runs[0].rows else "depth_t_1"
+        ladders = [ladder for run in runs if (ladder := result(run).ladders.get("seen_n"))]
+        table.append(
+            [
+                *(f"`{arm.baseline}`", f"`{arm.dataset}`", str(len(runs))),
+                *(with_interval(runs), _constant(runs)),
+                spread(run.rows[split].right.mean() for run in runs),
+                ", ".join(str(ladder.certified or "none") for ladder in ladders),
+                _distinct(run.verdict for run in runs),
+            ]
+        )
+    return table
+
+
+def _constant(runs: list[Run]) -> str:
+    return spread(result(run).constant or 0 for run in runs)
+
+
+def _hardware(runs: list[Run]) -> str:
+    return _distinct(run.device for run in runs)
+
+
+def _distinct(values: Iterable[str | None]) -> str:
+    return ", ".join(dict.fromkeys(map(str, values)))
+
+
+def _plot(runs: dict[str, Run]) -> None:
+    scored = [Subject(name, colour, [run]) for colour, (name, run) in enumerate(runs.items())]
+    lines = [
+        Line(subject.name, subject.colour, sorted(_by_depth(subject).items())) for subject in scored
+    ]
+    title = "easy: held-out prompts with a trained x"
+    view = View(
+        name="", title=title, caption="", x="Depth T", lines=lines, trained=scored[0].trained
+    )
+    (DOCS / "depth.png").write_bytes(plots.png(view))
+
+
+def _by_depth(subject: Subject) -> dict[float, float]:
+    found = {}
+    for split in ("test", "deeper"):
+        numbers, right = subject.numbers(split), subject.right(split)
+        assert numbers is not None
+        found |= {float(t): float(right[numbers[1] == t].mean()) for t in set(numbers[1])}
+    return found
+
+
+def publish(name: str, table: Table) -> None:
+    """Replaces the table that follows the comment with its name."""
+    marked = re.compile(rf"(<!-- table: {name} -->\n)(\|.*\n)*")
+    (page,) = (page for page in DOCS.glob("*.md") if marked.search(page.read_text()))
+    page.write_text(marked.sub(lambda found: found[1] + markdown(table), page.read_text()))
+
+
+def main(
+    tables: Annotated[list[str] | None, typer.Argument(show_default="all")] = None,
+    device: str = "cpu",
+    workers: Annotated[int, typer.Option(help="Runs at once. On one GPU, give 1.")] = os.cpu_count()
+    or 1,
+    resume: Annotated[bool, typer.Option(help="Reuse the ledger's runs, even if stale.")] = False,
+) -> None:
+    known = {make.__name__: make for make in (*methods.EXPERIMENTS, everything, flagship)}
+    if unknown := set(tables or ()) - set(known):
+        raise typer.BadParameter(f"{', '.join(unknown)}: the tables are {', '.join(known)}")
+    with ThreadPoolExecutor(workers) as pool, ThreadPoolExecutor(len(known)) as experiments:
+        bench = Bench(pool, device, resume)
+        started = {experiments.submit(known[name], bench): name for name in tables or known}
+        try:
+            for done in as_completed(started):
+                publish(started[done], done.result())
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
