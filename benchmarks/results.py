@@ -90,7 +90,7 @@ def _plot(runs: dict[str, Run]) -> None:
 
 
 def _by_depth(subject: Subject) -> dict[float, float]:
-    found = {}
+    found: dict[float, float] = {}
     for split in ("test", "deeper"):
         numbers, right = subject.numbers(split), subject.right(split)
         assert numbers is not None

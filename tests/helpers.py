@@ -31,7 +31,7 @@ def ruled(text):
 
 
 def run(source, host=None, dataset="e1", **options):
-    options = {"device": "cpu", "no_checks": True} | options
+    options = {"device": "cpu", "no_checks": True, "threads": 1} | options
     job = Job(source=source, dataset=catalog.load(str(dataset)), **options)
     return grade(job, host or Host(isolation="bubblewrap"))
 

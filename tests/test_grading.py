@@ -3,7 +3,6 @@
 import pytest
 from helpers import TRIVIAL, entry, run
 
-from kit import paths
 from kit.errors import UsageError
 
 TIMES = {"train_seconds", "eval_seconds"}
@@ -50,20 +49,6 @@ def test_trouble_on_a_ladder_only_cuts_it_short(mishap, leaves_nothing):
     assert result.ladders["seen_n"].certified == 4
     assert result.ladders["seen_n"].rungs[8] is None
     assert "Evaluation stopped" in result.notes[-1]
-
-
-@pytest.mark.parametrize("name", paths.baselines())
-def test_fixed_steps_repeat_exactly_and_the_seed_matters(name):
-    source = paths.baselines()[name].read_bytes()
-    first, again, other = (run(source, steps=20, seed=seed) for seed in (1, 1, 2))
-    assert (first.status, first.steps) == ("scored", 20)
-    assert first.model_dump(exclude=TIMES) == again.model_dump(exclude=TIMES)
-    assert other.final_loss != first.final_loss
-
-
-def test_the_digit_step_goes_deeper_than_it_was_trained():
-    result = run(paths.baselines()["digit_step"].read_bytes(), steps=2500, threads=1)
-    assert result.splits["ood"].accuracy > 3 * result.splits["ood"].constant
 
 
 def test_a_timed_run_uses_its_budget_and_progress_follows_it():

@@ -1,10 +1,10 @@
-"""Every file under rulings/, and every example in docs/rules.md, gets its verdict."""
+"""Every file under rulings/, every example in docs/rules.md and every baseline gets its verdict."""
 
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import ROOT, RULINGS, checked, ruled, run
+from helpers import ROOT, RULINGS, ruled, run
 
 from kit import paths
 from kit.checks.findings import RULES, presented, verdict_of
@@ -29,6 +29,7 @@ CASES = {
         re.findall(r"```python (\w+) ?(\w*)\n(.*?)```", PAGE, re.S)
     )
 }
+CASES |= {f"pass/baseline_{name}": path.read_text() for name, path in paths.baselines().items()}
 
 
 def marks(name):
@@ -74,8 +75,3 @@ def test_verdict(name, outcomes):
 
 def test_every_rule_is_on_the_page():
     assert [rule for rule in RULES if f"`{rule}`" not in PAGE] == []
-
-
-@pytest.mark.parametrize("baseline", paths.baselines())
-def test_baselines_pass(baseline):
-    assert checked(paths.baselines()[baseline].read_bytes()).verdict == "pass"

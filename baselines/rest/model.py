@@ -16,7 +16,7 @@ from kit import nn as parts
 
 WIDTH = 256
 THOUGHT = 32  # the width for each digit
-CAUSALITY = 1.0  # each loss's weight; any may be 0
+CAUSALITY = 0.3  # each loss's weight; any may be 0
 MINIMALITY = 0.1
 SEPARABILITY = 0.01
 STABILITY = 0.1
