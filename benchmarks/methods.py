@@ -13,23 +13,24 @@ SAMPLES = 20
 
 def looped(bench: Bench) -> Table:
     deeper = {"LAYERS": 2, "ROWS_PER_STEP": 32}
-    tasks: dict[str, tuple[int, Constants]] = {
-        "parity": (1500, {}),
-        "copy": (1500, deeper),
-        "binary-sum": (1200, deeper),
-        "addition": (1500, deeper),
-        "multiplication": (1200, deeper | {"PRODUCT": True}),
-        "unique-set": (1200, deeper | {"WIDTH": 64, "LEARNING_RATE": 2e-3}),
+    slower = {"LAYERS": 2, "ROWS_PER_STEP": 48, "CURRICULUM": 0.6}
+    tasks: dict[str, tuple[int, int, Constants]] = {  # the steps, and the most loops in training
+        "parity": (1500, 10, {}),
+        "copy": (1500, 10, deeper),
+        "binary-sum": (1200, 10, deeper),
+        "addition": (2500, 6, slower),
+        "multiplication": (1200, 12, deeper | {"PRODUCT": True}),
+        "unique-set": (2500, 6, slower),
     }
     arms = [
         Arm("looped", task, steps, {**constants, **control})
-        for task, (steps, constants) in tasks.items()
-        for control in ({}, {"FIXED_LOOPS": 10})
+        for task, (steps, loops, constants) in tasks.items()
+        for control in ({}, {"FIXED_LOOPS": loops})
     ]
     runs, table = iter(bench.graded(*arms)), [["Task", "Loops", "n", "1.5 n", "2 n"]]
     for task, known, fixed in zip(tasks, runs, runs, strict=True):
         rules = bench.rescored(known, *({"STOP": by, "SEARCH": 30} for by in ("batch", "row")))
-        names = "known T", "most confident, by batch", "most confident, by row", "always 10"
+        names = "known T", "most confident, by batch", "most confident, by row", "fixed"
         for name, found in zip(names, [known, *rules, fixed], strict=True):
             table.append([task if found is known else "", name, *accuracies(found, *LENGTHS)])
     return table

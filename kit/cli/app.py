@@ -44,7 +44,7 @@ def kit(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """One Layer Deeper: train a model.py in a sandbox and score it. Try: kit grade digit_step"""
+    """One Layer Deeper: train a model.py in a sandbox and score it. Try: kit grade harmonic"""
 
 
 def main() -> None:
