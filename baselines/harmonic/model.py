@@ -2,7 +2,7 @@
 
 A number is a point on a circle of N points, and its features are the harmonics of that circle. The
 step is linear: it mixes the harmonics of x into a code, and scores each possible next x by the same
-kind of code. Every weight belongs to a frequency, none to an x or an N, and all start random.
+kind of code. The codes start random, and each belongs to a frequency, none to an x or an N.
 
 With every harmonic in use it could memorise any table. But they compete for one unit of amplitude,
 and a few strong ones give far sharper answers than many weak ones. So training finds the periods
@@ -10,6 +10,7 @@ that the data has, and those hold for x that it never met.
 
 It learns no multiplication. It needs to see most residues of each period, to score all N answers,
 and to read the numerals, so it cannot reach large moduli, new primes or Hard's disguise.
+For Hard, start from `kit new digit_step`.
 """
 
 import math
@@ -35,6 +36,7 @@ MAX_MODULUS = 2**16  # rows with a larger N get a guess
 class Harmonic(nn.Module):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
+        torch.set_flush_denormal(True)  # most probabilities end near zero, where a CPU is slow
         self.config, self.places = spec, parts.places_of(spec)
         self.codes = nn.Parameter(torch.randn(BANDS + 1, 2, 2 * WIDTH))  # for x, and for the next x
         self.amplitudes = nn.Parameter(torch.zeros(BANDS + 1))
@@ -43,7 +45,7 @@ class Harmonic(nn.Module):
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor | None]:
         n, x, _, depth = parts.read_fields(input_ids, attention_mask, self.places)
         n, x = parts.to_number(n), parts.to_number(x)
         wanted = (x < n) & (n > 1) & (n <= MAX_MODULUS)
@@ -62,13 +64,13 @@ class Harmonic(nn.Module):
                 scores = self.iterate(modulus, x[rows], loops[rows])
                 digits[rows] = self.spell(scores)
             if labels is not None:
-                answer = parts.to_number(parts.read_answer(labels, attention_mask, self.places))
-                targets = answer[rows].clamp_max(modulus - 1)
+                answers = parts.read_answer(labels[rows], attention_mask[rows], self.places)
+                targets = parts.to_number(answers).clamp(0, modulus - 1)
                 losses.append(F.cross_entropy(scores, targets, reduction="none"))
         logits = parts.write_answer(digits, attention_mask, self.config)
-        if labels is not None and not losses:
-            losses.append(parts.row_losses(logits, labels))
-        return logits, torch.cat(losses).mean() if losses else logits
+        if labels is None:
+            return logits, None
+        return logits, torch.cat(losses or [parts.row_losses(logits, labels)]).mean()
 
     def circle(self, size: int) -> tuple[Tensor, Tensor]:
         """Both codes of every point, [size, WIDTH] each."""
@@ -103,7 +105,6 @@ class Harmonic(nn.Module):
 
 
 def build_optimizer(model: Harmonic, spec: OptimizerSpec) -> OptimizerBundle:
-    torch.set_flush_denormal(True)  # most amplitudes end near zero, where a CPU is slow
     optimizer = torch.optim.AdamW(
         model.parameters(), LEARNING_RATE, (0.9, 0.99), 1e-12, WEIGHT_DECAY, fused=True
     )
