@@ -67,8 +67,9 @@ class Bench:
 
     def _once(self, job: Callable[..., Run], name: str, constants: Constants, seed: int) -> Run:
         label = " ".join([name, *(f"{key}={value}" for key, value in constants.items())])
-        if self.resume and (done := lab.runs(label=label, seed=seed, status="scored", limit=1)):
-            return done[0]
+        for run in lab.runs(label=label, seed=seed, status="scored") if self.resume else ():
+            if result(run).device == self.device:
+                return run
         run = job(seed=seed, label=label, device=self.device, threads=1)
         print(f"{label}, seed {seed}: {run.error or run.accuracy}", flush=True)
         return run

@@ -89,8 +89,10 @@ def gram(bench: Bench) -> Table:
         runs, *({"SAMPLES": SAMPLES, "CHOICE": choice} for choice in ("vote", "value"))
     )
     many = spread(_coverage(list(seed)) for seed in zip(*draws, strict=True))
+    (unhalted,) = bench.rescored(trm, {"HALTING": False})
     rows = [
-        ("TRM, any number of samples", trm, spread(_coverage([run]) for run in trm)),
+        ("TRM, halting", trm, spread(_coverage([run]) for run in trm)),
+        ("TRM", unhalted, spread(_coverage([run]) for run in unhalted)),
         ("GRAM, 1 sample", runs, spread(_coverage([run]) for run in runs)),
         (f"GRAM, {SAMPLES} samples, vote", vote, many),
         (f"GRAM, {SAMPLES} samples, value head", value, many),

@@ -48,7 +48,7 @@ def flagship(bench: Bench) -> Table:
         for dataset in datasets
     ]
     graded = bench.graded(*arms)
-    head = "Dataset", "Seeds", "Score", "Constant", "Fresh x", "Certified T", "Verdict"
+    head = "Dataset", "Seeds", "Score", "Constant", "Held-out x", "Certified T", "Verdict"
     table = [[_hardware(graded[0]), *head]]
     for arm, runs in zip(arms, graded, strict=True):
         split = "fresh_x" if "fresh_x" in runs[0].rows else "depth_t_1"

@@ -12,6 +12,9 @@ from playwright.sync_api import sync_playwright
 from kit.judge.gpu import visible_gpus
 
 PR_SET_CHILD_SUBREAPER = 36
+os.environ["OMP_NUM_THREADS"] = (
+    "1"  # tests run two at a time, and torch's threads spin as they wait
+)
 
 
 def pytest_runtest_setup(item):

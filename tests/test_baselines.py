@@ -99,6 +99,7 @@ def test_periods_explain_fresh_x_only_on_small_plain_moduli_with_trained_primes(
 
     assert (reach(7 * 167), reach(7 * 101), reach(11 * 167)) == (1, 2 / 100, 2 / 10)
     assert reach(31 * 37) < 0.01
+    assert reach(167 * 173) == 0
     assert periodic(hard, hard.scored["fresh_x"]) == 0
     large = catalog.load("m4")  # one size in three is small enough
     assert 0.3 < periodic(large, large.scored["test"]) < 0.45

@@ -89,6 +89,13 @@ def test_a_loop_adds_the_input_back_and_a_causal_one_never_looks_ahead():
     assert_close(states[:, 0, :3], states[:, 1, :3])
 
 
+def test_a_universal_loop_is_told_the_positions_and_its_number():
+    model, (ids, mask) = parts.UniversalTransformer(SPEC, width=4, heads=1, layers=1), prompts("10")
+    states, position = model.iterate(ids, mask, 3), model.position.weight[[1, 0]]
+    time = torch.tensor([f(3 / period) for period in (1, 100) for f in (math.sin, math.cos)])
+    assert_close(states[2], model.step(states[1] + position + time, mask))
+
+
 def test_act_stops_past_one_less_epsilon_and_the_last_takes_the_remainder():
     logits = (2 * torch.randn(6, 40) - 2).requires_grad_()
     found = parts.act(logits, 0.01)
@@ -190,17 +197,23 @@ def test_a_supervision_step_has_gradient_through_its_last_transition_only():
 
 def test_deep_supervision_carries_the_state_for_as_long_as_it_keeps_the_batch():
     model, (ids, mask) = parts.Recursion(SPEC, 8, 1, 2), prompts("101=$", "11=$")
+    nn.init.normal_(model.head.weight)
     bundle = parts.deep_supervision(OptimizerBundle(None), model, 3)
     prompt = model.prompt.embed(ids, mask)
     learned = [model.learn(prompt, mask, ids)[0] for _ in range(4)]
     thought = model.think(prompt, mask, 3, halting=True)
     assert_close(torch.stack(learned), thought.history[[0, 1, 2, 0]])
+    assert not learned[0].allclose(learned[1])
     kept = [bundle.should_reuse_batch(BatchReuseContext(n, n, 0.0)) for n in (1, 2, 3)]
     assert (kept, thought.iterations.tolist()) == ([True, True, False], [3, 3])
     nn.init.constant_(model.halt.bias, 50)
     assert_close(model.think(prompt, mask, 3, halting=True).logits, thought.history[0])
     with pytest.raises(ContractError, match="1 to 8"):
         parts.deep_supervision(bundle, model, 16)
+    with pytest.raises(ContractError, match="two passes"):
+        parts.sam(bundle, 0.1)
+    with pytest.raises(ContractError, match="one pass"):
+        parts.deep_supervision(OptimizerBundle(None, backward_passes_per_step=2), model, 2)
 
 
 def test_balanced_kl_has_the_value_of_the_kl_and_splits_its_gradient():

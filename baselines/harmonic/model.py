@@ -4,9 +4,9 @@ A number is a point on a circle of N points, and its features are the harmonics 
 step is linear: it mixes the harmonics of x into a code, and scores each possible next x by the same
 kind of code. The codes start random, and each belongs to a frequency, none to an x or an N.
 
-With every harmonic in use it could memorise any table. But they compete for one unit of amplitude,
-and a few strong ones give far sharper answers than many weak ones. So training finds the periods
-that the data has, and those hold for x that it never met.
+With every harmonic in use it would be a table in another basis. But they compete for one unit of
+amplitude, and a few strong ones give far sharper answers than many weak ones. So training finds the
+periods that the data has, which are N's primes, and those hold for x that it never met.
 
 It learns no multiplication. It needs to see most residues of each period, to score all N answers,
 and to read the numerals, so it cannot reach large moduli, new primes or Hard's disguise.
@@ -30,7 +30,7 @@ WEIGHT_DECAY = 0.1  # it also lets a frequency that lost its amplitude come back
 CURRICULUM = 0.3  # the share of the budget spent on the shallowest rows alone
 MODULI_PER_STEP = 2
 ROWS_PER_MODULUS = 1024
-MAX_MODULUS = 2**16  # rows with a larger N get a guess
+MAX_MODULUS = 2 * BANDS  # rows with a larger N get a guess
 
 
 class Harmonic(nn.Module):

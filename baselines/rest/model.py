@@ -51,7 +51,7 @@ class Rest(nn.Module):
         history = self.head(torch.stack(thoughts[1:]))
         logits = parts.write_answer(parts.after(history, depth), attention_mask[rows], self.config)
         if labels is None:
-            collapse = parts.collapse(thoughts[1], history[0].argmax(-1))
+            collapse = parts.collapse(thoughts[1], x)
             return logits, Trace(iterations=depth, measures={"collapse": collapse})
 
         losses, tokens = parts.row_losses(logits, labels[rows]), [x, *history.argmax(-1)]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from statistics import fmean
 
 import numpy as np
 
@@ -22,7 +21,7 @@ MARGIN = 0.05
 # A small x needs no reduction, and some x of a ladder are states that training passed through, so
 # ladders allow more than the fresh splits.
 UNSEEN_MARGIN = 0.2
-MAX_PERIODIC_MODULUS = 2**16
+MAX_PERIODIC_MODULUS = 2**14
 _ARITHMETIC = ("squaring", "multiplier", "factors", "residue_table")
 _SPLITS = {"fresh_x": "x that training never reached", "unseen_n": "moduli it never trained on"}
 _LADDERS = {"seen_n": ("held-out x", 0.5), "unseen_n": (_SPLITS["unseen_n"], UNSEEN_MARGIN)}
@@ -47,9 +46,9 @@ def _echo(rows: Rows) -> float:
 
 
 def periodic(dataset: Dataset, rows: Rows) -> float:
-    """What a learner of periods, such as the baseline `harmonic`, could score on these rows.
+    """The most that a learner of periods, such as the baseline `harmonic`, could score on the rows.
 
-    It can learn the step modulo each prime of a small trained N, and must guess modulo any other.
+    Where N is small, it can learn the step modulo each prime of a trained N, and guesses the rest.
     """
     plain = Disguise()
     if dataset.info.disguise != plain:
@@ -61,7 +60,8 @@ def periodic(dataset: Dataset, rows: Rows) -> float:
     except ValueError:  # a folder may hold any kind of prompt
         return 0
     learned = math.lcm(*{n for n in trained if 0 < n <= MAX_PERIODIC_MODULUS})
-    return fmean(2 / max(2, n // math.gcd(n, learned) - 1) for n in asked)
+    small = (n for n in asked if 0 < n <= MAX_PERIODIC_MODULUS)
+    return sum(2 / max(2, n // math.gcd(n, learned) - 1) for n in small) / len(asked)
 
 
 def unusual(dataset: Dataset, result: Result) -> Iterator[Finding]:

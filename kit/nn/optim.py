@@ -4,12 +4,13 @@ import copy
 import dataclasses
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from benchmark import Optimizer, OptimizerBundle, OptimizerSpec
+from benchmark import ContractError, Optimizer, OptimizerBundle, OptimizerSpec
 
 
 class Schedule:
@@ -51,15 +52,16 @@ def muon(
     head = getattr(model, "head", None)
     inner = {m.weight for m in model.modules() if isinstance(m, nn.Linear) and m is not head}
     matrices, others = ([p for p in _trained(model) if (p in inner) == side] for side in (1, 0))
-    optimizer = Together(
-        torch.optim.Muon(matrices, lr, weight_decay, adjust_lr_fn="match_rms_adamw"),
-        _adamw(others, lr, weight_decay),
-    )
+    orthogonal = partial(torch.optim.Muon, adjust_lr_fn="match_rms_adamw")
+    groups = (orthogonal, matrices), (_adamw, others)
+    optimizer = Together(*(make(group, lr, weight_decay) for make, group in groups if group))
     return OptimizerBundle(optimizer, Schedule(optimizer, spec, **shape))
 
 
 def sam(bundle: OptimizerBundle, radius: float) -> OptimizerBundle:
     """Sharpness-aware minimisation: the same optimizer, by the gradient at w + radius·g/‖g‖."""
+    if bundle.should_reuse_batch:
+        raise ContractError("SAM's two passes would both move a state kept with the batch")
     optimizer = _Sam(bundle.optimizer, radius)
     return dataclasses.replace(
         bundle,

@@ -134,6 +134,10 @@ def deep_supervision(bundle: OptimizerBundle, model: nn.Module, steps: int) -> O
     """Keeps each batch for that many training steps, with the state of the model's recursion."""
     if not 1 <= steps <= MAX_BATCH_USES:
         raise ContractError(f"a batch can be kept for 1 to {MAX_BATCH_USES} steps, not {steps}")
+    if bundle.backward_passes_per_step > 1:
+        raise ContractError(
+            "deep supervision takes one pass a step, since each pass moves the state"
+        )
     for module in model.modules():
         if isinstance(module, Recursion):
             module.supervisions = steps

@@ -57,15 +57,16 @@ class Stability(nn.Module):
         self.score, self.affine = nn.Linear(width, 1, bias=False), nn.Linear(width, 1)
 
     def forward(self, thought: Tensor, logits: Tensor) -> Tensor:
-        entropy = torch.special.entr(logits.detach().float().softmax(-1)).sum(-1).mean(-1)
+        log_p = logits.detach().float().log_softmax(-1)
+        entropy = -(log_p.exp() * log_p).sum(-1).mean(-1)
         pooled = (self.score(thought).softmax(1) * thought).sum(1)
         return torch.square(self.affine(pooled)[:, 0] - entropy)
 
 
-def collapse(thought: Tensor, output: Tensor) -> Tensor:
-    """A measure: each row's mean cosine to the pooled thoughts of rows with another output."""
+def collapse(thought: Tensor, given: Tensor) -> Tensor:
+    """A measure: each row's mean cosine to the pooled thoughts of rows with another input."""
     pooled = _pooled(thought)
-    return masked_mean(pooled @ pooled.T, (output[:, None] != output).any(-1))
+    return masked_mean(pooled @ pooled.T, (given[:, None] != given).any(-1))
 
 
 def _pooled(thought: Tensor) -> Tensor:

@@ -52,8 +52,8 @@ class Replay:
         with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream()), _never_waiting():
             self.loss = self.run(self.batch)
         self.gradients = [parameter.grad for parameter in self.parameters]
-        if self.budget.readings > readings:
-            self.expires = self.budget.progress() + 1 / RECORDINGS
+        follows = self.budget.readings > readings
+        self.expires = self.budget.progress() + 1 / RECORDINGS if follows else float("inf")
         return self.graph
 
 
