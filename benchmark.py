@@ -116,14 +116,11 @@ class Submission:
     token_training_loss: Callable[[TokenLossBatch], Tensor] | None = None
     _: KW_ONLY
     forward_takes_labels: bool = False  # in training: `labels`, [B, L], -100 off the answer
-    cuda_graph: bool = False  # on CUDA, replay each training pass as a graph
 
     def __post_init__(self) -> None:
         _require_counts(self, "batch_size", "max_steps", "eval_batch_size")
         if self.training_loss is not None and self.token_training_loss is not None:
             raise ContractError("set training_loss or token_training_loss, not both")
-        if self.cuda_graph and self.training_loss is not None:
-            raise ContractError("cuda_graph needs fixed shapes: use token_training_loss instead")
 
 
 def _require_counts(owner: object, *names: str) -> None:

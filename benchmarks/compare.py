@@ -47,9 +47,6 @@ def loop(official: Official, seconds: float, repeats: int, models: list[str]) ->
             if cpu:
                 bare["bare, one thread"].append(float(timed(*command, 1)[1]))
             runs["ours"].append(ours(file, name, device, "--seconds", seconds))
-            if not cpu:
-                replayed = changed(official, file, "cuda_graph=True")
-                runs["ours, replayed"].append(ours(replayed, name, device, "--seconds", seconds))
             for workers in (0, 1, 2) if cpu else (0, 2):
                 run = official.run(file, name, seconds, workers=workers)
                 runs[f"official, {workers} workers"].append(run)

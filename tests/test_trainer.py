@@ -24,7 +24,6 @@ CPU = torch.device("cpu")
 LOSSES = {
     "default": {},
     "flat": {"training_loss": lambda logits, labels, _: F.cross_entropy(logits, labels)},
-    "graph": {"cuda_graph": True},
     "token": {"token_training_loss": lambda b: F.cross_entropy(b.logits.mT, b.labels)},
 }
 
@@ -80,16 +79,6 @@ def test_batches_follow_the_contract(seed):
     assert epochs[0] != epochs[1]
 
 
-def test_batches_for_a_graph_all_have_one_shape():
-    rows = catalog.load("e5").train
-    shapes = {
-        alike: {(b.ids.shape, b.labels.shape) for b in islice(stream, 200)}
-        for alike in (False, True)
-        for stream in [Batches(rows, CPU).stream(2, 0, flat=False, alike=alike)]
-    }
-    assert shapes[True] == {((2, rows.prompts.width), (2, rows.answers.width))} < shapes[False]
-
-
 def padded(rows, filler):
     return [[*row] + [filler] * (max(map(len, rows)) - len(row)) for row in rows]
 
@@ -142,7 +131,7 @@ def test_an_ordinary_cuda_step_does_not_synchronise(loss):
     batches = e1(torch.device("cuda"))
     torch.cuda.set_sync_debug_mode("error")
     try:
-        for batch in islice(batches.stream(512, 0, flat=loss in ("default", "flat")), 200):
+        for batch in islice(batches.stream(512, 0, flat=loss != "token"), 200):
             last = trainer.step(batch)
     finally:
         torch.cuda.set_sync_debug_mode("default")

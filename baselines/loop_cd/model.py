@@ -43,6 +43,4 @@ class LoopCd(parts.Transformer):
         return decoded[DECODING], Trace(history.unbind())
 
 
-SUBMISSION = Submission(
-    LoopCd, partial(parts.adamw, lr=LEARNING_RATE), batch_size=128, cuda_graph=True
-)
+SUBMISSION = Submission(LoopCd, partial(parts.adamw, lr=LEARNING_RATE), batch_size=128)

@@ -59,5 +59,4 @@ SUBMISSION = Submission(
     batch_size=640,
     eval_batch_size=1000,
     forward_takes_labels=True,
-    cuda_graph=True,
 )

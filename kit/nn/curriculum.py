@@ -18,7 +18,7 @@ class Lesson(NamedTuple):
 class Curriculum(nn.Module):
     """Picks `rows` from a larger batch. All depths are admitted after `share` of the budget.
 
-    Its shapes are fixed, so it can be replayed as a CUDA graph. Evaluation gets every row.
+    Evaluation gets every row.
     """
 
     def __init__(self, spec: ModelSpec, *, rows: int, share: float) -> None:
@@ -30,8 +30,7 @@ class Curriculum(nn.Module):
         if not self.training:
             rows = torch.arange(len(steps), device=steps.device)
             return Lesson(rows, torch.ones_like(rows) / len(rows), int(steps.max()))
-        if not (steps.is_cuda and torch.cuda.is_current_stream_capturing()):
-            self.low, self.high = min(self.low, int(steps.min())), max(self.high, int(steps.max()))
+        self.low, self.high = min(self.low, int(steps.min())), max(self.high, int(steps.max()))
         opened = min(1, self.spec.progress() / self.share) if self.share else 1
         loops = int(self.low + (self.high - self.low) * opened)
         rows = (steps > loops).byte().argsort(stable=True)[: self.rows]

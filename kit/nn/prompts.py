@@ -1,6 +1,6 @@
 """Reading a prompt, and putting an answer where the kit looks for it.
 
-Nothing here waits for the device, so all of it can be replayed as a CUDA graph.
+Nothing here waits for the device.
 """
 
 from typing import NamedTuple

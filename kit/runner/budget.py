@@ -23,7 +23,6 @@ class Budget:
         self.seconds = float("inf") if start.exact_steps else start.seconds
         self.max_steps = start.exact_steps or start.max_steps or float("inf")
         self.steps = self._reported_step = 0
-        self.readings = 0  # of the progress
         self._stride = 1
         self.step_seconds = 0.0
         self._graphs = graphs_compiled()
@@ -34,7 +33,6 @@ class Budget:
         return self.steps - self._reported_step
 
     def progress(self) -> float:
-        self.readings += 1
         by_clock = (monotonic() - self.began) / self.seconds
         return min(1.0, max(by_clock, self.steps / self.max_steps))
 

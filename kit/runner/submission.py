@@ -75,8 +75,7 @@ def build_optimizer(
 
 def wants_flat(submission: Submission) -> bool:
     """Whether its batches list their answer tokens flat, which is quicker, or row by row."""
-    by_row = submission.token_training_loss or submission.forward_takes_labels
-    return not (by_row or submission.cuda_graph)
+    return not (submission.token_training_loss or submission.forward_takes_labels)
 
 
 def training_inputs(submission: Submission, batch: Batch) -> dict[str, Tensor]:

@@ -18,7 +18,6 @@ from kit.runner.batches import Batch, Batches
 from kit.runner.budget import Budget, graphs_compiled
 from kit.runner.failure import RunError, blame
 from kit.runner.machine import autocast
-from kit.runner.replay import Replay
 from kit.runner.submission import DEFAULT_BATCH_SIZE, batch_loss, wants_flat
 from kit.runner.threads import ThreadTuner
 
@@ -44,16 +43,12 @@ class Trainer:
         self.custom_loss = submission.training_loss or submission.token_training_loss
         # NaN and infinity survive a sum, so one look now and then misses none of them.
         self.loss_sum = torch.zeros((), device=device)
-        self.run_pass: Callable[[Batch], Tensor] = self._pass
 
     def run(self, batches: Batches, seed: int) -> float:
         """Trains until the budget is spent, and returns the last step's loss."""
         budget = self.budget
-        replayed = self.submission.cuda_graph and batches.device.type == "cuda"
-        if replayed:
-            self.run_pass = Replay(self._pass, self.parameters, budget)
-        size = self._batch_size(len(batches.rows))
-        stream = batches.stream(size, seed, flat=wants_flat(self.submission), alike=replayed)
+        flat = wants_flat(self.submission)
+        stream = batches.stream(self._batch_size(len(batches.rows)), seed, flat=flat)
         self.model.train()
         budget.begin_steps()
         loss, uses = None, 0
@@ -84,7 +79,17 @@ class Trainer:
     def step(self, batch: Batch) -> Tensor:
         bundle, passes = self.bundle, self.bundle.backward_passes_per_step
         for index in range(1, passes + 1):
-            loss = self.run_pass(batch)
+            bundle.optimizer.zero_grad(set_to_none=True)
+            with self.autocast:
+                loss = batch_loss(self.submission, self.model, batch, self.vocab_size)
+            try:
+                loss.backward()
+            except RuntimeError as error:
+                blame(error, self.model.forward)
+                raise
+            self._clip()
+            loss = loss.detach()
+            self.loss_sum.add_(loss)
             if index < passes and bundle.between_backward_passes is not None:
                 context = BackwardPassContext(self.budget.steps, index, passes)
                 with torch.no_grad():
@@ -97,20 +102,6 @@ class Trainer:
         except Exception as error:
             blame(error, self.submission.build_optimizer)
             raise
-        return loss
-
-    def _pass(self, batch: Batch) -> Tensor:
-        self.bundle.optimizer.zero_grad(set_to_none=True)
-        with self.autocast:
-            loss = batch_loss(self.submission, self.model, batch, self.vocab_size)
-        try:
-            loss.backward()
-        except RuntimeError as error:
-            blame(error, self.model.forward)
-            raise
-        self._clip()
-        loss = loss.detach()
-        self.loss_sum.add_(loss)
         return loss
 
     def _clip(self) -> None:
