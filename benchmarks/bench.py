@@ -83,7 +83,7 @@ def result(run: Run) -> Result:
 def spread(values: Iterable[float], scale: float = 100, digits: int = 1) -> str:
     """The mean, and the range where the seeds differ."""
     found = [scale * value for value in values]
-    mean, low, high = (f"{f(found):.{digits}f}" for f in (fmean, min, max))
+    mean, low, high = (f"{f(found):z.{digits}f}" for f in (fmean, min, max))
     return mean if low == high else f"{mean} ({low} to {high})"
 
 
