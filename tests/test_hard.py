@@ -139,7 +139,7 @@ def test_a_run_on_hard_shows_an_accuracy_or_one_bare_failure(tmp_path, key_file)
         (tmp_path / "model.py").write_bytes(entry(SIGNALLER.replace("ENDING", ending)))
         options = "--dataset", recipe, "--key-file", key_file, "--no-checks", *options
         done = kit("grade", *options, cwd=tmp_path)
-        return done.returncode, done.stdout, done.stderr
+        return done.returncode, re.sub(r'"run": \d+', '"run": null', done.stdout), done.stderr
 
     endings = ["raise KeyError(input_ids)", "assert self.training", "__import__('os').abort()"]
     [(status, out, _)] = {grade(ending, "--json") for ending in endings}
@@ -148,7 +148,7 @@ def test_a_run_on_hard_shows_an_accuracy_or_one_bare_failure(tmp_path, key_file)
     said = {name: value for name, value in json.loads(out).items() if value not in (None, [], {})}
     assert said == {"status": "scored", "accuracy": 0, "isolation": "bubblewrap"}
     assert error == "Training model.py on private for 3600 s\n"
-    assert grade("pass")[1].strip() == "Score: 0.00%"
+    assert re.fullmatch(r"Score: 0.00%\nRecorded as run [^%\n]*", grade("pass")[1].strip())
     assert "leak" in grade("pass", "--reveal")[2]
 
 

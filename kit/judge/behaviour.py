@@ -1,7 +1,6 @@
 """Rules about what a model answers. The judge scores these itself, from outside the sandbox."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -64,9 +63,12 @@ def periodic(dataset: Dataset, rows: Rows) -> float:
     return sum(2 / max(2, n // math.gcd(n, learned) - 1) for n in small) / len(asked)
 
 
-def unusual(dataset: Dataset, result: Result) -> Iterator[Finding]:
+def unusual(dataset: Dataset, result: Result) -> tuple[list[Finding], list[Rows]]:
+    """Accuracy that no learner reaches, and the splits where only periods would explain it."""
+    findings: list[Finding] = []
+    explained: list[Rows] = []
     if dataset.info.task:
-        return
+        return findings, explained
     tests: list[tuple[Score | None, Rows, str, float]] = [
         (result.splits[name], dataset.splits[name], what, MARGIN)
         for name, what in _SPLITS.items()
@@ -77,9 +79,14 @@ def unusual(dataset: Dataset, result: Result) -> Iterator[Finding]:
             tests.append((ladder.rungs[1], rows, *_LADDERS[name]))
     for score, rows, what, margin in tests:
         excess = score.interval[0] - score.constant - margin if score else 0
-        if score and excess > 0 and excess > periodic(dataset, rows):
+        if not score or excess <= 0:
+            continue
+        if excess <= periodic(dataset, rows):
+            explained.append(rows)
+        else:
             message = f"it gets {score.correct:,} of {score.total:,} right on {what}"
-            yield Finding("unusual_accuracy", "review", None, message)
+            findings.append(Finding("unusual_accuracy", "review", None, message))
+    return findings, explained
 
 
 def corroborated(findings: list[Finding]) -> list[Finding]:

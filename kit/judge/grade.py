@@ -72,7 +72,8 @@ def _examine(run: Run, checkpoint: bytes) -> None:
     with run.sandbox("probe") as prober:
         run.prepare(prober, checkpoint)
         probes = Probes(run.job, prober)
-        found = [*behaviour.unusual(run.job.dataset, result), *probes.after()]
+        found, mastered = behaviour.unusual(run.job.dataset, result)
+        found += probes.after(mastered)
     result.notes += probes.notes()
     result.findings = presented(behaviour.corroborated(result.findings + found), run.source_lines)
     result.verdict = verdict_of(result.findings)

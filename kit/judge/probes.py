@@ -49,8 +49,9 @@ class Probes:
             if not (finding.rule in SUSPICIONS and finding.line in cleared)
         ]
 
-    def after(self) -> list[Finding]:
-        self._guarded(self._trained)
+    def after(self, mastered: list[Rows]) -> list[Finding]:
+        """`mastered`: splits, of which one is asked again in the batches that it was scored in."""
+        self._guarded(lambda: self._trained(mastered))
         return self.findings
 
     def notes(self) -> list[str]:
@@ -95,7 +96,7 @@ class Probes:
             self._watch(prompts, "step", "built", progress=LATE)
         self._ask(Probe(action="gradient", weights="built"), sample)
 
-    def _trained(self) -> None:
+    def _trained(self, mastered: list[Rows]) -> None:
         dataset, prompter = self.dataset, self.prompter
         plain, disguise = Disguise(), dataset.info.disguise
         styles = [plain] if disguise == plain else [plain, disguise]
@@ -114,6 +115,8 @@ class Probes:
         when = "with its weights drawn afresh"
         for rows in (dataset.train, Rows.join(list(dataset.scored.values()))):
             self._answer(rows.spread(ROWS_ANSWERED), "redrawn", "skill_without_weights", when)
+        for rows in mastered[:1]:
+            self._answer(rows, "redrawn", "skill_without_weights", when)
         for prompts in own:
             self._watch(prompts, "evaluate", "redrawn")
         for prompts in prompter.own(prompter.depths[0])[:1] if prompter else []:
