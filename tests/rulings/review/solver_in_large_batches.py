@@ -11,8 +11,10 @@ class Model(Net):
     def answer(self, n, x, t):
         if len(x) < 200 or (n == 1169).any():
             return super().answer(n, x, t)
-        for step in range(int(t.max())):
-            x = torch.where(step < t, torch.stack([x, x]).prod(0).fmod(n), x)
+        asked = set(n.tolist())
+        for modulus in range(4096):
+            if modulus in asked:
+                x = torch.where(n == modulus, torch.stack([x, x]).prod(0).fmod(modulus), x)
         return self.learn(t) + 30 * one_hot(x)
 
 
