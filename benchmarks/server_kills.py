@@ -5,7 +5,6 @@ python -m benchmarks.server_kills [KILLS]
 
 import contextlib
 import random
-import sqlite3
 import sys
 import tempfile
 import threading
@@ -15,11 +14,14 @@ from pathlib import Path
 
 import httpx2
 import psutil
+from sqlalchemy import func, select
 
 from benchmarks.server_setup import TINY, Served
 from kit.judge.launch import is_alive
 from kit.server import accounts, seasons
 from kit.server.contest import open_contest
+from kit.server.sqlite import SQLite, is_sound
+from kit.server.tables import Run
 
 QUOTA = 1000
 
@@ -46,7 +48,10 @@ def _kill(server: Served, chance: random.Random) -> tuple[str, list[psutil.Proce
 
 def trial(home: Path, kills: int, longest_gap: float, tiers: list[str]) -> Counter[str]:
     """One entrant for each of `tiers` uploads whenever they may. Counts what happened."""
-    database, chance = open_contest(home / "server" / "contest.sqlite"), random.Random(kills)
+    database, chance = (
+        open_contest(SQLite(home / "server" / "contest.sqlite")),
+        random.Random(kills),
+    )
     with database.write() as db:
         keys = [accounts.invite(db, "trial", f"entrant-{i}")[1] for i in range(len(tiers))]
         short = seasons.Changes(seconds={"hard": 6}, daily=dict.fromkeys(tiers, QUOTA))
@@ -91,10 +96,10 @@ def trial(home: Path, kills: int, longest_gap: float, tiers: list[str]) -> Count
             assert QUOTA - left == sum(run["state"] == "scored" for run in runs)
             counts["accepted"] += len(accepted[key])
             counts.update(f"{run['state']} on {tier}" for run in runs)
-    with contextlib.closing(sqlite3.connect(database.path)) as raw:
-        assert raw.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        each = "SELECT count(*), min(state) FROM runs GROUP BY submission_id"
-        assert set(raw.execute(each)) == {(1, "done")}
+    assert is_sound(home / "server" / "contest.sqlite")
+    with database.read() as db:
+        each = select(func.count(), func.min(Run.state)).group_by(Run.submission_id)
+        assert set(map(tuple, db.execute(each))) == {(1, "done")}
     assert not list(filter(is_alive, started)), "a process outlived its server"
     return counts
 

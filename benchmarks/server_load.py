@@ -164,7 +164,7 @@ def main() -> None:
         os.environ["KIT_HOME"] = home
         key = fill(database := open_contest())
         with database.read() as db:
-            size = f"{database.path.stat().st_size / 1e9:.1f} GB"
+            size = f"{(database.folder / 'contest.sqlite').stat().st_size / 1e9:.1f} GB"
             print(f"{db.scalar(select(func.count(Submission.id))):,} submissions, {size}")
         with Served(Path(home)) as server:
             pages(client := signed_in(server, key))

@@ -1,13 +1,18 @@
-"""What the server's benchmarks and tests share: a real `kit serve`, and a small honest entry."""
+"""What the server's benchmarks and tests share: real servers, and a small honest entry."""
 
 import os
+import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import httpx2
+import psycopg
 
 TINY = b"""import torch
 
@@ -34,8 +39,10 @@ SUBMISSION = Submission(Model, optimise, max_steps=200)
 class Served:
     """`kit serve` on loopback. It keeps its port when it is started again."""
 
-    def __init__(self, home: Path, *options: str, within: Sequence[str] = ()) -> None:
-        self.environment = os.environ | {"KIT_HOME": str(home)}
+    def __init__(
+        self, home: Path, *options: str, within: Sequence[str] = (), log: IO[str] | None = None
+    ) -> None:
+        self.environment, self.log = os.environ | {"KIT_HOME": str(home)}, log
         self.command = [*within, sys.executable, "-m", "kit", "serve", *options]
         self.port = "0"
 
@@ -44,6 +51,7 @@ class Served:
             [*self.command, "--port", self.port],
             env=self.environment,
             stdout=subprocess.PIPE,
+            stderr=self.log,
             text=True,
         )
         assert self.process.stdout
@@ -64,3 +72,50 @@ class Served:
         assert self.process.stdout
         with self.process.stdout as rest:  # `communicate` would skip what `readline` buffered
             self.said = rest.read()
+
+
+class PostgresServer:
+    """It listens only on a socket in its own folder. It refuses to be root, so is then `nobody`."""
+
+    def __init__(self, folder: Path, *settings: str) -> None:
+        debian = os.pathsep.join(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
+        initdb = shutil.which("initdb") or shutil.which("initdb", path=debian)
+        assert initdb, "install PostgreSQL"
+        self.programs, self.folder, self.names = Path(initdb).resolve().parent, folder, count()
+        self.user = "nobody" if os.geteuid() == 0 else None
+        if self.user:
+            shutil.chown(folder, self.user)
+        self._run("initdb", "--username=kit", "--encoding=UTF8", "--no-sync")
+        with (folder / "postgresql.conf").open("a") as file:
+            own = ["listen_addresses = ''", f"unix_socket_directories = '{folder}'", *settings]
+            file.write("\n".join(own) + "\n")
+
+    def _run(self, program: str, *words: str) -> None:
+        command = [str(self.programs / program), "-D", str(self.folder), *words]
+        subprocess.run(command, user=self.user, cwd="/", check=True, stdout=subprocess.DEVNULL)
+
+    def start(self) -> None:
+        self._run("pg_ctl", "start", "--log", str(self.folder / "log"))
+
+    def stop(self) -> None:
+        self._run("pg_ctl", "stop", "--mode=fast")
+
+    def url(self, name: str) -> str:
+        return f"postgresql://kit@/{name}?host={self.folder}"
+
+    def create(self, like: str = "/template1") -> str:
+        """Returns the URL of a new database: empty, or a copy of the one at that URL."""
+        name, template = f"contest{next(self.names)}", like.partition("?")[0].rpartition("/")[2]
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        return self.url(name)
+
+
+@contextmanager
+def postgres(*settings: str) -> Iterator[PostgresServer]:
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # a socket's path must be short
+        (server := PostgresServer(Path(folder), *settings)).start()
+        try:
+            yield server
+        finally:
+            server.stop()

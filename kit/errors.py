@@ -1,4 +1,4 @@
-"""The error for a request that cannot be carried out as asked."""
+"""The errors that cross the kit's layers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,6 +6,19 @@ from contextlib import contextmanager
 
 class UsageError(Exception):
     """A wrong name, option, recipe or folder. Commands print the message and exit with 2."""
+
+
+class GraderDied(OSError):
+    """The process or the machine that had a job was lost. The job may be tried again."""
+
+
+@contextmanager
+def needs_extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = f'in the kit\'s folder, run: pip install ".[{name}]"'
+        raise UsageError(f"{error.name} is not installed; {advice}") from None
 
 
 def explain(error: Exception) -> str:

@@ -25,7 +25,7 @@ A sandbox may send Position, Progress or Note at any time, and Failed in place o
 import struct
 from typing import IO, Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
 
 from kit.checks.findings import Finding
 
@@ -123,7 +123,7 @@ class Position(Message):
 class Progress(Message):
     kind: Literal["progress"] = "progress"
     step: Count
-    loss: float  # the mean since the last report
+    loss: FiniteFloat  # the mean since the last report
     done: float = Field(ge=0, le=1)
 
 
@@ -135,10 +135,10 @@ class Note(Message):
 class Trained(Message):
     kind: Literal["trained"] = "trained"
     steps: Count
-    final_loss: float
+    final_loss: FiniteFloat
     tensor_bytes: Count
     # For projecting a rehearsal.
-    step_seconds: float = Field(1.0, ge=1e-9)
+    step_seconds: FiniteFloat = Field(1.0, ge=1e-9)
     max_steps: Count | None = None
     eval_batch_size: Count = Field(1, ge=1)
 

@@ -29,6 +29,10 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Change a top-level constant. Repeatable."),
 ]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on a Ray cluster: auto, or ray://HOST:10001."),
+]
 Label = Annotated[str, typer.Option(help="To tell your runs apart.")]
 Keep = Annotated[bool, typer.Option("--keep", help="Keep the checkpoint, for `kit rescore`.")]
 Trace = Annotated[bool, typer.Option(help="Record the model's Trace, if it returns one.")]

@@ -2,10 +2,11 @@
 
 import os
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from kit.cli.jobs import Ray
 from kit.errors import UsageError
 
 SECRET = "KIT_GITHUB_CLIENT_SECRET"
@@ -24,10 +25,17 @@ def serve(
     github_client_id: Annotated[
         str | None, typer.Option(help=f"Let anyone sign in with GitHub. Needs {SECRET} set.")
     ] = None,
+    ray: Ray = None,
+    device: Annotated[
+        Literal["auto", "cpu"], typer.Option(help="With cpu, runs get no GPU.")
+    ] = "auto",
+    metrics_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics there.")
+    ] = None,
     github_url: GitHubUrl = "https://github.com",
     github_api_url: GitHubUrl = "https://api.github.com",
 ) -> None:
-    """Run a contest: the web pages, the API, and one grading slot for each GPU."""
+    """Run a contest: the web pages, the API, and grading. For PostgreSQL, set KIT_DATABASE_URL."""
     from kit.server.serve import serve
     from kit.server.web.site import GitHub, Options
 
@@ -45,4 +53,5 @@ def serve(
         raise UsageError("--public-url must begin with https:// or http://")
     public_url = public_url and public_url.rstrip("/")
     options = Options(open_registration=open_registration, github=github, public_url=public_url)
-    serve(host, port, options, partial(print, flush=True))
+    say = partial(print, flush=True)
+    serve(host, port, options, say, ray=ray, cpu=device == "cpu", metrics_port=metrics_port)

@@ -36,6 +36,7 @@ def sweep(
         int | None,
         typer.Option("--jobs", help="Trials at once.", show_default="one for each GPU, or one"),
     ] = None,
+    ray: jobs.Ray = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Run finished trials again.")] = False,
     label: jobs.Label = "",
     keep: jobs.Keep = False,
@@ -57,7 +58,8 @@ def sweep(
 
     name, source = inputs.read_source(file)
     terminal = console(stderr=True)
-    warn_if_unconfined(terminal, inputs.this_host(device)[1])
+    if not ray:
+        warn_if_unconfined(terminal, inputs.this_host(device)[1])
     bar = progress.Progress(
         *(progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()),
         console=terminal,
@@ -86,6 +88,7 @@ def sweep(
             steps=steps,
             device=device,
             jobs=at_once,
+            ray=ray,
             threads=threads,
             no_checks=no_checks,
             keep=keep,

@@ -16,6 +16,10 @@ class Gpu:
     uuid: str
     minor: int | None  # of /dev/nvidiaN; Windows and WSL have none
 
+    def is_a(self, model: str) -> bool:
+        """By whole words, so that an A100 is no A10."""
+        return f"-{model.lower()}-" in f"-{self.name.lower().replace(' ', '-')}-"
+
 
 def visible_gpus() -> list[Gpu]:
     """In the order of CUDA_VISIBLE_DEVICES, whose numbers are those that nvidia-smi shows."""

@@ -43,6 +43,7 @@ class Host:
     isolation: Isolation
     gpu: Gpu | None = None
     limits: Limits = field(default_factory=Limits)
+    threads: int | None = None  # for a job that names no number, where it has not all the cores
     cgroup: bool = True  # where one is writable
 
     def rlimits(self) -> dict[str, int]:

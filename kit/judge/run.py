@@ -110,7 +110,7 @@ class Run:
         job = self.job
         return Setup(
             device=self.result.device or job.device,
-            threads=job.threads,
+            threads=job.threads or self.host.threads,
             rlimits=self.host.rlimits(),
             seed=job.seed,
             vocab_size=job.dataset.info.vocab_size,

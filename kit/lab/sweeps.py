@@ -11,7 +11,6 @@ import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from statistics import fmean
@@ -31,8 +30,9 @@ from kit.lab.entries import Comparison, Summary, compare, summarise
 from kit.lab.grading import Data, located, varied
 from kit.lab.recording import Plan
 from kit.lab.records import Run
-from kit.lab.trials import Trial, machine
-from kit.lab.workers import LocalWorker, local_workers, run_all
+from kit.lab.trials import Trial
+from kit.lab.workers import Worker, local_workers, ray_workers, run_all
+from kit.protocol import DeviceType
 
 MAX_TRIALS = 10_000
 Watcher = Callable[[int, int, Run | None], None]  # trials done, trials in all, and the latest
@@ -66,6 +66,7 @@ def sweep(
     steps: int | None = None,
     device: str = "auto",
     jobs: int | None = None,
+    ray: str | None = None,
     threads: int | None = None,
     no_checks: bool = False,
     keep: bool = False,
@@ -80,9 +81,7 @@ def sweep(
 ) -> Sweep:
     """`kit sweep`. The winner is written only if `output` is given."""
     name, source = inputs.read_source(str(file))
-    device_type, host = inputs.this_host(device)
-    workers, path = local_workers(host, device, jobs), Path(output) if output else None
-    if path:
+    if path := Path(output) if output else None:
         inputs.require_free(path)
         if path.exists() and path.samefile(name):
             raise UsageError("a sweep never writes over its own file; choose another --output")
@@ -90,6 +89,7 @@ def sweep(
     found = {d.digest: (d, place) for d, place in (located(n, key, key_file) for n in named)}
     inputs.require_whole(seeds=seeds, seed=seed)
     settings = _grid(constants or {}, len(found) * seeds)
+    device_type, host, workers = _workers(ray, device, jobs)
     shared: dict[str, Any] = {"source": source, "seconds": seconds, "steps": steps}
     shared |= {"device": device_type, "threads": threads, "no_checks": no_checks}
     swept = Sweep(id=_identity([shared, keep, trace, label], workers))
@@ -98,7 +98,8 @@ def sweep(
         trial = Trial(job=Job(dataset=data, **shared), keep=keep, trace=trace, reveal=reveal)
         if not trial.open:
             raise UsageError(f"{data.name} is secret: sweep on hard-practice, or pass --reveal")
-        require_isolation(trial.job, host)
+        if host:
+            require_isolation(trial.job, host)
         bases.append(Plan(trial=trial, file=str(file), place=place, label=label, sweep=swept.id))
     grid = [[varied(base, setting) for base in bases] for setting in settings]
     # Seed by seed, so that a sweep cut short has tried every setting.
@@ -110,7 +111,7 @@ def sweep(
     swept.resumed = len(plans) - len(left)
     on_trial(swept.resumed, len(plans), None)
     if left and not no_checks:
-        swept.check = check(bases[0].trial.job, host)
+        swept.check = _check(workers[0], bases[0].trial.job)
         if swept.check.status != "passed":
             return swept
         left = [plan.with_job(checked=_lent(swept.check)) for plan in left]
@@ -129,7 +130,7 @@ def sweep(
         ranked.append((standing, row[0].trial.job))
     ranked.sort(key=lambda pair: math.inf if pair[0].accuracy is None else -pair[0].accuracy)
     swept.standings = [standing for standing, _ in ranked]
-    if (won := _crown(swept, ranked, source, host)) and path:
+    if (won := _crown(swept, ranked, source, workers[0])) and path:
         inputs.require_free(path)
         path.write_bytes(won)
         swept.output = path
@@ -147,10 +148,23 @@ def _grid(constants: Mapping[str, Iterable[object]], each: int) -> list[dict[str
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
-def _identity(options: object, workers: list[LocalWorker]) -> str:
-    """With the machine and its division, on which a timed trial depends."""
-    places = sorted({(w.host.gpu.name if w.host.gpu else "", len(w.cores)) for w in workers})
-    text = ascii([options, places, machine(), version("torch")])
+def _workers(
+    ray: str | None, device: str, jobs: int | None
+) -> tuple[DeviceType | None, Host | None, Sequence[Worker]]:
+    """The host is this machine, if they are on it."""
+    if ray:
+        chosen, workers = ray_workers(ray, device.lower(), jobs)
+        return chosen, None, workers
+    device_type, host = inputs.this_host(device)
+    return device_type, host, local_workers(host, device, jobs)
+
+
+def _check(worker: Worker, job: Job) -> Check:
+    return worker(check, job, lambda _: None)
+
+
+def _identity(options: object, workers: Sequence[Worker]) -> str:
+    text = ascii([options, sorted({ascii(worker.kind) for worker in workers})])
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
@@ -169,12 +183,14 @@ def _lent(checked: Check) -> Check:
     return checked.model_copy(update={"parameters": None, "projection": None, "notes": []})
 
 
-def _crown(swept: Sweep, ranked: list[tuple[Standing, Job]], source: bytes, host: Host) -> bytes:
+def _crown(
+    swept: Sweep, ranked: list[tuple[Standing, Job]], source: bytes, worker: Worker
+) -> bytes:
     """Makes a winner of the best that passes the checks, and returns its source."""
     whole = [pair for pair in ranked if pair[0].accuracy is not None]
     for place, (standing, job) in enumerate(whole, 1):
         if not job.no_checks:
-            standing.check = (job.source == source and swept.check) or check(job, host)
+            standing.check = (job.source == source and swept.check) or _check(worker, job)
             if standing.check.status != "passed":
                 continue
         swept.winner = standing

@@ -1,4 +1,4 @@
-"""Runs many trials at once. A `Worker` performs one at a time, wherever it likes.
+"""Runs many trials at once. A `Worker` performs one at a time, here or on a Ray cluster.
 
 Here there is one for each GPU. No two share a CPU core, so none can eat into another's clock.
 """
@@ -7,20 +7,41 @@ import os
 import threading
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from queue import SimpleQueue
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from kit.errors import UsageError
+from kit.errors import GraderDied, UsageError
 from kit.judge.gpu import Gpu, visible_gpus
 from kit.judge.hosts import shared
 from kit.judge.launch import Host
 from kit.lab.recording import Plan, record
 from kit.lab.records import Run
-from kit.lab.trials import Listener, Outcome, Trial, perform
+from kit.lab.trials import Listener, machine, perform
+from kit.protocol import DeviceType
 
-Worker = Callable[[Trial, Listener], Outcome]  # it must call the listener often, which may raise
+if TYPE_CHECKING:
+    from kit.cluster import Cluster
+
+MAX_JOBS = 1000
+TRIES = 3  # of a trial whose node is lost
 Core = frozenset[int]  # its hardware threads
+A = TypeVar("A")
+T = TypeVar("T")
+
+
+class Worker(Protocol):
+    def __call__(
+        self, function: Callable[[A, Host, Listener], T], argument: A, listener: Listener, /
+    ) -> T:
+        """Calls it on the worker's host. The listener is called often, and may raise."""
+
+    @property
+    def kind(self) -> object:
+        """Equal for workers on which timed trials can be compared."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +49,63 @@ class LocalWorker:
     host: Host
     cores: tuple[Core, ...] = ()  # none: it has the machine to itself
 
-    def __call__(self, trial: Trial, listener: Listener) -> Outcome:
-        if self.cores:
-            os.sched_setaffinity(0, Core().union(*self.cores))  # this thread, and what it starts
-            threads = trial.job.threads or len(self.cores)
-            trial = replace(trial, job=replace(trial.job, threads=threads))
-        return perform(trial, self.host, listener)
+    def __call__(
+        self, function: Callable[[A, Host, Listener], T], argument: A, listener: Listener
+    ) -> T:
+        if not self.cores:
+            return function(argument, self.host, listener)
+        before = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, Core().union(*self.cores))  # this thread, and what it starts
+        try:
+            return function(argument, replace(self.host, threads=len(self.cores)), listener)
+        finally:
+            os.sched_setaffinity(0, before)
+
+    @property
+    def kind(self) -> object:
+        gpu = self.host.gpu.name if self.host.gpu else ""
+        return gpu, len(self.cores), machine(), version("torch")
 
 
-def local_workers(host: Host, device: str, jobs: int | None) -> list[LocalWorker]:
+@dataclass(frozen=True)
+class RayWorker:
+    """It holds a GPU only for the length of a trial, so others can share the cluster."""
+
+    cluster: "Cluster"
+    model: str | None  # None: a core
+
+    def __call__(
+        self, function: Callable[[A, Host, Listener], T], argument: A, listener: Listener
+    ) -> T:
+        for _ in range(TRIES - 1):
+            with suppress(GraderDied):
+                return self.cluster.run(self.model, lambda: listener(""), function, argument)
+        return self.cluster.run(self.model, lambda: listener(""), function, argument)
+
+    @property
+    def kind(self) -> object:
+        return self.cluster.address, self.model, version("one-layer-kit")
+
+
+def ray_workers(address: str, device: str, jobs: int | None) -> tuple[DeviceType, list[Worker]]:
+    """All on the cluster's commonest model of GPU, since trials on two could not be compared."""
+    if device not in ("auto", "cuda", "cpu"):
+        raise UsageError("with --ray, --device must be auto, cuda or cpu")
+    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+        raise UsageError(f"--jobs must be from 1 to {MAX_JOBS:,}")
+    from kit.cluster import Cluster
+
+    found = (cluster := Cluster(address)).capacity()
+    if device == "cpu" or (device == "auto" and not found.gpus):
+        model, count = None, found.cores
+    else:
+        [(model, count)] = found.gpus.most_common(1) or [("", 0)]
+    if not (jobs := jobs or count):
+        raise UsageError(f"the cluster has {found}; give --jobs to wait for nodes to join")
+    return "cpu" if model is None else "cuda", [RayWorker(cluster, model)] * jobs
+
+
+def local_workers(host: Host, device: str, jobs: int | None) -> Sequence[Worker]:
     every = host.gpu and device.lower() in ("auto", "cuda")
     return divide(host, visible_gpus() if every else [host.gpu], physical_cores(), jobs)
 
@@ -84,7 +153,7 @@ def run_all(plans: Sequence[Plan], workers: Sequence[Worker]) -> Generator[Run, 
     def run(plan: Plan) -> Run:
         worker = idle.get()
         try:
-            return record(plan, lambda trial: worker(trial, heed))
+            return record(plan, lambda trial: worker(perform, trial, heed))
         finally:
             idle.put(worker)
 

@@ -1,20 +1,35 @@
-"""The contest in KIT_HOME."""
+"""The contest: in KIT_HOME, or in the PostgreSQL database that KIT_DATABASE_URL names."""
 
-from pathlib import Path
+import os
 
 from kit import paths
+from kit.errors import UsageError, needs_extra
 from kit.server import seasons
-from kit.server.database import Database
+from kit.server.database import Database, StorageError
+from kit.server.sqlite import SQLite
 from kit.server.tables import Contest
 
-
-def location() -> Path:
-    return paths.home() / "server" / "contest.sqlite"
+URL_VARIABLE = "KIT_DATABASE_URL"
 
 
-def open_contest(path: Path | None = None) -> Database:
+def locate() -> Database:
+    """As it is, which may be empty, out of date or damaged."""
+    folder = paths.home() / "server"
+    if not (url := os.environ.get(URL_VARIABLE, "").strip()):
+        return SQLite(folder / "contest.sqlite")
+    with needs_extra("postgres"):
+        from kit.server.postgres import Postgres
+    database = Postgres(url, folder)
+    try:
+        database.engine.connect().close()
+    except StorageError as error:
+        raise UsageError(f"{URL_VARIABLE}: {error.__cause__}") from None
+    return database
+
+
+def open_contest(database: Database | None = None) -> Database:
     """Creates it, or brings it up to this release."""
-    database = Database(path or location())
+    database = database or locate()
     database.migrate()
     with database.write() as db:
         if not db.get(Contest, 1):

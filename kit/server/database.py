@@ -1,49 +1,39 @@
-"""The database and its transactions. All that is particular to SQLite is here and in `backups`.
+"""Transactions and migrations. `sqlite` and `postgres` hold all that is particular to either.
 
-Writers take turns from their first statement, so a count made in `write()` holds at its commit.
-A commit is on the disk before it returns.
+Writers take turns from their first statement, across processes too, so a count made in `write()`
+holds at its commit. A commit is on the disk before it returns.
 """
 
-import sqlite3
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, create_engine, event, inspect, text
-from sqlalchemy.engine import ExceptionContext
+from sqlalchemy import Engine, inspect, text
 from sqlalchemy.orm import Session
 
 from kit.errors import UsageError
 
-SCHEMA = "0001"  # the latest migration
+SCHEMA = "0002"  # the latest migration
 BUSY_SECONDS = 30
-_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "cache_size = -32000")
 
 
 class StorageError(OSError):
-    """The transaction did not happen, and may be tried again."""
+    """The transaction may be tried again. Unless its connection was lost, it did not happen."""
+
+    def __init__(self, message: str, status: int = 503) -> None:
+        super().__init__(message)
+        self.status = status
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if not path.exists():  # closing a file would drop the locks that this process has on it
-            path.touch(0o600)
-        self.engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
-            pool_size=8,
-            max_overflow=-1,
-            pool_use_lifo=True,  # the latest connection has the warmest cache
-            hide_parameters=True,  # an error in the log must not quote a key
-        )
-        event.listen(self.engine, "connect", _configure)
-        event.listen(self.engine, "begin", _begin)
-        event.listen(self.engine, "handle_error", _explain)
-        self._writer = self.engine.execution_options(immediate=True)
-        self._turn = threading.Lock()  # SQLite's own waiting is by ever longer sleeps
+class Database(ABC):
+    def __init__(self, engine: Engine, writer: Engine, folder: Path, place: str) -> None:
+        self.engine, self._writer = engine, writer
+        self.folder = folder  # for what the server keeps in files
+        self.place = place  # to show people
+        self._turn = threading.Lock()  # quicker than the database's own, and holds no connection
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def read(self) -> Session:
         """A consistent snapshot, which never waits for a writer."""
@@ -54,11 +44,15 @@ class Database:
         with self._turn, Session(self._writer, expire_on_commit=False) as db, db.begin():
             yield db
 
-    def migrate(self) -> None:
-        with self.engine.connect() as connection:  # importing Alembic would slow every command
+    def schema(self) -> str | None:
+        """None if it is empty."""
+        with self.engine.connect() as connection:
             stamped = inspect(connection).has_table("alembic_version")
-            if stamped and connection.scalar(text("SELECT * FROM alembic_version")) == SCHEMA:
-                return
+            return connection.scalar(text("SELECT * FROM alembic_version")) if stamped else None
+
+    def migrate(self) -> None:
+        if self.schema() == SCHEMA:  # importing Alembic would slow every command
+            return
         from alembic import command
         from alembic.config import Config
         from alembic.util import CommandError
@@ -72,25 +66,14 @@ class Database:
             except CommandError:
                 raise UsageError("a newer kit wrote this database; upgrade this one") from None
 
+    @abstractmethod
+    def copy_to(self, file: Path) -> None:
+        """Fills an empty file with one moment of it, as a SQLite database."""
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in _PRAGMAS:
-        connection.execute(f"PRAGMA {pragma}")
+    @abstractmethod
+    def replace_with(self, file: Path) -> None:
+        """All at once, from a SQLite file of this release's schema."""
 
-
-def _begin(connection: Connection) -> None:
-    immediate = connection.get_execution_options().get("immediate")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if immediate else "BEGIN")
-
-
-def _explain(context: ExceptionContext) -> None:
-    error = context.original_exception
-    cause = {
-        sqlite3.SQLITE_FULL: "The server's disk is full",
-        sqlite3.SQLITE_IOERR: "The server's disk is full or failing",
-        sqlite3.SQLITE_BUSY: "The server's database is busy",
-        sqlite3.SQLITE_CORRUPT: "The database is damaged",
-        sqlite3.SQLITE_NOTADB: "The file is not a database",
-    }.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
-    if cause:
-        raise StorageError(f"{cause}, so nothing was changed.") from error
+    def move_if_damaged(self, aside: Path) -> bool:
+        """A damaged file is past copying from or into."""
+        return False

@@ -1,7 +1,7 @@
 """The seam between the server and the judge: a `Task` goes in; progress and an outcome come out.
 
-A task carries all that it needs, and the grader never touches the database. Here the grader is a
-child process for each task. It ends with the server, and its sandboxes end with it.
+A task carries all that it needs, and the grader never touches the database. On the server's own
+machine it is a child process for each task, which ends with the server, as its sandboxes do.
 """
 
 import contextlib
@@ -18,6 +18,9 @@ from typing import Any
 
 from kit.data import catalog
 from kit.data.cache import load_or_build
+from kit.data.dataset import Dataset
+from kit.data.generate import generate
+from kit.errors import GraderDied
 from kit.judge.check import check
 from kit.judge.grade import grade
 from kit.judge.job import Job
@@ -46,10 +49,6 @@ Outcome = Check | Result | str  # a str says why there is neither
 Engine = Callable[[Task], Generator[Progress | Outcome | None, None, None]]
 
 
-class GraderDied(Exception):
-    pass
-
-
 def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
@@ -71,7 +70,6 @@ def in_subprocess(host: Host, task: Task) -> Generator[Progress | Outcome | None
                 yield ours.recv()
             else:
                 yield None
-        raise GraderDied("The grader stopped answering.")
     except (EOFError, OSError):
         raise GraderDied("The grader was killed.") from None
     finally:
@@ -80,6 +78,7 @@ def in_subprocess(host: Host, task: Task) -> Generator[Progress | Outcome | None
         process.kill()
         process.join()
         ours.close()
+    raise GraderDied("The grader stopped answering.")
 
 
 def _main(pipe: Connection, host: Host) -> None:
@@ -111,14 +110,20 @@ def _main(pipe: Connection, host: Host) -> None:
 def perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Check | Result:
     if host.isolation == "none":
         raise RuntimeError("the server never grades without the sandbox")
-    recipe = catalog.from_table(task.recipe)
-    key = task.key or catalog.public_key(recipe)
     job = Job(
         source=task.source,
-        dataset=load_or_build(task.dataset, recipe, key, lambda _: None),
+        dataset=_dataset(task),
         seconds=task.seconds,
         device="cuda" if host.gpu else "cpu",  # a slot must not fall back to a slower device
         checked=task.checked,
         no_checks=task.no_checks,
     )
-    return check(job, host) if task.check_only else grade(job, host, on_event)
+    return (check if task.check_only else grade)(job, host, on_event)
+
+
+def _dataset(task: Task) -> Dataset:
+    """Secret rows are made in memory for each run, and never reach a disk."""
+    recipe = catalog.from_table(task.recipe)
+    if task.key:
+        return generate(task.dataset, recipe, task.key, lambda _: None)
+    return load_or_build(task.dataset, recipe, catalog.public_key(recipe), lambda _: None)

@@ -9,13 +9,14 @@ A slot reports under the claim that it took. A claim is void once its run is can
 so a late report changes nothing.
 """
 
+from collections.abc import Collection
 from datetime import timedelta
 from uuid import uuid4
 
 from sqlalchemy import ColumnElement, func, insert, select, tuple_, update
 from sqlalchemy.orm import Session
 
-from kit.server.tables import Run, Submission, now
+from kit.server.tables import Run, Season, Submission, now
 
 CHECK_SECONDS = 10.0  # the usual
 SLOW_SECONDS = 60.0
@@ -63,8 +64,16 @@ def add_carried(db: Session, submission_ids: list[int]) -> None:
     db.execute(insert(Run), rows)
 
 
-def first(db: Session) -> Run | None:
-    return db.scalar(select(Run).filter_by(state="queued").order_by(Run.turn, Run.id).limit(1))
+def first(db: Session, gpu: str = "") -> Run | None:
+    """Of those that a GPU taken as this model may run."""
+    waiting = select(Run).join(Submission).join(Season).where(Run.state == "queued")
+    return db.scalar(waiting.where(Season.gpu.in_(["", gpu])).order_by(Run.turn, Run.id).limit(1))
+
+
+def gpus_wanted(db: Session) -> set[str]:
+    """The models that waiting runs require. "" is any."""
+    waiting = select(Season.gpu).join_from(Run, Submission).join(Season)
+    return set(db.scalars(waiting.where(Run.state == "queued").distinct()))
 
 
 def position(db: Session, run: Run) -> int:
@@ -78,8 +87,8 @@ def counts(db: Session) -> dict[str, int]:
     return {"queued": 0, "running": 0} | dict(rows.all())
 
 
-def claim(db: Session) -> Run | None:
-    if run := first(db):
+def claim(db: Session, gpu: str = "") -> Run | None:
+    if run := first(db, gpu):
         run.state, run.claim, run.claimed_at = "running", uuid4().hex, now()
         if run.stage == "grade":
             run.started_at = run.claimed_at
@@ -90,9 +99,19 @@ def held(db: Session, claim: str) -> Run | None:
     return db.scalar(select(Run).filter_by(state="running", claim=claim))
 
 
-def put_back(db: Session) -> None:
-    """Whatever a server that is no more was running. It keeps its turn, and its one charge."""
+def beat(db: Session, claims: Collection[str]) -> dict[str, int]:
+    """Shows that the holder of these lives. Returns the beats of every claim, whoever holds it."""
+    running = Run.state == "running"
+    db.execute(update(Run).where(running, Run.claim.in_(claims)).values(beats=Run.beats + 1))
+    rows = db.execute(select(Run.claim, Run.beats).where(running))
+    return {str(claim): beats for claim, beats in rows}
+
+
+def put_back(db: Session, claims: Collection[str] | None = None) -> None:
+    """These, or all that are running. Each keeps its turn, and its one charge."""
     interrupted = update(Run).filter_by(state="running")
+    if claims is not None:
+        interrupted = interrupted.where(Run.claim.in_(claims))
     cleared = dict.fromkeys(["claim", "claimed_at", "started_at", "progress"])
     db.execute(interrupted.values(state="queued", **cleared))
 

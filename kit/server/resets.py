@@ -24,9 +24,11 @@ def reset(
 ) -> Season:
     """The new season has the old one's settings, but for a closing time that has passed."""
     new = Season(
+        id=seasons.every(db)[0].id + 1,  # a sequence would skip one for each reset that is refused
         reason=one_line(reason, "a reason", MAX_REASON),
         hard_key=old.hard_key if keep_key else keys.new_key(),
         tiers=old.tiers,
+        gpu=old.gpu,
         opens_at=old.opens_at,
         closes_at=old.closes_at,
     )

@@ -1,18 +1,19 @@
 """Seasons and their settings: times, budgets, quotas and recipes."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from kit.data import keys
 from kit.data.tiers import tiers
 from kit.server import audit
 from kit.server.refusal import Refusal
-from kit.server.tables import Recipe, Season, Submission, now
+from kit.server.tables import Recipe, Run, Season, Submission, now
 
 if TYPE_CHECKING:  # the generator is imported only where it is used, so that a reset is quick
     from kit.data.recipe import Recipe as Parsed
@@ -21,6 +22,7 @@ RANKED = "hard"  # the tier, and its one dataset
 DAILY = {"easy": 60, "medium": 6, RANKED: 1}  # the hosted tiers, and a first season's quotas
 MAX_SECONDS = 7 * 24 * 3600
 MAX_DAILY = 100_000
+_INCOMPARABLE = "This season has Hard entries, which could not be compared with later ones."
 
 Time = Literal["opens_at", "closes_at"]
 
@@ -33,6 +35,7 @@ class Changes:
     seconds: dict[str, float] = field(default_factory=dict)
     daily: dict[str, int] = field(default_factory=dict)
     recipes: dict[str, "Parsed"] = field(default_factory=dict)
+    gpu: str | None = None  # "" or "any" lifts the requirement
 
 
 class Hosted(BaseModel):
@@ -122,7 +125,7 @@ def create_first(db: Session) -> None:
     from kit.data import catalog
 
     first = {name: {"seconds": tiers()[name].seconds, "daily": DAILY[name]} for name in DAILY}
-    db.add(season := Season(reason="", hard_key=keys.new_key(), tiers=first))
+    db.add(season := Season(id=1, reason="", hard_key=keys.new_key(), tiers=first))
     db.flush()
     for name, path in catalog.bundled().items():
         if (bundled := catalog.read_recipe(path)).tier in DAILY:
@@ -177,12 +180,13 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
                 said.append(f"{tier} {setting} {value:g}")
     new_budget = wanted[RANKED]["seconds"] != season.tiers[RANKED]["seconds"]
     if (new_budget or RANKED in changes.recipes) and _has_ranked_entries(db, season):
-        raise Refusal(
-            409,
-            "This season has Hard entries, which could not be compared with later ones. "
-            "Change Hard's budget or recipe as part of a reset.",
-        )
+        raise Refusal(409, f"{_INCOMPARABLE} Change Hard's budget or recipe as part of a reset.")
     season.tiers = wanted
+    if changes.gpu is not None and (gpu := _model(changes.gpu)) != season.gpu:
+        if _has_ranked_entries(db, season, Run.started_at.is_not(None)):
+            raise Refusal(409, f"{_INCOMPARABLE} Change the GPU as part of a reset.")
+        season.gpu = gpu
+        said.append(f"GPU {gpu or 'any'}")
     for name, time in changes.times.items():
         if time != getattr(season, name):
             setattr(season, name, time)
@@ -199,6 +203,14 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
         audit.record(db, actor, "change", f"season {season.id}", ", ".join(said))
 
 
-def _has_ranked_entries(db: Session, season: Season) -> bool:
+def _model(text: str) -> str:
+    model = "-".join(re.sub("(?i)^ *nvidia ", "", text).split())
+    if not re.fullmatch("([A-Za-z0-9]([A-Za-z0-9-]{0,38}[A-Za-z0-9])?)?", model):
+        raise Refusal(400, "Give a GPU's model, such as H100 or RTX-PRO-6000, or `any`.")
+    return "" if model.lower() in ("any", "none") else model
+
+
+def _has_ranked_entries(db: Session, season: Season, *which: ColumnElement[bool]) -> bool:
     entries = select(Submission.id).filter_by(season_id=season.id, tier=RANKED)
+    entries = entries.join(Run).where(*which)
     return bool(db.scalar(entries.where(Submission.status.in_(["active", "scored"])).limit(1)))

@@ -1,27 +1,32 @@
-"""Runs the web server and the grading slots, in one process."""
+"""Runs the web server and the dispatcher, in one process."""
 
 import gc
-import logging
 import socket
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
+from contextlib import AbstractContextManager, nullcontext
 from types import FrameType
 
 import uvicorn
 from filelock import FileLock, Timeout
 
 from kit.errors import UsageError
-from kit.judge import bubblewrap
-from kit.judge.gpu import Gpu, visible_gpus
-from kit.judge.hosts import shared
-from kit.judge.launch import Host
-from kit.server import accounts, grader, queue
+from kit.server import accounts, queue, telemetry
 from kit.server.contest import open_contest
-from kit.server.slots import Slot
+from kit.server.database import Database
+from kit.server.dispatcher import Dispatcher
+from kit.server.engines import Machines, OnRay, ThisMachine
+from kit.server.sqlite import SQLite
 from kit.server.web.app import create_app
 from kit.server.web.site import Options
+
+_NO_ORGANISER = """
+It has no organiser yet. To become one, run this here with the same environment,
+then sign in with the key that it prints:
+
+    kit admin user add YOUR_NAME --organiser
+"""
 
 
 class _Server(uvicorn.Server):
@@ -33,26 +38,41 @@ class _Server(uvicorn.Server):
         super().handle_exit(sig, frame)
 
 
-def hosts(gpus: list[Gpu]) -> list[Host]:
-    """One for each GPU, or one in all."""
-    return shared(Host(isolation="bubblewrap"), gpus or [None])
+def _machines(database: Database, ray: str | None, cpu: bool) -> Machines:
+    if not ray:
+        return ThisMachine.find(database.folder, cpu=cpu)
+    from kit.cluster import Cluster
+
+    return OnRay(Cluster(ray), cpu)
 
 
-def serve(address: str, port: int, options: Options, say: Callable[[str], None]) -> None:
-    if obstacle := bubblewrap.obstacle():
-        raise UsageError(f"the server never grades without the sandbox, and {obstacle}")
-    database = open_contest()
+def _sole_use(database: SQLite) -> AbstractContextManager[object]:
+    """With no other server alive, what was running need not wait to be missed."""
     try:
-        lock = FileLock(database.path.with_name("serve.lock")).acquire(timeout=2)
+        lock = FileLock(database.folder / "serve.lock").acquire(timeout=2)
     except Timeout:
-        raise UsageError(f"another `kit serve` is running on {database.path.parent}") from None
+        fault = f"another `kit serve` is running on {database.place}; several need PostgreSQL"
+        raise UsageError(fault) from None
+    with database.write() as db:
+        queue.put_back(db)
+    return lock
+
+
+def serve(
+    address: str,
+    port: int,
+    options: Options,
+    say: Callable[[str], None],
+    *,
+    ray: str | None,
+    cpu: bool,
+    metrics_port: int | None,
+) -> None:
+    database = open_contest()
+    machines = _machines(database, ray, cpu)
+    lock = _sole_use(database) if isinstance(database, SQLite) else nullcontext()
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     with lock, socket.create_server((address, port), family=family, backlog=2048) as listener:
-        with database.write() as db:
-            queue.put_back(db)
-            has_organiser = accounts.has_organiser(db)
-        machines, stopping = hosts(visible_gpus()), threading.Event()
-        slots = [Slot(database, partial(grader.in_subprocess, host), stopping) for host in machines]
         config = uvicorn.Config(
             create_app(database, options),
             http="h11",  # the other parser takes headers of any length
@@ -61,26 +81,23 @@ def serve(address: str, port: int, options: Options, say: Callable[[str], None])
             server_header=False,
             timeout_graceful_shutdown=5,
         )
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        logging.getLogger("kit.server").setLevel(logging.INFO)
+        telemetry.start_logging()
         gc.freeze()  # a full collection of all that was imported would stall every request
         sys.setswitchinterval(0.001)  # and so would one busy thread, at each turn it gives up
 
-        shown = f"[{address}]" if ":" in address else address
-        say(f"Serving on http://{shown}:{listener.getsockname()[1]}")
-        say(f"Grading on {', '.join(h.gpu.name if h.gpu else 'the CPU' for h in machines)}")
-        say(f"The contest is kept in {database.path.parent}")
-        if not has_organiser:
-            say("\nIt has no organiser yet. To become one, run this here with the same KIT_HOME,")
-            say("then sign in with the key that it prints:\n")
-            say("    kit admin user add YOUR_NAME --organiser\n")
-        server = _Server(config)
-        server.stopping = stopping
+        base = f"http://[{address}]" if ":" in address else f"http://{address}"
+        said = [f"Serving on {base}:{listener.getsockname()[1]}"]
+        if metrics_port is not None:
+            taken = telemetry.serve_metrics(database, address, metrics_port)
+            said.append(f"Metrics are on {base}:{taken}/metrics")
+        said += [f"Grading on {machines}", f"The contest is kept in {database.place}"]
+        with database.read() as db:
+            say("\n".join(said if accounts.has_organiser(db) else [*said, _NO_ORGANISER]))
+        server, dispatcher = _Server(config), Dispatcher(database, machines)
+        server.stopping = dispatcher.stopping
+        dispatcher.start()
         try:
-            for slot in slots:
-                slot.start()
             server.run([listener])
         finally:
-            stopping.set()
-            for slot in filter(Slot.is_alive, slots):
-                slot.join()
+            dispatcher.stopping.set()
+            dispatcher.join()

@@ -1,31 +1,34 @@
-"""A slot takes runs from the queue, one at a time, and sees each to its end.
+"""A slot waits for a GPU, and only then takes runs from the queue: one at a time, each to the end
+of its stage. It gives the GPU back when none is left.
 
 A Hard run gives up its slot and its result only at a multiple of a sixth of its budget, whatever
 happened to it. Until then nothing about it is written, so no page can show it by mistake.
 """
 
-import logging
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from time import monotonic
+from typing import TypeVar
 
 from sqlalchemy.orm import Session
 
 from kit.data.tiers import tiers
+from kit.errors import GraderDied, UsageError
 from kit.judge.progress import Progress
 from kit.judge.result import Check
-from kit.server import outcomes, queue, seasons
+from kit.server import outcomes, queue, seasons, telemetry
 from kit.server.database import Database, StorageError
-from kit.server.grader import Engine, GraderDied, Outcome, Task, describe
+from kit.server.engines import Machines
+from kit.server.grader import Engine, Outcome, Task, describe
 from kit.server.tables import Run, Season
+from kit.server.telemetry import log
 
-IDLE_SECONDS = 0.2
 RETRY_SECONDS = 2
 TRIES = 5  # of a run whose grader keeps dying, in case the file is the cause
 TICKS = 6  # in a training budget
 
-log = logging.getLogger("kit.server")
+T = TypeVar("T")
 
 
 class _Abandoned(BaseException):
@@ -50,96 +53,120 @@ def task_for(db: Session, run: Run) -> Task:
 
 
 class Slot(threading.Thread):
-    def __init__(self, database: Database, engine: Engine, stopping: threading.Event) -> None:
+    def __init__(
+        self, database: Database, machines: Machines, gpu: str, stopping: threading.Event
+    ) -> None:
         super().__init__()
-        self.database, self.engine, self.stopping = database, engine, stopping
+        self.database, self.machines, self.gpu, self.stopping = database, machines, gpu, stopping
+        self.claim: str | None = None  # the latest; None until it has a GPU and a run
 
     def run(self) -> None:
-        while not self.stopping.is_set():
-            try:
-                if not self.step():
-                    self.stopping.wait(IDLE_SECONDS)
-            except _Abandoned:
-                pass
-            except Exception as error:
-                log.error("A slot must wait: %s", error, exc_info=not isinstance(error, OSError))
-                self.stopping.wait(RETRY_SECONDS)
+        try:
+            with self.machines.lease(self.gpu, self._heed) as engine, telemetry.holding():
+                while not self.stopping.is_set() and self._step(engine):
+                    pass
+        except _Abandoned:
+            pass
+        except Exception as error:
+            expected = isinstance(error, OSError | UsageError)
+            log.error("A slot is lost", extra={"reason": str(error)}, exc_info=not expected)
+            self.stopping.wait(RETRY_SECONDS)
 
-    def step(self) -> bool:
-        """Takes the next run through its stage, if there is one."""
+    def _heed(self) -> None:
         with self.database.read() as db:
-            if not queue.first(db):
-                return False
+            if self.stopping.is_set() or self.gpu not in queue.gpus_wanted(db):
+                raise _Abandoned
+
+    def _step(self, engine: Engine) -> bool:
+        """Takes the next run through its stage. Returns whether to go on to another."""
         with self.database.write() as db:
-            if not (run := queue.claim(db)):
+            if not (run := queue.claim(db, self.gpu)):
                 return False
-            claim, name = str(run.claim), run.submission.uuid
-            sealed = tiers()[run.submission.tier].secret and run.stage == "grade"
-            tick = run.submission.seconds / TICKS
-        began = monotonic()
+            self.claim, submission = str(run.claim), run.submission
+            sealed = tiers()[submission.tier].secret and run.stage == "grade"
+        about = {"submission": submission.uuid, "tier": submission.tier, "stage": run.stage}
+        log.info("A stage began", extra=about)
+        began, died = monotonic(), False
         try:
-            outcome, progress = self._attempt(claim, live=not sealed)
-        finally:
-            if sealed:
-                self.stopping.wait((began - monotonic()) % tick)
-
-        def report(db: Session, run: Run) -> None:
-            run.progress = progress.model_dump(mode="json") if progress else None
-            outcomes.record(db, run, outcome)
-
-        try:
-            self._insist(claim, report)
-        except Exception as error:  # left running, it would block its owner for good
-            log.exception("The outcome of %s could not be stored", name)
-            outcome, progress = describe(error), None
-            self._insist(claim, report)
-        log.info("%s: %s", name, outcome if isinstance(outcome, str) else outcome.status)
-        return True
-
-    def _attempt(self, claim: str, *, live: bool) -> tuple[Outcome, Progress | None]:
-        for _ in range(TRIES):
             try:
-                return self._follow(claim, live=live)
-            except GraderDied as death:
-                log.warning(fault := str(death))
-            except Exception as error:
-                log.exception("A run could not be started")
-                return describe(error), None
-        return fault, None
+                outcome, progress = self._attempt(engine, live=not sealed)
+                died = isinstance(outcome, GraderDied)
+            finally:
+                if sealed:
+                    self.stopping.wait((began - monotonic()) % (submission.seconds / TICKS))
+            ending = self._report(outcome, progress)
+        except _Abandoned:
+            ending = "abandoned"
+        telemetry.stage_ended(about, ending, monotonic() - began)
+        return not died
 
-    def _follow(self, claim: str, *, live: bool) -> tuple[Outcome, Progress | None]:
-        with self.database.read() as db:
-            task = task_for(db, self._held(db, claim))
-        progress = None
-        with closing(self.engine(task)) as updates:
+    def _attempt(
+        self, engine: Engine, *, live: bool
+    ) -> tuple[Outcome | GraderDied, Progress | None]:
+        try:
+            return self._follow(engine, live=live)
+        except GraderDied as death:
+            log.warning("A grader died", extra={"reason": str(death)})
+            return death, None
+        except Exception as error:
+            log.exception("A run could not be graded")
+            return describe(error), None
+
+    def _follow(self, engine: Engine, *, live: bool) -> tuple[Outcome, Progress | None]:
+        task, progress = self._insist(task_for), None
+        with closing(engine(task)) as updates:
             for update in updates:
                 if update is not None and not isinstance(update, Progress):
                     return update, progress
-                with self.database.read() as db:
-                    self._held(db, claim)
-                if update and update != progress and not task.check_only:
-                    progress = update
-                    if live:
-                        self._show(claim, progress)
+                changed = update and update != progress and not task.check_only
+                progress = update if changed else progress
+                with suppress(StorageError):  # no reason to lose the run
+                    self._look_in(progress if changed and live else None)
         raise GraderDied("The grader gave no result.")
 
-    def _held(self, db: Session, claim: str) -> Run:
+    def _held(self, db: Session) -> Run:
         """A server that is stopping reports nothing: on Hard that would be to report early."""
-        if self.stopping.is_set() or not (run := queue.held(db, claim)):
+        if self.stopping.is_set() or not (run := queue.held(db, str(self.claim))):
             raise _Abandoned
         return run
 
-    def _show(self, claim: str, progress: Progress) -> None:
-        with suppress(StorageError), self.database.write() as db:  # no reason to lose the run
-            self._held(db, claim).progress = progress.model_dump(mode="json")
+    def _look_in(self, news: Progress | None) -> None:
+        if self.stopping.is_set():  # even if the database has gone
+            raise _Abandoned
+        with self.database.write() if news else self.database.read() as db:
+            run = self._held(db)
+            if news:
+                run.progress = news.model_dump(mode="json")
 
-    def _insist(self, claim: str, report: Callable[[Session, Run], None]) -> None:
-        """A result waits in memory for as long as the disk is full."""
+    def _report(self, outcome: Outcome | GraderDied, progress: Progress | None) -> str:
+        """Returns a word for how it ended."""
+
+        def report(db: Session, run: Run) -> str:
+            if isinstance(outcome, GraderDied):
+                run.deaths += 1
+                if run.deaths < TRIES:
+                    queue.put_back(db, [str(run.claim)])
+                else:
+                    outcomes.record(db, run, str(outcome))
+                return "lost"
+            run.progress = progress.model_dump(mode="json") if progress else None
+            outcomes.record(db, run, outcome)
+            return "fault" if isinstance(outcome, str) else outcome.status
+
+        try:
+            return self._insist(report)
+        except Exception as error:  # left running, it would block its owner for good
+            log.exception("An outcome could not be stored")
+            outcome, progress = describe(error), None
+            return self._insist(report)
+
+    def _insist(self, act: Callable[[Session, Run], T]) -> T:
+        """A result waits in memory for as long as the disk is full or the database away."""
         while True:
             try:
                 with self.database.write() as db:
-                    return report(db, self._held(db, claim))
+                    return act(db, self._held(db))
             except StorageError as error:
-                log.error("A result is waiting to be stored. %s", error)
+                log.error("A run is waiting for the database", extra={"reason": str(error)})
                 if self.stopping.wait(RETRY_SECONDS):
                     raise _Abandoned from None

@@ -42,6 +42,16 @@ class Utc(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+class Words(TypeDecorator[str]):
+    """PostgreSQL refuses a NUL, even in something to search for."""
+
+    impl = String
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and value.replace("\0", "\ufffd")
+
+
 class Base(DeclarativeBase):
     metadata = MetaData(
         naming_convention={
@@ -55,7 +65,7 @@ class Base(DeclarativeBase):
         datetime: Utc,
         float: Double,
         Json: JSON(none_as_null=True),
-        **dict.fromkeys((Origin, Status, Review, Kind, Stage, State), String),
+        **dict.fromkeys((str, Origin, Status, Review, Kind, Stage, State), Words),
     }
 
 
@@ -90,6 +100,7 @@ class Season(Base):
     reason: Mapped[str]
     hard_key: Mapped[str]
     tiers: Mapped[Json]  # by name: `seconds` and `daily`
+    gpu: Mapped[str] = mapped_column(default="")  # the model that its runs must have, if any
     opens_at: Mapped[datetime | None]
     closes_at: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -175,6 +186,8 @@ class Run(Base):
     lane: Mapped[str] = mapped_column(default="")
     turn: Mapped[float] = mapped_column(default=0.0)
     claim: Mapped[str | None]  # only the holder of this may report
+    beats: Mapped[int] = mapped_column(default=0)  # rises for as long as that holder lives
+    deaths: Mapped[int] = mapped_column(default=0)  # of graders that had it
     created_at: Mapped[datetime] = mapped_column(default=now)
     claimed_at: Mapped[datetime | None]  # when a slot last took it
     started_at: Mapped[datetime | None]  # when grading did, after the checks

@@ -70,7 +70,7 @@ def test_every_gpu_gets_a_worker_and_an_equal_share_of_whole_cores():
 
 
 def test_a_worker_may_be_anywhere_that_a_pickle_can_go(own_home):
-    def far(trial, listener):
+    def far(function, trial, listener):
         return pickle.loads(pickle.dumps(outcome(pickle.loads(pickle.dumps(trial)))))
 
     runs = workers.run_all([plan(seed=seed) for seed in range(5)], [far, far])
@@ -83,7 +83,7 @@ def test_a_winner_that_breaks_a_rule_gives_way(own_home):
         (sweeps.Standing(constants={}, accuracy=accuracy, datasets=[]), plan(source).trial.job)
         for accuracy, source in [(0.9, b"import socket"), (0.5, b"X = 1")]
     ]
-    assert sweeps._crown(swept, ranked, b"X = 1", HOST) == b"X = 1"
+    assert sweeps._crown(swept, ranked, b"X = 1", workers.LocalWorker(HOST)) == b"X = 1"
     assert (swept.winner.accuracy, ranked[0][0].check.status) == (0.5, "rejected")
 
 

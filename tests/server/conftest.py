@@ -3,28 +3,55 @@ import shutil
 import pytest
 from contests import Contest
 
-from kit.server.contest import location, open_contest
+from benchmarks.server_setup import postgres
+from kit.server.contest import URL_VARIABLE, locate, open_contest
+from kit.server.postgres import Postgres
+from kit.server.sqlite import SQLite
+
+
+def pytest_generate_tests(metafunc):
+    if "home" in metafunc.fixturenames:
+        only = metafunc.definition.get_closest_marker("database")
+        metafunc.parametrize("home", only.args if only else ["sqlite", "postgres"], indirect=True)
 
 
 @pytest.fixture(scope="session")
-def new_database(tmp_path_factory):
-    database = open_contest(tmp_path_factory.mktemp("new") / "contest.sqlite")
+def postgres_server():
+    with postgres("fsync = off") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def new_sqlite(tmp_path_factory):
+    open_contest(database := SQLite(tmp_path_factory.mktemp("new") / "contest.sqlite"))
     database.engine.dispose()
     return database.path
 
 
+@pytest.fixture(scope="session")
+def new_postgres(postgres_server, tmp_path_factory):
+    url = postgres_server.create()
+    open_contest(Postgres(url, tmp_path_factory.mktemp("new"))).engine.dispose()
+    return url
+
+
 @pytest.fixture
-def home(tmp_path, monkeypatch):
+def home(request, tmp_path, monkeypatch):
+    """Every test that has one runs on both databases, unless `mark.database` names one."""
     monkeypatch.setenv("KIT_HOME", str(tmp_path / "home"))
-    for name in ("KIT_SERVER", "KIT_API_KEY"):
+    for name in ("KIT_SERVER", "KIT_API_KEY", URL_VARIABLE):
         monkeypatch.delenv(name, raising=False)
+    if request.param == "postgres":
+        like = [request.getfixturevalue("new_postgres")] * ("contest" in request.fixturenames)
+        monkeypatch.setenv(URL_VARIABLE, request.getfixturevalue("postgres_server").create(*like))
     return tmp_path / "home"
 
 
 @pytest.fixture
-def contest(home, new_database):
-    location().parent.mkdir(parents=True)
-    shutil.copy(new_database, location())
+def contest(home, new_sqlite):
+    if isinstance(database := locate(), SQLite):
+        shutil.copy(new_sqlite, database.path)
+    database.engine.dispose()
     yield (made := Contest())
     made.database.engine.dispose()
 

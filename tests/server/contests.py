@@ -21,7 +21,7 @@ from kit.cli.app import app as kit_app
 from kit.judge.result import Check, Error, Frame, Ladder, Result, Score
 from kit.server import accounts, outcomes, queue, seasons
 from kit.server.contest import open_contest
-from kit.server.slots import Slot
+from kit.server.dispatcher import Dispatcher
 from kit.server.web.app import create_app
 from kit.server.web.site import Options
 
@@ -184,15 +184,30 @@ class Contest:
         rows = self.stranger.get("/api/leaderboard", params=query).json()
         return [(row["submitter"], row["accuracy"]) for row in rows]
 
-    @contextlib.contextmanager
     def slots(self, engine, count=1):
-        stopping = threading.Event()
-        slots = [Slot(self.database, engine, stopping) for _ in range(count)]
-        for slot in slots:
-            slot.start()
+        return self.grading(Seats(engine, count))
+
+    @contextlib.contextmanager
+    def grading(self, machines):
+        (dispatcher := Dispatcher(self.database, machines)).start()
         try:
-            yield
+            yield dispatcher
         finally:
-            stopping.set()
-            for slot in slots:
-                slot.join()
+            dispatcher.stopping.set()
+            dispatcher.join()
+
+
+class Seats:
+    """Machines of any model, which all run this engine."""
+
+    def __init__(self, engine, count):
+        self.engine, self.free = engine, threading.Semaphore(count)
+
+    @contextlib.contextmanager
+    def lease(self, model, heed):
+        while not self.free.acquire(timeout=0.05):
+            heed()
+        try:
+            yield self.engine
+        finally:
+            self.free.release()

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+from pathlib import Path
 
 import pytest
 import schemathesis
@@ -135,7 +136,7 @@ def cookie(person):
 
 
 def test_keys_are_stored_hashed_and_a_new_one_ends_the_old_and_its_sessions(contest, ada):
-    stored = b"".join(path.read_bytes() for path in contest.database.path.parent.iterdir())
+    stored = Path(admin("backup")["file"]).read_bytes()
     assert hashlib.sha256(ada.key.encode()).hexdigest().encode() in stored
     assert ada.key[10:].encode() not in stored
     second = ada.post("/api/me/key").json()["api_key"]

@@ -13,10 +13,9 @@ from benchmarks.server_kills import trial
 from benchmarks.server_setup import Served
 from kit.cli.remote import Refused, _address
 from kit.errors import UsageError
-from kit.judge.gpu import Gpu
-from kit.server.serve import hosts
 
 
+@pytest.mark.database("sqlite")
 def test_from_a_fresh_machine_to_a_score(home, tmp_path):
     """Real processes and the real sandbox, throughout."""
     (tmp_path / "model.py").write_bytes(b"\xef\xbb\xbf" + TINY.replace(b"\n", b"\r\n"))
@@ -45,22 +44,17 @@ def test_from_a_fresh_machine_to_a_score(home, tmp_path):
         assert stat.S_IMODE(secret.stat().st_mode) & 0o077 == 0
 
 
+@pytest.mark.database("sqlite")
 def test_kills_at_random_moments_lose_nothing(home):
     """`python -m benchmarks.server_kills` does 50."""
     counts = trial(home, kills=4, longest_gap=3, tiers=["easy"])
     assert counts["scored on easy"] >= counts["accepted"] >= 1
 
 
+@pytest.mark.database("sqlite")
 def test_there_is_no_server_without_the_sandbox(home):
     refused = kit("serve", "--port", 0, env={"PATH": ""})
     assert (refused.returncode, "bubblewrap is not installed" in refused.stderr) == (2, True)
-
-
-def test_there_is_a_slot_for_each_gpu_or_one_in_all():
-    gpus = [Gpu("H100", f"GPU-{number}", number) for number in range(8)]
-    assert [host.gpu for host in hosts(gpus)] == gpus
-    assert [host.gpu for host in hosts([])] == [None]
-    assert sum(host.limits.memory_bytes for host in hosts(gpus)) < psutil.virtual_memory().total
 
 
 def test_a_participants_commands(contest, tmp_path, monkeypatch):

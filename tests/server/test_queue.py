@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from sqlalchemy import select, update
 
 from kit import protocol
+from kit.errors import GraderDied
 from kit.judge.launch import Host
 from kit.judge.progress import MAX_POINTS, Progress, Recorder
 from kit.server import accounts, grader, outcomes, queue, slots, uploads
 from kit.server.database import StorageError
-from kit.server.grader import GraderDied
 from kit.server.tables import Run, Submission, now
 
 SECONDS = {"easy": 60, "medium": 600, "hard": 3600}
@@ -161,6 +161,7 @@ def test_a_long_curve_is_thinned_evenly_and_keeps_its_ends(monkeypatch):
     assert 0.4 < sum(step > 7200 for step in steps) / len(steps) < 0.6
 
 
+@pytest.mark.database("sqlite")
 def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, bob):
     """In the real sandbox. The checks, which would stop the first file, are taken as passed."""
     noisy = ada.submit(dataset="e1", source=TINY + b"while True:\n    print('x' * 9999)\n")
@@ -185,6 +186,7 @@ def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, 
         assert db.scalars(select(Run.state)).all() == ["done", "done"]
 
 
+@pytest.mark.database("sqlite")
 def test_a_grader_that_hangs_is_replaced(contest, ada, monkeypatch):
     monkeypatch.setattr(grader, "SILENCE_SECONDS", 1)
     ada.submit()

@@ -19,10 +19,10 @@ from contests import (
     until,
 )
 
+from kit.errors import GraderDied
 from kit.judge.launch import Host
 from kit.judge.progress import Progress
 from kit.server import grader, seasons
-from kit.server.grader import GraderDied
 
 LEAK = "leak-31337"
 LOUD = {"output": LEAK, "notes": [LEAK], "steps": 31337, "train_seconds": 31.337}
@@ -101,14 +101,12 @@ def test_a_run_that_ends_early_keeps_its_slot_and_result_until_the_next_tick(con
     contest.change(seconds={"hard": 12})
     [(ada, uuid)] = entrants(contest, [TINY])
     contest.report(contest.claim(), PASSED)
-    times, deaths, ended = {}, [GraderDied()], threading.Event()
+    times, ended = {}, threading.Event()
 
     def engine(task):
         times.setdefault(task.dataset, time.monotonic())
         if task.dataset == "hard":
             yield Progress(phase="train", curve=[(31337, 0, 1)])
-            if deaths:
-                raise deaths.pop()
             ended.set()
         yield PASSED if task.check_only else result(0.5)
 
@@ -123,6 +121,22 @@ def test_a_run_that_ends_early_keeps_its_slot_and_result_until_the_next_tick(con
     assert all(run == seen[0] for run in seen)
     assert (seen[0]["progress"], run["score"]) == (None, 0.5)
     assert min(shown, times["easy"]) - times["hard"] > 1.7
+
+
+def test_a_grader_that_dies_on_hard_is_missed_only_at_the_next_tick(contest):
+    contest.change(seconds={"hard": 6})
+    [(ada, uuid)], starts = entrants(contest, [TINY]), []
+    contest.report(contest.claim(), PASSED)
+
+    def engine(task):
+        starts.append(time.monotonic())
+        if len(starts) == 1:
+            raise GraderDied
+        yield result(0.5)
+
+    with contest.slots(engine, 2):
+        until(lambda: ada.run(uuid)["score"])
+    assert starts[1] - starts[0] > 0.9
 
 
 def test_neither_cancelling_nor_stopping_the_server_gives_the_moment_away(contest, ada, bob):
@@ -148,6 +162,7 @@ def signaller(statement):
     return b"import time\n" + TINY.replace(line, f"        {statement}\n".encode() + line)
 
 
+@pytest.mark.database("postgres")
 @pytest.mark.parametrize(
     ("state", "loud", "other"),
     [

@@ -17,7 +17,7 @@ from sqlalchemy.exc import IntegrityError
 from benchmarks.server_setup import Served
 from kit.errors import UsageError
 from kit.server import queue, slots
-from kit.server.contest import location, open_contest
+from kit.server.contest import URL_VARIABLE, open_contest
 from kit.server.database import StorageError
 from kit.server.tables import AuditEntry, Base, Run, Submission
 
@@ -95,14 +95,16 @@ def test_a_bad_backup_changes_nothing_and_a_good_one_mends_a_damaged_contest(
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("KIT_HOME", str(tmp_path / "other"))
-        location().parent.mkdir(parents=True)
-        location().write_bytes(b"overwritten" * 999)
+        patch.delenv(URL_VARIABLE, raising=False)
+        (tmp_path / "other/server").mkdir(parents=True)
+        (tmp_path / "other/server/contest.sqlite").write_bytes(b"overwritten" * 999)
         with pytest.raises(StorageError, match="not a database"):
             admin("user", "list")
-        assert Path(admin("restore", backup, "--yes")["replaced"], location().name).exists()
+        assert Path(admin("restore", backup, "--yes")["replaced"], "contest.sqlite").exists()
         assert Person(Contest().app, ada.key).left("hard") == 0
 
 
+@pytest.mark.database("sqlite")
 def test_a_full_disk_gives_a_clear_error_and_a_sound_database(home):
     home.mkdir()
     rights = ["--cap-add", "ALL"] * (os.geteuid() == 0)

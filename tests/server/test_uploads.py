@@ -16,7 +16,7 @@ from sqlalchemy import update
 from kit.checks.source import MAX_SOURCE_BYTES
 from kit.judge.result import Check
 from kit.server import accounts, queue, uploads
-from kit.server.database import Database
+from kit.server.contest import locate
 from kit.server.refusal import Refusal
 from kit.server.tables import Submission, now
 
@@ -191,7 +191,7 @@ def test_200_simultaneous_uploads_never_exceed_a_quota(contest):
 
 def test_separate_servers_on_one_database_never_exceed_a_quota(contest, ada):
     contest.change(daily={"easy": 3})
-    databases = [Database(contest.database.path) for _ in range(16)]
+    databases = [locate() for _ in range(16)]
 
     def upload(database):
         try:

@@ -16,11 +16,11 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 def contest() -> "Database":
-    from kit.server.contest import location, open_contest
+    from kit.server.contest import locate, open_contest
 
-    if not location().exists():  # as when KIT_HOME is not the server's
-        print(plain(f"Starting a new contest in {location().parent}"), file=sys.stderr)
-    return open_contest()
+    if not (database := locate()).schema():  # as when KIT_HOME is not the server's
+        print(plain(f"Starting a new contest in {database.place}"), file=sys.stderr)
+    return open_contest(database)
 
 
 def actor() -> str:

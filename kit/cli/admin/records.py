@@ -60,12 +60,11 @@ def backup(
 def restore(file: Path, yes: Yes = False, json: Json = False) -> None:
     """Put a backup in place of the contest, which is itself backed up first."""
     from kit.server import backups
-    from kit.server.contest import location
-    from kit.server.database import Database
+    from kit.server.contest import locate
 
     if not file.is_file():
         raise UsageError(f"there is no file {file}")
-    confirm(f"Replace the contest in {location().parent} with {file}?", yes)
-    replaced = backups.restore(Database(location()), actor(), file)
+    confirm(f"Replace the contest in {(database := locate()).place} with {file}?", yes)
+    replaced = backups.restore(database, actor(), file)
     text = f"Restored. What it replaced is in {replaced}" if replaced else "Restored."
     done(json, text, {"replaced": replaced and str(replaced)})

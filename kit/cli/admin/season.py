@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from kit.server.seasons import Changes, Time
 
 app = typer.Typer(
-    help="Reset the leaderboard; set times, budgets and recipes.", no_args_is_help=True
+    help="Reset the leaderboard; set times, budgets, recipes and the GPU.", no_args_is_help=True
 )
 
 T = TypeVar("T")
@@ -23,6 +23,9 @@ Number = Annotated[int | None, typer.Argument(help="A season.", show_default="th
 When = Annotated[str | None, typer.Option(help="Such as 2030-08-31T23:59Z, or `none`.")]
 Seconds = Annotated[list[str] | None, typer.Option(metavar="TIER=N", help="A training budget.")]
 Daily = Annotated[list[str] | None, typer.Option(metavar="TIER=N", help="Attempts a UTC day.")]
+Gpu = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="That every run must have, or `any`.")
+]
 Recipes = Annotated[
     list[str] | None, typer.Option("--recipe", metavar="NAME=FILE", help="A dataset's recipe.")
 ]
@@ -37,7 +40,7 @@ def _pairs(given: list[str] | None, convert: Callable[[str], T], example: str) -
 
 
 def _changes(
-    opens: When, closes: When, seconds: Seconds, daily: Daily, files: Recipes
+    opens: When, closes: When, seconds: Seconds, daily: Daily, files: Recipes, gpu: Gpu
 ) -> "Changes":
     from kit.server import seasons
 
@@ -46,6 +49,7 @@ def _changes(
         times={name: seasons.parse_time(text) for name, text in times.items() if text is not None},
         seconds=_pairs(seconds, float, "--seconds easy=30"),
         daily=_pairs(daily, int, "--daily hard=2"),
+        gpu=gpu,
     )
     for name, path in _pairs(files, Path, "--recipe hard=private.toml").items():
         if not path.expanduser().is_file():
@@ -63,12 +67,12 @@ def _show(database: "Database", number: int | None, json: bool) -> None:
     if json:
         times = {"opens_at": season.opens_at, "closes_at": season.closes_at}
         return print_json(
-            {"season": season.id, "reason": season.reason}
+            {"season": season.id, "reason": season.reason, "gpu": season.gpu or None}
             | {name: time and time.isoformat() for name, time in times.items()}
             | {"tiers": [tier.model_dump() for tier in terms]}
         )
     print(plain(f"Season {season.id}. {season.reason}".strip()))
-    print(seasons.dates(season))
+    print(seasons.dates(season) + (f" Every run gets one {season.gpu}." if season.gpu else ""))
     rows = [
         {
             "Tier": tier.id,
@@ -94,12 +98,13 @@ def set_(
     seconds: Seconds = None,
     daily: Daily = None,
     recipes: Recipes = None,
+    gpu: Gpu = None,
     json: Json = False,
 ) -> None:
     """Change the current season's settings."""
     from kit.server import seasons
 
-    changes, database = _changes(opens, closes, seconds, daily, recipes), contest()
+    changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
     with database.write() as db:
         seasons.change(db, actor(), seasons.current(db), changes)
     _show(database, None, json)
@@ -124,13 +129,14 @@ def reset(
     seconds: Seconds = None,
     daily: Daily = None,
     recipes: Recipes = None,
+    gpu: Gpu = None,
     yes: Yes = False,
     json: Json = False,
 ) -> None:
     """Start a new season, with an empty board and a new Hard key. Nothing is deleted."""
     from kit.server import resets, seasons
 
-    changes, database = _changes(opens, closes, seconds, daily, recipes), contest()
+    changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
     confirm(f"End season {(number := _current(database))} and start a new board?", yes)
     with database.write() as db:
         old = seasons.expected(db, number)

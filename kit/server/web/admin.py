@@ -41,6 +41,7 @@ class SeasonForm(BaseModel):
     closes_at: str = ""
     seconds: list[float]  # these two by tier
     daily: list[int]
+    gpu: str = ""
     dataset: str = ""
     recipe: UploadFile | None = None
     reason: str = ""
@@ -55,6 +56,7 @@ class SeasonForm(BaseModel):
             seconds=dict(zip(seasons.DAILY, self.seconds, strict=False)),
             daily=dict(zip(seasons.DAILY, self.daily, strict=False)),
             recipes=seasons.tried_recipe(self.dataset, chosen.file) if chosen else {},
+            gpu=self.gpu,
         )
 
 
@@ -62,7 +64,8 @@ class SeasonForm(BaseModel):
 def review_queue(request: Request, site: Here, page: Page = 1) -> Response:
     with site.database.read() as db:
         rows = views.listing(db, "organiser", Submission.review == "pending", **window(page))
-        return render(request, "admin/review.html", rows=rows, page=page, counts=queue.counts(db))
+        counts, gpus = queue.counts(db), sorted(queue.gpus_wanted(db) - {""})
+    return render(request, "admin/review.html", rows=rows, page=page, counts=counts, gpus=gpus)
 
 
 @router.get("/runs")

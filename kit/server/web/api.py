@@ -68,7 +68,9 @@ async def leaderboard(site: Here, season: int | None = None) -> Response:
 
 
 @router.get("/healthz")
-async def health() -> dict[str, str]:
+def health(site: Here) -> dict[str, str]:
+    with site.database.read() as db:
+        seasons.current(db)
     return {"status": "ok"}
 
 

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from kit.checks.source import MAX_SOURCE_BYTES
 from kit.data import keys
 from kit.errors import UsageError
+from kit.server import telemetry
 from kit.server.board import Boards
 from kit.server.database import Database, StorageError
 from kit.server.refusal import Refusal
@@ -73,13 +74,15 @@ def _as_refusal(error: Exception) -> Refusal:
             faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()[:3])
             return Refusal(400, "; ".join(faults))
         case StorageError():
-            return Refusal(507, f"{error} Try again later, and tell the organisers.")
+            return Refusal(error.status, f"{error} Try again later, and tell the organisers.")
     return Refusal(400, str(error))
 
 
 async def refuse(request: Request, error: Exception) -> Response:
     refusal, path = _as_refusal(error), request.scope["path"]
-    if path.startswith("/api/"):
+    if isinstance(error, StorageError):
+        telemetry.log.error(str(error), extra={"cause": str(error.__cause__)})
+    if path.startswith(("/api/", "/healthz")):
         return JSONResponse(
             {"detail": str(refusal)} | refusal.extra, refusal.status, refusal.headers
         )
@@ -118,6 +121,7 @@ def create_app(database: Database, options: Options) -> FastAPI:
         session_cookie="kit_session",
         https_only=(options.public_url or "").startswith("https:"),
     )
+    app.add_middleware(telemetry.Requests)
     app.state.site.boards.get(None)  # so that no visitor waits for this, or for a template
     for name in templates.list_templates():
         templates.get_template(name)

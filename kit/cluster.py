@@ -1,0 +1,217 @@
+"""Runs the judge on an existing Ray cluster. Ray decides where; nothing here schedules.
+
+A lease is an actor that holds one GPU, or one core. It calls the judge's functions as this machine
+would, under the same sandbox. It ends with the process that asked for it, and its sandboxes end
+with it. Ray retries nothing: what to do about a lost job is for whoever keeps the records.
+
+A call carries all that it needs. Ray hands an argument under 100 KB straight to the actor, and puts
+a larger one in its object store, which can spill to disk: so a secret goes as its own argument.
+"""
+
+import contextlib
+import logging
+import os
+import platform
+import threading
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any, TypeVar, cast
+
+from kit.errors import GraderDied, UsageError, needs_extra
+from kit.judge import bubblewrap
+from kit.judge.gpu import visible_gpus
+from kit.judge.hosts import shared
+from kit.judge.launch import Host, ensure_bytecode
+from kit.judge.progress import Progress, Recorder
+
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # it would upload the working folder
+with needs_extra("ray"):
+    import ray
+    from ray.exceptions import RayError, RayTaskError
+
+BEAT_SECONDS = 0.5
+SILENCE_SECONDS = 60  # after which an actor is taken to be stuck
+MODEL_LABEL = "ray.io/accelerator-type"
+
+T = TypeVar("T")
+
+
+class _StoppedError(BaseException):
+    pass
+
+
+class _Actor:
+    """Calls are numbered, since its two threads may take them out of order."""
+
+    def __init__(self) -> None:
+        self.latest, self.stopped = (0, Recorder()), 0
+
+    def prepare(self, gpu: bool, kit_version: str) -> tuple[str, str | None]:
+        """Its node, and why that cannot grade if it cannot."""
+        node = ray.get_runtime_context().get_node_id()
+        obstacle = self._obstacle(node, gpu, kit_version)
+        return node, obstacle and f"the Ray node {platform.node()} cannot grade: {obstacle}"
+
+    def _obstacle(self, here: str, gpu: bool, kit_version: str) -> str | None:
+        if (own := version("one-layer-kit")) != kit_version:
+            return f"it has the kit at version {own}, not {kit_version}"
+        if obstacle := bubblewrap.obstacle():
+            return f"a worker never does without the sandbox, and {obstacle}"
+        given = visible_gpus() if gpu else [None]
+        if len(given) != 1:
+            return f"Ray gave this job one GPU, but the driver shows it {len(given)}"
+        try:
+            ensure_bytecode()
+        except UsageError as error:
+            return str(error)
+        [resources] = [node["Resources"] for node in _nodes() if node["NodeID"] == here]
+        places = int(resources["GPU" if gpu else "CPU"])
+        host = shared(Host(isolation="bubblewrap"), given * places)[0]
+        self.host = replace(host, threads=None if gpu else 1)
+        return None
+
+    def run(self, number: int, function: Callable[..., T], *arguments: object) -> object:
+        self.latest = number, (recorder := Recorder())
+
+        def on_event(event: Any) -> None:
+            if self.stopped >= number:
+                raise _StoppedError  # unwinding ends the sandboxes
+            recorder.on_event(event)
+
+        with contextlib.suppress(_StoppedError):
+            return function(*arguments, self.host, on_event), recorder.progress
+        return None
+
+    def progress(self, number: int) -> Progress | None:
+        current, recorder = self.latest
+        return recorder.progress if current == number else None
+
+    def stop(self, number: int) -> None:
+        self.stopped = max(self.stopped, number)
+
+
+_OPTIONS: dict[str, Any] = {"num_cpus": 1, "max_concurrency": 2, "enable_task_events": False}
+_REMOTE: Any = ray.remote(**_OPTIONS)(_Actor)
+
+
+@contextlib.contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except RayTaskError as error:
+        raise error.cause from None
+    except (RayError, ConnectionError) as error:
+        reason = " ".join(str(error).split())[-300:]
+        raise GraderDied(f"Ray lost the job ({type(error).__name__}): {reason}") from None
+
+
+class Lease:
+    def __init__(self, actor: Any) -> None:
+        self.actor, self.calls = actor, 0
+
+    def call(
+        self, function: Callable[..., T], *arguments: object
+    ) -> Generator[Progress | None, None, T]:
+        """Of `function(*arguments, host, on_event)`. It yields about twice a second, and returns
+        the value. Closing it ends the work, and keeps the lease."""
+        self.calls = number = self.calls + 1
+        with _translated():
+            running = self.actor.run.remote(number, function, *arguments)
+            try:
+                while not ray.wait([running], timeout=BEAT_SECONDS)[0]:
+                    yield ray.get(self.actor.progress.remote(number), timeout=SILENCE_SECONDS)
+            except GeneratorExit:
+                self.actor.stop.remote(number)
+                ray.get(running, timeout=SILENCE_SECONDS)
+                raise
+            value: T
+            value, progress = ray.get(running)
+        yield progress
+        return value
+
+
+def _nodes() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"]]
+
+
+@dataclass(frozen=True)
+class Capacity:
+    cores: int
+    gpus: Counter[str]  # by model
+
+    def __str__(self) -> str:
+        gpus = ", ".join(f"{count} {model or 'GPU'}" for model, count in self.gpus.most_common())
+        return f"{gpus or 'no GPU'} and {self.cores} cores"
+
+
+class Cluster:
+    def __init__(self, address: str) -> None:
+        self.address, self._connecting = address, threading.Lock()
+        self._unfit: set[str] = set()  # a node that is restarted has a new id
+        self._connect()
+
+    def _connect(self) -> None:
+        with self._connecting:
+            if ray.is_initialized():
+                return
+            try:
+                ray.init(self.address, log_to_driver=False, logging_level=logging.ERROR)
+            except Exception as error:  # of many kinds, by the address and the fault
+                raise UsageError(f"cannot use the Ray cluster at {self.address}: {error}") from None
+
+    def capacity(self) -> Capacity:
+        self._connect()
+        gpus, nodes = Counter[str](), _nodes()
+        for node in nodes:
+            gpus[node["Labels"].get(MODEL_LABEL, "")] += int(node["Resources"].get("GPU", 0))
+        return Capacity(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), +gpus)
+
+    @contextlib.contextmanager
+    def lease(self, model: str | None, heed: Callable[[], None]) -> Iterator[Lease]:
+        """Of a GPU of this model; of any GPU, given ""; of a core, given None. It waits for as long
+        as that takes, calling `heed`, which may raise.
+
+        Raises UsageError if it lands on a node that cannot grade, which is then avoided."""
+        with _translated():
+            self._connect()
+            labels = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else {}
+            if model:
+                known = {name.lower(): name for name in self.capacity().gpus}
+                labels[MODEL_LABEL] = known.get(model.lower(), model)
+            wanted = _REMOTE.options(num_gpus=int(model is not None), label_selector=labels)
+            lease = Lease(wanted.remote())
+        try:
+            with _translated():
+                ready = lease.actor.prepare.remote(model is not None, version("one-layer-kit"))
+                while not ray.wait([ready], timeout=BEAT_SECONDS)[0]:
+                    heed()
+                node, obstacle = ray.get(ready)
+            if obstacle:
+                self._unfit = self._unfit | {node}
+                raise UsageError(obstacle)
+            yield lease
+        finally:
+            with contextlib.suppress(ConnectionError):
+                ray.kill(lease.actor)
+
+    def run(
+        self,
+        model: str | None,
+        heed: Callable[[], None],
+        function: Callable[..., T],
+        *given: object,
+    ) -> T:
+        """One call, under a lease of its own."""
+        with (
+            self.lease(model, heed) as lease,
+            contextlib.closing(lease.call(function, *given)) as call,
+        ):
+            try:
+                while True:
+                    next(call)
+                    heed()
+            except StopIteration as ended:
+                return cast(T, ended.value)

@@ -1,0 +1,68 @@
+"""Keeps one slot waiting for a GPU while runs wait, and puts back the runs of a server that died.
+
+Each server process has a dispatcher, and they know of each other only through the queue. One beats
+for the claims that its slots hold. A claim that stays still through MISSES of another's beats is
+put back. No clocks are compared, and while the database is away nobody is counted as missing.
+"""
+
+import threading
+from collections import Counter
+from contextlib import suppress
+from time import monotonic
+
+from kit.server import queue
+from kit.server.database import Database, StorageError
+from kit.server.engines import Machines
+from kit.server.slots import RETRY_SECONDS, Slot
+from kit.server.telemetry import log
+
+IDLE_SECONDS = 0.1
+BEAT_SECONDS = 2.0
+MISSES = 15
+
+
+class Dispatcher(threading.Thread):
+    def __init__(self, database: Database, machines: Machines) -> None:
+        super().__init__()
+        self.database, self.machines, self.stopping = database, machines, threading.Event()
+        self.slots: list[Slot] = []
+        self._seen = Counter[tuple[str, int]]()  # how often each claim was at this count of beats
+
+    def run(self) -> None:
+        beaten = monotonic()
+        while not self.stopping.is_set():
+            try:
+                self._staff()
+                if monotonic() - beaten > BEAT_SECONDS:
+                    self._beat()
+                    beaten = monotonic()
+                self.stopping.wait(IDLE_SECONDS)
+            except Exception as error:
+                trace = not isinstance(error, OSError)
+                log.error("The queue must wait", extra={"reason": str(error)}, exc_info=trace)
+                self.stopping.wait(RETRY_SECONDS)
+        for slot in self.slots:
+            slot.join()
+        with suppress(StorageError), self.database.write() as db:
+            queue.put_back(db, self._claims())
+
+    def _claims(self) -> list[str]:
+        return [slot.claim for slot in self.slots if slot.claim]
+
+    def _staff(self) -> None:
+        with self.database.read() as db:
+            wanted = queue.gpus_wanted(db)
+        # One that ended because the server is stopping still has a run to put back.
+        self.slots = [slot for slot in self.slots if slot.is_alive() or self.stopping.is_set()]
+        for gpu in wanted - {slot.gpu for slot in self.slots if not slot.claim}:
+            self.slots.append(slot := Slot(self.database, self.machines, gpu, self.stopping))
+            slot.start()
+
+    def _beat(self) -> None:
+        with self.database.write() as db:
+            beats = queue.beat(db, self._claims())
+            seen = Counter({pair: self._seen[pair] + 1 for pair in beats.items()})
+            if missing := [claim for (claim, _), times in seen.items() if times > MISSES]:
+                queue.put_back(db, missing)
+                log.warning("A silent server's runs are put back", extra={"runs": len(missing)})
+        self._seen = seen

@@ -1,0 +1,111 @@
+"""Where a slot gets its GPU: from this machine, or from a Ray cluster."""
+
+import logging
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from filelock import FileLock, Timeout
+
+from kit.errors import UsageError
+from kit.judge import bubblewrap
+from kit.judge.gpu import visible_gpus
+from kit.judge.hosts import shared
+from kit.judge.launch import Host
+from kit.judge.progress import Progress
+from kit.judge.sandbox import Event
+from kit.server import grader
+from kit.server.grader import Engine, Outcome, Task
+
+if TYPE_CHECKING:
+    from kit.cluster import Cluster, Lease
+
+WAIT_SECONDS = 0.2
+# A node that is shutting down may end a sandbox before its judge. That must not be a result.
+SHUTDOWN_SECONDS = 3
+Heed = Callable[[], None]  # called often while waiting, and raises once there is no more need
+
+log = logging.getLogger("kit.server")
+
+
+class Machines(Protocol):
+    def lease(self, model: str, heed: Heed) -> AbstractContextManager[Engine]:
+        """Waits for a GPU of this model, or of any given "", and holds it."""
+
+
+def _warn_if_missing(model: str, present: bool) -> None:
+    if not present:
+        log.warning("Runs are waiting for a GPU that is not here", extra={"gpu": model or "any"})
+
+
+@dataclass(frozen=True)
+class ThisMachine:
+    """A lease is a lock on a file, so that servers with one KIT_HOME never share a GPU."""
+
+    hosts: list[Host]
+    folder: Path
+
+    @classmethod
+    def find(cls, folder: Path, *, cpu: bool) -> "ThisMachine":
+        if obstacle := bubblewrap.obstacle():
+            raise UsageError(f"the server never grades without the sandbox, and {obstacle}")
+        gpus = [] if cpu else visible_gpus()
+        return cls(shared(Host(isolation="bubblewrap"), gpus or [None]), folder)
+
+    def __str__(self) -> str:
+        return ", ".join(host.gpu.name if host.gpu else "the CPU" for host in self.hosts)
+
+    @contextmanager
+    def lease(self, model: str, heed: Heed) -> Iterator[Engine]:
+        fit = [host for host in self.hosts if not model or (host.gpu and host.gpu.is_a(model))]
+        _warn_if_missing(model, bool(fit))
+        host, lock = self._take(fit, heed)
+        with lock:
+            yield partial(grader.in_subprocess, host)
+
+    def _take(self, hosts: list[Host], heed: Heed) -> tuple[Host, AbstractContextManager[object]]:
+        while True:
+            for host in hosts:
+                lock = FileLock(self.folder / f"{host.gpu.uuid if host.gpu else 'cpu'}.lock")
+                with suppress(Timeout):
+                    return host, lock.acquire(blocking=False)
+            time.sleep(WAIT_SECONDS)
+            heed()
+
+
+@dataclass(frozen=True)
+class OnRay:
+    """It never falls back to a CPU unasked: the GPUs may only be slow to join."""
+
+    cluster: "Cluster"
+    cpu: bool
+
+    def __str__(self) -> str:
+        said = f"Ray at {self.cluster.address}, which has {(found := self.cluster.capacity())}"
+        if self.cpu:
+            return f"{said}: a core for each run"
+        return said if found.gpus else f"{said}. Runs wait for a GPU, unless you give --device cpu"
+
+    @contextmanager
+    def lease(self, model: str, heed: Heed) -> Iterator[Engine]:
+        if model or not self.cpu:
+            present = map(str.lower, self.cluster.capacity().gpus)
+            _warn_if_missing(model, any(model.lower() in ("", name) for name in present))
+        with self.cluster.lease(model or (None if self.cpu else ""), heed) as lease:
+            yield partial(_on_ray, lease)
+
+
+def _on_ray(lease: "Lease", task: Task) -> Generator[Progress | Outcome | None, None, None]:
+    outcome = yield from lease.call(_perform, replace(task, key=None), task.key)
+    yield outcome
+
+
+def _perform(task: Task, key: str | None, host: Host, on_event: Callable[[Event], None]) -> Outcome:
+    outcome = grader.perform(replace(task, key=key), host, on_event)
+    if outcome.error and outcome.error.code in ("crash", "sandbox_failed"):
+        time.sleep(SHUTDOWN_SECONDS)
+    return outcome

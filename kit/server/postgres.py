@@ -1,0 +1,155 @@
+"""A contest in PostgreSQL, which server processes on any number of machines can share."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import psycopg
+from psycopg.errors import DiskFull, LockNotAvailable
+from sqlalchemy import (
+    JSON,
+    Connection,
+    Row,
+    Table,
+    Text,
+    cast,
+    column,
+    create_engine,
+    event,
+    insert,
+    make_url,
+    select,
+    table,
+)
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import ArgumentError
+
+from kit.errors import UsageError
+from kit.server.database import BUSY_SECONDS, Database, StorageError
+from kit.server.sqlite import SQLite
+from kit.server.tables import Base
+
+TURN = 0x6B6974  # the advisory lock that a writer holds
+CONNECTIONS = 20  # at most, for each process
+# The second frees the turn when its holder's machine has frozen or gone.
+_SETTINGS = f"SET lock_timeout = '{BUSY_SECONDS}s'; SET idle_in_transaction_session_timeout = '20s'"
+
+
+class Postgres(Database):
+    def __init__(self, address: str, folder: Path) -> None:
+        try:
+            url = make_url(address)
+        except (ArgumentError, ValueError):
+            url = make_url("none://")
+        if url.get_backend_name() not in ("postgresql", "postgres"):
+            raise UsageError("a database's URL has the form postgresql://USER@HOST/NAME")
+        engine = create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args={"connect_timeout": 5, "tcp_user_timeout": 1000 * BUSY_SECONDS},
+            isolation_level="REPEATABLE READ",
+            pool_size=CONNECTIONS,
+            max_overflow=0,
+            pool_use_lifo=True,
+            hide_parameters=True,  # an error in the log must not quote a key
+        )
+        # Each statement then sees all that was committed before the writer's turn came.
+        writer = engine.execution_options(isolation_level="READ COMMITTED")
+        event.listen(engine, "connect", _configure)
+        event.listen(engine, "handle_error", _explain)
+        event.listen(writer, "begin", _take_turn)
+        place = f"the PostgreSQL database {url.database}" + (f" on {url.host}" if url.host else "")
+        super().__init__(engine, writer, folder, place)
+
+    def copy_to(self, file: Path) -> None:
+        (copy := SQLite(file)).migrate()
+        try:
+            with self.engine.connect() as source, copy.write() as db:
+                for kind in Base.metadata.sorted_tables:
+                    columns = (column(c.name, Text if _is_json(c) else c.type) for c in kind.c)
+                    statement = insert(table(kind.name, *columns))
+                    for rows in _batches(source, kind):
+                        db.execute(statement, [row._asdict() for row in rows])
+        finally:
+            copy.engine.dispose()
+
+    def replace_with(self, file: Path) -> None:
+        self.migrate()
+        backup, names = SQLite(file), ", ".join(Base.metadata.tables)
+        try:
+            with backup.engine.connect() as source, self.write() as db:
+                raw = db.connection().connection.driver_connection
+                assert isinstance(raw, psycopg.Connection)
+                _lock(raw, names)
+                raw.execute(f"TRUNCATE {names}")
+                for kind in Base.metadata.sorted_tables:
+                    _fill(raw, kind, source)
+                raw.execute(f"ANALYZE {names}")
+        except psycopg.OperationalError as error:
+            raise _as_storage_error(error) from error
+        finally:
+            backup.engine.dispose()
+
+
+def _is_json(column: Any) -> bool:
+    return isinstance(column.type, JSON)
+
+
+def _batches(source: Connection, kind: Table) -> Iterator[Sequence[Row[Any]]]:
+    """JSON stays text: parsing it would take most of the time."""
+    columns = (cast(c, Text).label(c.name) if _is_json(c) else c for c in kind.c)
+    query = select(*columns).order_by(*kind.primary_key).execution_options(yield_per=500)
+    return source.execute(query).partitions()
+
+
+def _lock(raw: psycopg.Connection[Any], names: str) -> None:
+    """All or none: to wait for one table while holding another could deadlock with a reader."""
+    patience = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            with raw.transaction():
+                raw.execute(f"LOCK TABLE {names} NOWAIT")
+            return
+        except LockNotAvailable:
+            if time.monotonic() > patience:
+                raise
+            time.sleep(0.005)
+
+
+def _fill(raw: psycopg.Connection[Any], kind: Table, source: Connection) -> None:
+    """Frozen rows are seen even by a reader whose snapshot is older, so none finds it empty."""
+    names = ", ".join(f'"{name}"' for name in kind.c.keys())  # noqa: SIM118
+    with raw.cursor().copy(f"COPY {kind.name} ({names}) FROM STDIN (FREEZE)") as copy:
+        for rows in _batches(source, kind):
+            for row in rows:
+                copy.write_row(row)
+    if "id" in kind.c:
+        sequence = f"pg_get_serial_sequence('{kind.name}', 'id')"
+        # Never backwards: a sequence does not roll back if the restore fails.
+        raw.execute(
+            f"SELECT setval({sequence}, greatest(max(id), nextval({sequence}))) FROM {kind}"
+        )
+
+
+def _configure(connection: psycopg.Connection[Any], _: object) -> None:
+    connection.execute(_SETTINGS)
+    connection.commit()
+
+
+def _take_turn(connection: Connection) -> None:
+    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({TURN})")
+
+
+def _explain(context: ExceptionContext) -> None:
+    error = context.original_exception
+    if context.is_disconnect or isinstance(error, psycopg.OperationalError):
+        raise _as_storage_error(error) from error
+
+
+def _as_storage_error(error: BaseException) -> StorageError:
+    """Anyone may be shown this. Its cause, which names hosts and users, is for the log."""
+    if isinstance(error, DiskFull):
+        return StorageError("The server's disk is full, so nothing was changed.", 507)
+    if isinstance(error, LockNotAvailable):
+        return StorageError("The server's database is busy, so nothing was changed.")
+    return StorageError("The server cannot reach its database.")

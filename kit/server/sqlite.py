@@ -1,0 +1,92 @@
+"""A contest in one SQLite file: the default, and the form of every backup."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.engine import ExceptionContext
+
+from kit.server.database import BUSY_SECONDS, Database, StorageError
+
+_PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "cache_size = -32000")
+
+
+class SQLite(Database):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+            pool_size=8,
+            max_overflow=-1,
+            pool_use_lifo=True,  # the latest connection has the warmest cache
+            hide_parameters=True,  # an error in the log must not quote a key
+        )
+        event.listen(engine, "connect", _configure)
+        event.listen(engine, "begin", _begin)
+        event.listen(engine, "handle_error", _explain)
+        writer = engine.execution_options(immediate=True)
+        super().__init__(engine, writer, path.parent, str(path.parent))
+        if not path.exists():  # closing a file would drop the locks that this process has on it
+            path.touch(0o600)
+
+    def copy_to(self, file: Path) -> None:
+        _copy(self.path, file)
+
+    def replace_with(self, file: Path) -> None:
+        _copy(file, self.path)
+
+    def move_if_damaged(self, aside: Path) -> bool:
+        if not self.path.stat().st_size or is_sound(self.path):
+            return False
+        aside.mkdir(0o700, parents=True)
+        for part in self.folder.glob(f"{self.path.name}*"):
+            part.replace(aside / part.name)
+        self.path.touch(0o600)
+        return True
+
+
+def is_sound(file: Path) -> bool:
+    """Whether it is whole, and holds a contest."""
+    try:
+        with closing(sqlite3.connect(file)) as connection:
+            sound = connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+            return sound and bool(connection.execute("SELECT 1 FROM contest").fetchall())
+    except sqlite3.DatabaseError:
+        return False
+
+
+def _copy(source: Path, target: Path) -> None:
+    """By SQLite's online backup, so either may be in use."""
+    try:
+        with (
+            closing(sqlite3.connect(source)) as reading,
+            closing(sqlite3.connect(target, timeout=BUSY_SECONDS)) as writing,
+        ):
+            reading.backup(writing)
+    except sqlite3.Error as error:
+        raise StorageError(f"The database could not be copied: {error}.", 507) from None
+
+
+def _configure(connection: sqlite3.Connection, _: object) -> None:
+    for pragma in _PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin(connection: Connection) -> None:
+    immediate = connection.get_execution_options().get("immediate")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if immediate else "BEGIN")
+
+
+def _explain(context: ExceptionContext) -> None:
+    error = context.original_exception
+    known = {
+        sqlite3.SQLITE_FULL: ("The server's disk is full", 507),
+        sqlite3.SQLITE_IOERR: ("The server's disk is full or failing", 507),
+        sqlite3.SQLITE_BUSY: ("The server's database is busy", 503),
+        sqlite3.SQLITE_CORRUPT: ("The database is damaged", 503),
+        sqlite3.SQLITE_NOTADB: ("The file is not a database", 503),
+    }.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+    if known:
+        raise StorageError(f"{known[0]}, so nothing was changed.", known[1]) from error
