@@ -1,5 +1,6 @@
 """Runs an experiment's arms through the kit, one core each, and words their figures."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from kit import lab
 from kit.judge.result import Result
 from kit.lab import Run
 
+DOCS = Path(__file__).resolve().parent.parent / "docs"
 SEEDS = 74, 75, 76
 Constants = Mapping[str, object]
 Table = list[list[str]]
@@ -102,3 +104,10 @@ def with_interval(runs: list[Run]) -> str:
 def markdown(table: Table) -> str:
     head, *body = table
     return "".join(f"| {' | '.join(row)} |\n" for row in [head, ["---"] * len(head), *body])
+
+
+def publish(name: str, table: Table) -> None:
+    """Replaces the table that follows the comment with its name."""
+    marked = re.compile(rf"(<!-- table: {name} -->\n)(\|.*\n)*")
+    (page,) = (page for page in DOCS.glob("*.md") if marked.search(page.read_text()))
+    page.write_text(marked.sub(lambda found: found[1] + markdown(table), page.read_text()))

@@ -4,21 +4,18 @@ python -m benchmarks.results [TABLE...] [--device cuda] [--resume]
 """
 
 import os
-import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from benchmarks import methods
-from benchmarks.bench import SEEDS, Arm, Bench, Table, markdown, result, spread, with_interval
+from benchmarks.bench import DOCS, SEEDS, Arm, Bench, Table, publish, result, spread, with_interval
 from kit import paths
 from kit.lab import Run, plots
-from kit.lab.views import Line, Subject, View
+from kit.lab.views import Subject, View, _by_number, _lines
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
 DATASETS = "easy", "e1", "e5"
 SHORT_SECONDS = 20
 PLOTTED = "harmonic", "digit_step", "rest", "looped", "transformer"
@@ -79,30 +76,12 @@ def _distinct(values: Iterable[str | None]) -> str:
 
 def _plot(runs: dict[str, Run]) -> None:
     scored = [Subject(name, colour, [run]) for colour, (name, run) in enumerate(runs.items())]
-    lines = [
-        Line(subject.name, subject.colour, sorted(_by_depth(subject).items())) for subject in scored
-    ]
+    lines = _lines(scored, lambda s, split: None if split == "fresh_x" else _by_number(1)(s, split))
     title = "easy: held-out prompts with a trained x"
     view = View(
         name="", title=title, caption="", x="Depth T", lines=lines, trained=scored[0].trained
     )
     (DOCS / "depth.png").write_bytes(plots.png(view))
-
-
-def _by_depth(subject: Subject) -> dict[float, float]:
-    found: dict[float, float] = {}
-    for split in ("test", "deeper"):
-        numbers, right = subject.numbers(split), subject.right(split)
-        assert numbers is not None
-        found |= {float(t): float(right[numbers[1] == t].mean()) for t in set(numbers[1])}
-    return found
-
-
-def publish(name: str, table: Table) -> None:
-    """Replaces the table that follows the comment with its name."""
-    marked = re.compile(rf"(<!-- table: {name} -->\n)(\|.*\n)*")
-    (page,) = (page for page in DOCS.glob("*.md") if marked.search(page.read_text()))
-    page.write_text(marked.sub(lambda found: found[1] + markdown(table), page.read_text()))
 
 
 def main(

@@ -12,7 +12,8 @@ from time import monotonic
 
 from kit.data import catalog
 from kit.judge.check import check
-from kit.judge.grade import Job, grade
+from kit.judge.grade import grade
+from kit.judge.job import Job
 from kit.judge.launch import Host
 
 OUTCOMES = ("pass", "review", "reject", "failed")
