@@ -1,115 +1,174 @@
-"""Kills a real server or its grader at random moments, while people submit, then checks the books.
+"""Kills real servers, graders and Ray nodes at random moments while people submit, then checks the
+books. docs/cluster.md has the figures.
 
-python -m benchmarks.server_kills [KILLS]
+python -m benchmarks.server_kills [--kills N]        one server on SQLite, grading by itself
+python -m benchmarks.server_kills --ray [--jobs N]   two on PostgreSQL, and a cluster of three nodes
 """
 
 import contextlib
+import json
+import os
 import random
-import sys
 import tempfile
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import httpx2
 import psutil
+import typer
 from sqlalchemy import func, select
 
-from benchmarks.server_setup import TINY, Served
+from benchmarks.ray_setup import RayCluster, ray_cluster
+from benchmarks.server_setup import TINY, Served, postgres
 from kit.judge.launch import is_alive
 from kit.server import accounts, seasons
-from kit.server.contest import open_contest
-from kit.server.sqlite import SQLite, is_sound
+from kit.server.contest import URL_VARIABLE, open_contest
 from kit.server.tables import Run
 
 QUOTA = 1000
+PATIENCE_SECONDS = 300
+Killed = tuple[str, list[psutil.Process]]  # what it was, and the processes that must end with it
 
 
-def _graders(server: Served) -> list[psutil.Process]:
-    found = []
-    for child in psutil.Process(server.process.pid).children():
-        with contextlib.suppress(psutil.Error):
-            found += [child] * ("--multiprocessing-fork" in child.cmdline())
-    return found
-
-
-def _kill(server: Served, chance: random.Random) -> tuple[str, list[psutil.Process]]:
+def _restart(server: Served) -> Killed:
     family = psutil.Process(server.process.pid).children(recursive=True)
-    if chance.random() < 0.5 and (graders := _graders(server)):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            graders[0].kill()
-            return "grader", family
     server.process.kill()
     server.process.communicate()
     server.start()
-    return "server", family
+    return "a server", family
 
 
-def trial(home: Path, kills: int, longest_gap: float, tiers: list[str]) -> Counter[str]:
-    """One entrant for each of `tiers` uploads whenever they may. Counts what happened."""
-    database, chance = (
-        open_contest(SQLite(home / "server" / "contest.sqlite")),
-        random.Random(kills),
-    )
+def server_or_grader(server: Served, chance: random.Random) -> Killed:
+    for child in psutil.Process(server.process.pid).children() if chance.random() < 0.5 else ():
+        with contextlib.suppress(psutil.Error):
+            if "--multiprocessing-fork" in child.cmdline():
+                family = child.children(recursive=True)
+                child.kill()
+                return "a grader", family
+    return _restart(server)
+
+
+def server_or_node(servers: list[Served], cluster: RayCluster, chance: random.Random) -> Killed:
+    if chance.random() < 0.4:
+        return _restart(chance.choice(servers))
+    node = chance.choice([node for node in cluster.nodes[1:] if node.process.poll() is None])
+    family = node.family()
+    node.kill()
+    cluster.add()
+    return "a node", family
+
+
+def trial(
+    servers: list[Served],
+    kill: Callable[[random.Random], Killed],
+    tiers: list[str],
+    *,
+    longest_gap: float,
+    kills: int = 0,
+    jobs: int = 0,
+) -> Counter[str]:
+    """One entrant for each of `tiers` uploads whenever they may, until there have been that many
+    kills and jobs. Counts what happened."""
+    database, chance = open_contest(), random.Random(kills + jobs)
     with database.write() as db:
         keys = [accounts.invite(db, "trial", f"entrant-{i}")[1] for i in range(len(tiers))]
-        short = seasons.Changes(seconds={"hard": 6}, daily=dict.fromkeys(tiers, QUOTA))
+        short = seasons.Changes(seconds={"hard": 12}, daily=dict.fromkeys(tiers, QUOTA))
         seasons.change(db, "trial", seasons.current(db), short)
-    accepted: dict[str, set[str]] = {key: set() for key in keys}
-    counts, started, finished = Counter[str](), list[psutil.Process](), threading.Event()
+    accepted: set[str] = set()
+    counts, doomed, finished = Counter[str](), list[psutil.Process](), threading.Event()
 
     def upload(key: str, tier: str) -> None:
-        form = {"files": {"file": ("model.py", TINY)}, "data": {"tier": tier}}
-        while not finished.wait(0.25):
-            with contextlib.suppress(httpx2.TransportError), server.client(key) as client:
-                answer = client.post("/api/submissions", **form)  # type: ignore[arg-type]
+        while not finished.wait(0.5) and not 0 < jobs <= len(accepted):
+            with (
+                contextlib.suppress(httpx2.TransportError),
+                random.choice(servers).client(key) as client,
+            ):
+                answer = client.post(
+                    "/api/submissions", files={"file": ("model.py", TINY)}, data={"tier": tier}
+                )
                 if answer.status_code == 202:
-                    accepted[key].add(answer.json()["submission_id"])
+                    accepted.add(answer.json()["submission_id"])
 
-    with Served(home) as server:
-        entrants = [
-            threading.Thread(target=upload, args=pair) for pair in zip(keys, tiers, strict=True)
-        ]
+    entrants = [
+        threading.Thread(target=upload, args=pair) for pair in zip(keys, tiers, strict=True)
+    ]
+    for entrant in entrants:
+        entrant.start()
+    try:
+        while counts.total() < kills or len(accepted) < jobs:
+            time.sleep(chance.uniform(0, longest_gap))
+            victim, family = kill(chance)
+            counts[f"kills of {victim}"] += 1
+            doomed += family
+    finally:
+        finished.set()
         for entrant in entrants:
-            entrant.start()
-        try:
-            for _ in range(kills):
-                time.sleep(chance.uniform(0, longest_gap))
-                victim, family = _kill(server, chance)
-                counts[f"kills of the {victim}"] += 1
-                started += family
-        finally:
-            finished.set()
-            for entrant in entrants:
-                entrant.join()
-        patience = time.monotonic() + 60 * len(tiers)
-        for key, tier in zip(keys, tiers, strict=True):
-            with server.client(key) as client:
-                while client.get("/api/submissions").json():
-                    assert time.monotonic() < patience, "a submission is stranded"
-                    time.sleep(0.25)
-                runs = client.get("/api/submissions?active=false").json()
-                left = client.get("/api/me").json()["remaining_attempts_today"][tier]
-            # There may be more: a kill can fall between a commit and its answer.
-            assert accepted[key] <= {run["id"] for run in runs}, "an accepted upload is lost"
-            assert QUOTA - left == sum(run["state"] == "scored" for run in runs)
-            counts["accepted"] += len(accepted[key])
-            counts.update(f"{run['state']} on {tier}" for run in runs)
-    assert is_sound(home / "server" / "contest.sqlite")
+            entrant.join()
+    patience, stored = time.monotonic() + PATIENCE_SECONDS, set[str]()
+    for key, tier in zip(keys, tiers, strict=True):
+        with servers[0].client(key) as client:
+            while client.get("/api/submissions").json():
+                assert time.monotonic() < patience, "a submission is stranded"
+                time.sleep(0.25)
+            runs = client.get("/api/submissions?active=false").json()
+            left = client.get("/api/me").json()["remaining_attempts_today"][tier]
+        stored |= {run["id"] for run in runs}
+        counts["attempts charged"] += QUOTA - left
+        counts.update(run["state"] for run in runs)
+    # There may be more: a kill can fall between a commit and its answer.
+    assert accepted <= stored, "an accepted upload is lost"
     with database.read() as db:
         each = select(func.count(), func.min(Run.state)).group_by(Run.submission_id)
         assert set(map(tuple, db.execute(each))) == {(1, "done")}
-    assert not list(filter(is_alive, started)), "a process outlived its server"
+    assert not list(filter(is_alive, doomed)), "a process outlived its owner"
+    return counts + Counter(accepted=len(accepted))
+
+
+def _on_ray(home: Path, jobs: int) -> Counter[str]:
+    with contextlib.ExitStack() as stack:
+        cluster = stack.enter_context(ray_cluster())
+        for _ in range(3):
+            cluster.add()
+        os.environ.update(cluster.variables)
+        os.environ[URL_VARIABLE] = stack.enter_context(postgres()).create()
+        log = stack.enter_context((home / "log").open("a"))
+        servers = [  # one as a node's own driver, and one from afar
+            stack.enter_context(Served(home, "--ray", address, "--device", "cpu", log=log))
+            for address in (cluster.address, cluster.client_address)
+        ]
+        kill, tiers = partial(server_or_node, servers, cluster), ["easy"] * 3 + ["medium", "hard"]
+        counts = trial(servers, kill, tiers, longest_gap=90, jobs=jobs)
+    logged = [
+        json.loads(line) for line in (home / "log").read_text().split("\n") if line[:1] == "{"
+    ]
+    for entry in logged:
+        counts["stages lost with a node"] += entry.get("ending") == "lost"
+        counts["stages lost with a server"] += entry.get("runs", 0)
+    results = Counter(entry["submission"] for entry in logged if entry.get("ending") == "scored")
+    assert max(results.values()) == 1, "a submission was scored twice"
     return counts
 
 
-def main() -> None:
-    kills = int(sys.argv[1]) if sys.argv[1:] else 50
+def main(
+    kills: int = 50, ray: Annotated[bool, typer.Option("--ray")] = False, jobs: int = 200
+) -> None:
     with tempfile.TemporaryDirectory() as home:
-        for what, count in sorted(trial(Path(home), kills, 20, ["easy", "medium", "hard"]).items()):
-            print(f"{what}: {count}")
+        os.environ["KIT_HOME"] = home
+        os.environ.pop(URL_VARIABLE, None)
+        if ray:
+            counts = _on_ray(Path(home), jobs)
+        else:
+            with Served(Path(home)) as server:
+                kill, tiers = partial(server_or_grader, server), ["easy", "medium", "hard"]
+                counts = trial([server], kill, tiers, longest_gap=20, kills=kills)
+    for what, count in sorted(counts.items()):
+        print(f"{what}: {count}")
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -12,12 +12,14 @@ import contextlib
 import logging
 import os
 import platform
+import socket
 import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any, TypeVar, cast
+from urllib.parse import urlsplit
 
 from kit.errors import GraderDied, UsageError, needs_extra
 from kit.judge import bubblewrap
@@ -30,10 +32,11 @@ os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # it would upload the working folder
 with needs_extra("ray"):
     import ray
-    from ray.exceptions import RayError, RayTaskError
+    from ray.exceptions import RayTaskError
 
 BEAT_SECONDS = 0.5
 SILENCE_SECONDS = 60  # after which an actor is taken to be stuck
+CONNECTS = 3  # Ray Client now and then fails to start its end
 MODEL_LABEL = "ray.io/accelerator-type"
 
 T = TypeVar("T")
@@ -103,9 +106,15 @@ def _translated() -> Iterator[None]:
         yield
     except RayTaskError as error:
         raise error.cause from None
-    except (RayError, ConnectionError) as error:
+    except Exception as error:  # of many kinds, by the address and the fault
         reason = " ".join(str(error).split())[-300:]
         raise GraderDied(f"Ray lost the job ({type(error).__name__}): {reason}") from None
+
+
+def _awaited(future: Any) -> Any:
+    """Its value, or None if that takes longer than a beat."""
+    with _translated():
+        return ray.get(future) if ray.wait([future], timeout=BEAT_SECONDS)[0] else None
 
 
 class Lease:
@@ -120,21 +129,29 @@ class Lease:
         self.calls = number = self.calls + 1
         with _translated():
             running = self.actor.run.remote(number, function, *arguments)
-            try:
-                while not ray.wait([running], timeout=BEAT_SECONDS)[0]:
-                    yield ray.get(self.actor.progress.remote(number), timeout=SILENCE_SECONDS)
-            except GeneratorExit:
+        try:
+            while not (answer := _awaited(running)):
+                with _translated():
+                    progress = ray.get(self.actor.progress.remote(number), timeout=SILENCE_SECONDS)
+                yield progress
+        except GeneratorExit:
+            with _translated():
                 self.actor.stop.remote(number)
                 ray.get(running, timeout=SILENCE_SECONDS)
-                raise
-            value: T
-            value, progress = ray.get(running)
+            raise
+        value, progress = answer
         yield progress
-        return value
+        return cast(T, value)
 
 
 def _nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
+
+
+def _knock(address: str) -> None:
+    """Ray would wait for minutes where nothing listens."""
+    if (url := urlsplit("//" + address.removeprefix("ray://"))).port:
+        socket.create_connection((url.hostname, url.port), timeout=5).close()
 
 
 @dataclass(frozen=True)
@@ -153,18 +170,30 @@ class Cluster:
         self._unfit: set[str] = set()  # a node that is restarted has a new id
         self._connect()
 
-    def _connect(self) -> None:
+    def _connect(self) -> list[dict[str, Any]]:
+        """Again, if the head has been away. Returns the nodes."""
         with self._connecting:
             if ray.is_initialized():
-                return
-            try:
-                ray.init(self.address, log_to_driver=False, logging_level=logging.ERROR)
-            except Exception as error:  # of many kinds, by the address and the fault
-                raise UsageError(f"cannot use the Ray cluster at {self.address}: {error}") from None
+                with contextlib.suppress(GraderDied), _translated():
+                    return _nodes()
+            for tries_left in reversed(range(CONNECTS)):
+                try:
+                    ray.shutdown()
+                    _knock(self.address)
+                    ray.init(self.address, log_to_driver=False, logging_level=logging.ERROR)
+                    return _nodes()
+                except Exception as error:
+                    reason = str(error).strip().rpartition("\n")[2]
+                    if not (tries_left and isinstance(error, ConnectionAbortedError)):
+                        break
+        raise UsageError(f"cannot use the Ray cluster at {self.address}: {reason}")
+
+    def close(self) -> None:
+        """A process has one connection to Ray at a time."""
+        ray.shutdown()
 
     def capacity(self) -> Capacity:
-        self._connect()
-        gpus, nodes = Counter[str](), _nodes()
+        gpus, nodes = Counter[str](), self._connect()
         for node in nodes:
             gpus[node["Labels"].get(MODEL_LABEL, "")] += int(node["Resources"].get("GPU", 0))
         return Capacity(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), +gpus)
@@ -175,27 +204,25 @@ class Cluster:
         as that takes, calling `heed`, which may raise.
 
         Raises UsageError if it lands on a node that cannot grade, which is then avoided."""
+        present = self.capacity().gpus
+        labels = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else {}
+        if model:
+            spellings = {name for name in present if name.lower() == model.lower()}
+            labels[MODEL_LABEL] = f"in({','.join(spellings | {model, model.upper()})})"
         with _translated():
-            self._connect()
-            labels = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else {}
-            if model:
-                known = {name.lower(): name for name in self.capacity().gpus}
-                labels[MODEL_LABEL] = known.get(model.lower(), model)
-            wanted = _REMOTE.options(num_gpus=int(model is not None), label_selector=labels)
-            lease = Lease(wanted.remote())
+            actor = _REMOTE.options(num_gpus=int(model is not None), label_selector=labels).remote()
+            ready = actor.prepare.remote(model is not None, version("one-layer-kit"))
         try:
-            with _translated():
-                ready = lease.actor.prepare.remote(model is not None, version("one-layer-kit"))
-                while not ray.wait([ready], timeout=BEAT_SECONDS)[0]:
-                    heed()
-                node, obstacle = ray.get(ready)
+            while not (answer := _awaited(ready)):
+                heed()
+            node, obstacle = answer
             if obstacle:
                 self._unfit = self._unfit | {node}
                 raise UsageError(obstacle)
-            yield lease
+            yield Lease(actor)
         finally:
-            with contextlib.suppress(ConnectionError):
-                ray.kill(lease.actor)
+            with contextlib.suppress(GraderDied), _translated():
+                ray.kill(actor)
 
     def run(
         self,

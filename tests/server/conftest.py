@@ -17,7 +17,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture(scope="session")
 def postgres_server():
-    with postgres("fsync = off") as server:
+    with postgres("fsync = off", "max_connections = 300") as server:
         yield server
 
 

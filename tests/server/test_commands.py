@@ -3,13 +3,14 @@
 import json
 import re
 import stat
+from functools import partial
 
 import psutil
 import pytest
 from contests import FORBIDDEN, TINY, Contest, admin, cli, error, listening, result
 from helpers import kit
 
-from benchmarks.server_kills import trial
+from benchmarks.server_kills import server_or_grader, trial
 from benchmarks.server_setup import Served
 from kit.cli.remote import Refused, _address
 from kit.errors import UsageError
@@ -47,8 +48,10 @@ def test_from_a_fresh_machine_to_a_score(home, tmp_path):
 @pytest.mark.database("sqlite")
 def test_kills_at_random_moments_lose_nothing(home):
     """`python -m benchmarks.server_kills` does 50."""
-    counts = trial(home, kills=4, longest_gap=3, tiers=["easy"])
-    assert counts["scored on easy"] >= counts["accepted"] >= 1
+    with Served(home) as server:
+        kill = partial(server_or_grader, server)
+        counts = trial([server], kill, ["easy"], longest_gap=3, kills=4)
+    assert counts["scored"] == counts["attempts charged"] >= counts["accepted"] >= 1
 
 
 @pytest.mark.database("sqlite")

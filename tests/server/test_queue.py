@@ -25,7 +25,7 @@ REAL = partial(grader.in_subprocess, Host(isolation="bubblewrap"))
 
 
 def arrive(db, tier):
-    first = db.get(Submission, 1)
+    first = db.scalar(select(Submission).limit(1))
     kept = {name: getattr(first, name) for name in ("user_id", "season_id", "sha256", "filename")}
     made = Submission(
         **kept, label="", tier=tier, dataset=tier, seconds=SECONDS[tier], charged=False

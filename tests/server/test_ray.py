@@ -1,0 +1,169 @@
+"""A real `kit serve` and `kit sweep`, on PostgreSQL and a real Ray cluster with authentication."""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+import httpx2
+import psutil
+import pytest
+from contests import SMALL_HARD, TINY, admin, until
+from helpers import kit, running
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.ray_setup import ray_cluster
+from benchmarks.server_setup import Served
+from kit.server import accounts, uploads
+
+pytestmark = pytest.mark.database("postgres")
+ENDLESS = TINY.replace(b"200", b"None")
+PROWLER = """
+import glob, os, socket
+assert not [name for name in os.environ if "RAY" in name]
+assert not glob.glob("{folder}") + glob.glob("/tmp/ray") + glob.glob("/dev/shm/plasma*")
+assert not [fd for fd in glob.glob("/proc/*/fd/*") if "socket:" in os.path.realpath(fd)]
+for family, place in {places}:
+    with socket.socket(family) as attempt:
+        assert attempt.connect_ex(place), place
+print("alone")
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    soon = {"RAY_health_check_period_ms": "300", "RAY_health_check_initial_delay_ms": "1000"}
+    with ray_cluster(**soon) as made, pytest.MonkeyPatch.context() as patch:
+        for name, value in made.variables.items():
+            patch.setenv(name, value)
+        made.add()
+        yield made
+
+
+@contextlib.contextmanager
+def serving(home, address, *options):
+    """With no bubblewrap of its own. Yields the server, and a function that reads its log."""
+    with (path := home / "log").open("a") as log:
+        server = Served(home, "--ray", address, *options, log=log)
+        server.environment["PATH"] = ""
+        with server:
+            yield server, path.read_text
+
+
+def straight_to_grading(contest, name, source, dataset="e1"):
+    with contest.database.write() as db:
+        upload = uploads.Upload(source=source, filename="model.py", dataset=dataset)
+        submission = uploads.store(db, accounts.named(db, name).id, upload)
+        submission.run.stage, submission.run.no_checks = "grade", True
+    return submission.uuid
+
+
+def ended(uuid):
+    return until(lambda: (run := admin("show", uuid))["status"] in ("succeeded", "failed") and run)
+
+
+def sandboxes(node):
+    with contextlib.suppress(psutil.Error):
+        return [process for process in running(node.family()) if process.name() == "bwrap"]
+
+
+def test_hard_is_graded_where_it_can_reach_nothing_and_its_key_rests_on_no_disk(
+    cluster, home, contest, ada, tmp_path
+):
+    (tmp_path / "hard.toml").write_text(SMALL_HARD)
+    admin("season", "set", "--seconds", "hard=6", "--recipe", f"hard={tmp_path}/hard.toml")
+    listening = [
+        (found.family.value, found.laddr if isinstance(found.laddr, str) else found.laddr[:2])
+        for node in cluster.nodes
+        for process in running(node.family())
+        for found in process.net_connections("all")
+        if found.status == "LISTEN" or (isinstance(found.laddr, str) and found.laddr)
+    ]
+    assert len(listening) > 5
+    prowler = TINY + PROWLER.format(folder=cluster.folder, places=listening).encode()
+    # So large that Ray puts it in the object store.
+    uuid = straight_to_grading(contest, "ada", prowler.ljust(200_000, b"\n"), "hard")
+    options = "--device", "cpu", "--metrics-port", "0"
+    with serving(home, cluster.client_address, *options) as (server, log):
+        report = ended(uuid)["report"]
+        assert (report["error"], report["isolation"]) == (None, "bubblewrap")
+        assert "alone" in report["output"]
+        assert server.client(ada.key).post(f"/api/submissions/{uuid}/cancel").status_code == 409
+        scraped = httpx2.get(server.process.stdout.readline().split()[-1], trust_env=False).text
+        mapped = psutil.Process(server.process.pid).memory_maps()
+        assert not [each for each in mapped if "torch" in each.path]
+
+    key = admin("season", "key")["key"]
+    files = [path for path in cluster.folder.rglob("*") if path.is_file()]
+    for process in running(cluster.nodes[1].family()):  # the object store, which could spill
+        if process.name() == "raylet":
+            held = Path(f"/proc/{process.pid}/fd").iterdir()
+            files += [fd for fd in held if "plasma" in str(fd.readlink()) and fd.is_file()]
+    contents = [path.read_bytes() for path in files]
+    assert any(b'print("alone")' in content for content in contents)
+    assert not any(key.encode() in content for content in contents)
+    assert not list(cluster.folder.rglob("*.safetensors"))
+
+    entries = [json.loads(line) for line in log().splitlines()]
+    assert {"submission": uuid, "ending": "scored"}.items() <= entries[1].items()
+    assert entries[2]["route"] == "/api/submissions/{uuid}/cancel"
+    assert not [secret for secret in (key, ada.key) if secret in log() + scraped]
+    samples = {
+        (sample.name, *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(scraped)
+        for sample in family.samples
+    }
+    assert samples["kit_stage_seconds_count", "scored", "grade", "hard"] == 1
+    assert samples["kit_request_seconds_count", "POST", entries[2]["route"], "409"] == 1
+    assert (samples["kit_runs", "queued"], samples["kit_database_up",]) == (0, 1)
+
+
+def test_cancelling_ends_the_sandbox_and_a_lost_node_costs_nothing(cluster, home, contest, ada):
+    node = cluster.nodes[-1]
+    with serving(home, cluster.address, "--device", "cpu") as (_, log):
+        cancelled = straight_to_grading(contest, "ada", ENDLESS)
+        until(lambda: (ada.run(cancelled)["progress"] or {}).get("curve"))
+        started = sandboxes(node)
+        assert started
+        ada.post(f"/api/submissions/{cancelled}/cancel")
+        until(lambda: not running(started), 20)
+
+        moved = straight_to_grading(contest, "ada", TINY)
+        until(lambda: ada.run(moved)["state"] == "running" and len(sandboxes(node) or ()) > 3)
+        node.kill()
+        cluster.add()
+        run = ended(moved)
+    assert (run["state"], len(run["history"]), ada.left("easy")) == ("scored", 1, 58)
+    assert '"ending": "lost"' in log()
+
+
+def test_a_run_waits_for_the_seasons_gpu_and_a_node_that_cannot_grade_gets_none(
+    cluster, home, contest, ada
+):
+    """This node only claims a GPU, and has no bubblewrap."""
+    admin("season", "set", "--gpu", "h100")
+    uuid = ada.submit()
+    with serving(home, cluster.address) as (server, log):
+        until(lambda: "a GPU that is not here" in log())
+        labels = "--labels=ray.io/accelerator-type=H100"
+        node = cluster.add("--num-gpus=1", labels, PATH=str(Path(shutil.which("ray")).parent))
+        until(lambda: "a worker never does without the sandbox" in log())
+    node.kill()
+    assert "Runs wait for a GPU" in server.said
+    assert (ada.run(uuid)["state"], "A stage began" in log()) == ("queued", False)
+
+
+def test_a_sweep_runs_there_by_one_option(cluster, home, tmp_path):
+    source = TINY.replace(b"0.1", b"RATE").replace(b"class Model", b"RATE = 0\nclass Model")
+    (tmp_path / "model.py").write_bytes(source)
+    words = ["sweep", "--set", "RATE=0,1", "--dataset", "e1", "--steps", 20, "--no-checks"]
+    words += ["--ray", cluster.client_address, "--device", "cpu", "--json"]
+    swept = kit(*words, cwd=tmp_path, env={"PATH": ""})
+    assert json.loads(swept.stdout)["winner"], swept.stderr
+    assert (tmp_path / "model-best.py").exists()
+    assert (
+        json.loads(kit("runs", "show", 1, "--json").stdout)["result"]["isolation"] == "bubblewrap"
+    )
+
+    refused = kit(*words, cwd=tmp_path, env={"RAY_AUTH_TOKEN": "0" * 64})
+    assert (refused.returncode, "authentication token" in refused.stderr) == (2, True)
