@@ -85,7 +85,7 @@ class PostgresServer:
         self.user = "nobody" if os.geteuid() == 0 else None
         if self.user:
             shutil.chown(folder, self.user)
-        self._run("initdb", "--username=kit", "--encoding=UTF8", "--no-sync")
+        self._run("initdb", "--username=kit", "--encoding=UTF8", "--auth=trust", "--no-sync")
         with (folder / "postgresql.conf").open("a") as file:
             own = ["listen_addresses = ''", f"unix_socket_directories = '{folder}'", *settings]
             file.write("\n".join(own) + "\n")

@@ -34,6 +34,10 @@ with needs_extra("ray"):
     import ray
     from ray.exceptions import RayTaskError
 
+_ray_log = logging.getLogger("ray")  # into the program's own log, in its form
+_ray_log.handlers, _ray_log.propagate = [], True
+_ray_log.setLevel(logging.ERROR)
+
 BEAT_SECONDS = 0.5
 SILENCE_SECONDS = 60  # after which an actor is taken to be stuck
 CONNECTS = 3  # Ray Client now and then fails to start its end
@@ -107,7 +111,7 @@ def _translated() -> Iterator[None]:
     except RayTaskError as error:
         raise error.cause from None
     except Exception as error:  # of many kinds, by the address and the fault
-        reason = " ".join(str(error).split())[-300:]
+        reason = " ".join(str(error).split())[:300]
         raise GraderDied(f"Ray lost the job ({type(error).__name__}): {reason}") from None
 
 
@@ -180,7 +184,7 @@ class Cluster:
                 try:
                     ray.shutdown()
                     _knock(self.address)
-                    ray.init(self.address, log_to_driver=False, logging_level=logging.ERROR)
+                    ray.init(self.address, log_to_driver=False, configure_logging=False)
                     return _nodes()
                 except Exception as error:
                     reason = str(error).strip().rpartition("\n")[2]

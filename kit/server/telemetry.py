@@ -18,6 +18,7 @@ from kit.server.database import Database, StorageError
 from kit.server.tables import Run, Submission, now
 
 log = logging.getLogger("kit.server")
+_FIELDS = "submission tier stage ending seconds reason gpu runs method route status".split()  # noqa: SIM905
 
 _REQUESTS = Histogram(
     "kit_request_seconds",
@@ -111,7 +112,7 @@ def start_logging() -> None:
             foreign_pre_chain=[
                 structlog.processors.TimeStamper("iso", key="timestamp"),
                 structlog.stdlib.add_log_level,
-                structlog.stdlib.ExtraAdder(),
+                structlog.stdlib.ExtraAdder(_FIELDS),
                 structlog.processors.format_exc_info,  # with no frame's variables
             ],
             processor=renderer if sys.stderr.isatty() else structlog.processors.JSONRenderer(),

@@ -7,6 +7,7 @@ import sqlite3
 from pathlib import Path
 
 import psutil
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -21,18 +22,31 @@ from kit.server.contest import URL_VARIABLE, open_contest
 from kit.server.database import StorageError
 from kit.server.tables import AuditEntry, Base, Run, Submission
 
+DUMPS = Path(__file__).with_name("dumps")  # never edit one: add one for each new schema
+
 
 def test_the_migrations_make_the_tables_that_the_code_expects(contest):
     with contest.database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
 
 
-@pytest.mark.parametrize("dump", sorted(Path(__file__).parent.glob("*.sql")), ids=lambda p: p.name)
-def test_a_contest_of_an_earlier_release_still_opens(home, tmp_path, dump):
-    """Never edit a dump. Add one for each new schema."""
+@pytest.mark.parametrize("dump", sorted(DUMPS.glob("sqlite_*")), ids=lambda path: path.stem)
+def test_a_backup_of_an_earlier_release_still_restores(home, tmp_path, dump):
     with contextlib.closing(sqlite3.connect(tmp_path / "old.sqlite")) as old:
         old.executescript(dump.read_text())
     admin("restore", tmp_path / "old.sqlite", "--yes")
+    assert_whole()
+
+
+@pytest.mark.database("postgres")
+@pytest.mark.parametrize("dump", sorted(DUMPS.glob("postgres_*")), ids=lambda path: path.stem)
+def test_a_postgres_of_an_earlier_release_still_opens(home, dump):
+    with psycopg.connect(os.environ[URL_VARIABLE]) as old:
+        old.execute(dump.read_text())
+    assert_whole()
+
+
+def assert_whole():
     contest = Contest()
     organiser = contest.person("today", organiser=True)
     assert [name for name, _ in contest.board(season=1)] == ["ada"]

@@ -81,7 +81,7 @@ def _as_refusal(error: Exception) -> Refusal:
 async def refuse(request: Request, error: Exception) -> Response:
     refusal, path = _as_refusal(error), request.scope["path"]
     if isinstance(error, StorageError):
-        telemetry.log.error(str(error), extra={"cause": str(error.__cause__)})
+        telemetry.log.error(str(error), extra={"reason": str(error.__cause__)})
     if path.startswith(("/api/", "/healthz")):
         return JSONResponse(
             {"detail": str(refusal)} | refusal.extra, refusal.status, refusal.headers
