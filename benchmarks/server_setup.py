@@ -13,6 +13,7 @@ from typing import IO, Self
 
 import httpx2
 import psycopg
+from sqlalchemy import make_url
 
 TINY = b"""import torch
 
@@ -103,12 +104,18 @@ class PostgresServer:
     def url(self, name: str) -> str:
         return f"postgresql://kit@/{name}?host={self.folder}"
 
-    def create(self, like: str = "/template1") -> str:
+    def create(self, like: str = "postgresql:///template1") -> str:
         """Returns the URL of a new database: empty, or a copy of the one at that URL."""
-        name, template = f"contest{next(self.names)}", like.partition("?")[0].rpartition("/")[2]
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
+        name = f"contest{next(self.names)}"
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {make_url(like).database}")
         return self.url(name)
+
+    def drop(self, url: str) -> None:
+        self._execute(f"DROP DATABASE {make_url(url).database} WITH (FORCE)")
+
+    def _execute(self, statement: str) -> None:
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(statement)
 
 
 @contextmanager

@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from kit import paths
 
+MAX_SECONDS = 7 * 24 * 3600  # of any budget
+
 
 class Tier(BaseModel):
     seconds: float

@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from kit.judge.launch import Host
     from kit.protocol import DeviceType
 
-MAX_SECONDS = 7 * 24 * 3600
 RANGES = {"steps": (1, 10**15), "seed": (0, 2**32 - 1), "seeds": (1, 1000), "threads": (1, 256)}
 
 
 def require_budget(seconds: float | None, steps: int | None = None) -> None:
-    if seconds is not None and steps is not None:
+    if seconds is None:
+        return
+    from kit.data.tiers import MAX_SECONDS
+
+    if steps is not None:
         raise UsageError("give --seconds or --steps, not both: --steps runs with no clock")
-    if seconds is not None and not 0 < seconds <= MAX_SECONDS:
+    if not 0 < seconds <= MAX_SECONDS:
         raise UsageError(f"--seconds must be above 0 and at most {MAX_SECONDS:,}")
 
 

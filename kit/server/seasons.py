@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from kit.data import keys
-from kit.data.tiers import tiers
+from kit.data.tiers import MAX_SECONDS, tiers
 from kit.server import audit
 from kit.server.refusal import Refusal
 from kit.server.tables import Recipe, Run, Season, Submission, now
@@ -20,7 +20,6 @@ if TYPE_CHECKING:  # the generator is imported only where it is used, so that a 
 
 RANKED = "hard"  # the tier, and its one dataset
 DAILY = {"easy": 60, "medium": 6, RANKED: 1}  # the hosted tiers, and a first season's quotas
-MAX_SECONDS = 7 * 24 * 3600
 MAX_DAILY = 100_000
 _INCOMPARABLE = "This season has Hard entries, which could not be compared with later ones."
 

@@ -43,7 +43,9 @@ def home(request, tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     if request.param == "postgres":
         like = [request.getfixturevalue("new_postgres")] * ("contest" in request.fixturenames)
-        monkeypatch.setenv(URL_VARIABLE, request.getfixturevalue("postgres_server").create(*like))
+        server = request.getfixturevalue("postgres_server")
+        monkeypatch.setenv(URL_VARIABLE, url := server.create(*like))
+        request.addfinalizer(lambda: server.drop(url))
     return tmp_path / "home"
 
 

@@ -67,6 +67,7 @@ class Visit:
         self.press("Submit")
 
 
+@pytest.mark.database("sqlite")
 def test_a_participants_journey(contest, browser):
     contest, trained = Contest(open_registration=True), threading.Event()
     contest.change(seconds={"hard": 1})
@@ -126,6 +127,7 @@ def test_a_participants_journey(contest, browser):
         visit.sees("59 Easy, 6 Medium, 0 Hard")
 
 
+@pytest.mark.database("postgres")
 def test_an_organisers_journey(contest, organiser, browser):
     for number, accuracy in enumerate([0.004, 0.0321, 0.02, 0.0875]):
         contest.enter(contest.person(f"entrant {number}"), accuracy)
