@@ -5,6 +5,7 @@ A pair is one int, `x * len(moduli) + index of N`: ten million of them must fit 
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import chain, islice
 from math import gcd
 
@@ -21,13 +22,14 @@ class Pool:
         self.units = sum(modulus.units for modulus in moduli)
         self.trained: dict[int, list[int]] = {}  # by depth
         self._asked: defaultdict[int, set[int]] = defaultdict(set)  # by depth
-        self._used: dict[object, set[int]] = {}  # all that an unused x must avoid
+        # An unused x avoids all that is asked at these depths, and what is set aside.
+        self._open_depths: set[int] = set()
+        self._set_aside: list[set[int]] = []
         self._allowed: list[int] | None = None  # for x = "any", where the recipe limits that
-        self._visited: set[int] | None = None
 
     def limit(self, pairs: int, stream: Stream) -> None:
         self._allowed = list(self._units(range(len(self.moduli)), pairs, [], stream))
-        self._used["allowed"] = set(self._allowed)
+        self._set_aside.append(set(self._allowed))
 
     def require(self, rows: int) -> None:
         _require(rows, self.units)
@@ -40,7 +42,7 @@ class Pool:
         if x in ("unused", "fresh"):
             return self._held_out(x, rows, asked, stream)
         if listed is None:
-            self._used[depth] = asked
+            self._open_depths.add(depth)
             return self._units(range(len(self.moduli)), rows, [], stream, into=asked)
         pairs = []
         for pair in stream.shuffled(listed):
@@ -55,33 +57,38 @@ class Pool:
     def draw_ladder(self, x: str, rows: int, stream: Stream) -> list[int]:
         """The same pairs serve every rung, and no split."""
         pairs = list(self._held_out(x, rows, taken := set[int](), stream))
-        self._used[object()] = taken
+        self._set_aside.append(taken)
         return pairs
 
     def _held_out(self, x: str, rows: int, into: set[int], stream: Stream) -> Iterator[int]:
-        count, avoid = len(self.moduli), [s for s in self._used.values() if s is not into]
-        trained = {pair % count for pairs in self.trained.values() for pair in pairs}
+        """Only once all the training rows are drawn."""
+        used = [*self._set_aside, *(self._asked[depth] for depth in self._open_depths)]
+        avoid = [pairs for pairs in used if pairs is not into]
         # After its start a trajectory of squarings holds only squares: an unused non-square is
         # on none, however deep. Under other laws the trajectories have to be walked.
         if x == "fresh" and not self.law.makes_squares:
-            avoid.append(self._walk())
+            avoid.append(self._visited)
         non_square = x == "fresh" and self.law.makes_squares
-        return self._units(sorted(trained) or range(count), rows, avoid, stream, into, non_square)
+        return self._units(self._trained_moduli, rows, avoid, stream, into, non_square)
 
-    def _walk(self) -> set[int]:
-        if self._visited is None:
-            if sum(depth * len(pairs) for depth, pairs in self.trained.items()) > MAX_WALKED:
-                raise ValueError(
-                    f"under this law, fresh x need training rows * T <= {MAX_WALKED:,}"
-                )
-            count = len(self.moduli)
-            self._visited = {
-                state * count + index
-                for depth, pairs in self.trained.items()
-                for x, index in (divmod(pair, count) for pair in pairs)
-                for state in islice(self.law.orbit(x, self.moduli[index].n), depth + 1)
-            }
-        return self._visited
+    @cached_property
+    def _trained_moduli(self) -> Sequence[int]:
+        """By index. In a group that is not trained on, all of them."""
+        count = len(self.moduli)
+        trained = {pair % count for pairs in self.trained.values() for pair in pairs}
+        return sorted(trained) or range(count)
+
+    @cached_property
+    def _visited(self) -> set[int]:
+        if sum(depth * len(pairs) for depth, pairs in self.trained.items()) > MAX_WALKED:
+            raise ValueError(f"under this law, fresh x need training rows * T <= {MAX_WALKED:,}")
+        count = len(self.moduli)
+        return {
+            state * count + index
+            for depth, pairs in self.trained.items()
+            for x, index in (divmod(pair, count) for pair in pairs)
+            for state in islice(self.law.orbit(x, self.moduli[index].n), depth + 1)
+        }
 
     def _units(
         self,

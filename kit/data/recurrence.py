@@ -26,11 +26,11 @@ class Recurrence:
             self.disguise = Disguise(n=n, x=x)
         self.splits = [*recipe.splits.values(), *recipe.ladders.values()]
         self.pools = self._make_pools()
-        self.total = sum(self._count(split) for split in self.splits)
+        self.total = sum(len(s.depths) * rows for s in self.splits for *_, rows in self._sizes(s))
         for name, split in recipe.splits.items():  # the usual mistake, before any row is drawn
-            for size, pool in enumerate(self.pools[split.moduli]):
+            for _, pool, rows in self._sizes(split):
                 with reading(f"splits.{name}"):
-                    pool.require(amount(split.rows, size, pool.units))
+                    pool.require(rows)
 
     def depths(self, split: Split) -> list[int]:
         """A range gives the same depth in every split."""
@@ -43,10 +43,10 @@ class Recurrence:
         """Training first, then the splits that may share its x, the ladders and the held-out x."""
         yield from self._splits("any", "trained")
         for name, ladder in sorted(self.recipe.ladders.items()):
-            for size, pool in enumerate(self.pools[ladder.moduli]):
-                rows, stream = amount(ladder.rows, size, pool.units), self.stream.child("ladder")
+            for size, pool, rows in self._sizes(ladder):
+                stream = self.stream.child("ladder", name, size)
                 with reading(f"ladders.{name}"):
-                    pairs = pool.draw_ladder(ladder.x, rows, stream.child(name, size))
+                    pairs = pool.draw_ladder(ladder.x, rows, stream)
                 for depth in self.depths(ladder):
                     yield from self._label(
                         f"{LADDER_PREFIXES[name]}{depth}", pool, depth, iter(pairs)
@@ -56,11 +56,11 @@ class Recurrence:
     def _splits(self, *kinds: str) -> Iterator[tuple[str, Rows]]:
         for name in sorted(self.recipe.splits, key=lambda name: (name != "train", name)):
             split = self.recipe.splits[name]
-            for size, pool in enumerate(self.pools[split.moduli] if split.x in kinds else ()):
+            for size, pool, rows in self._sizes(split) if split.x in kinds else ():
                 for depth in self.depths(split):
-                    rows, stream = amount(split.rows, size, pool.units), self.stream.child("split")
+                    stream = self.stream.child("split", name, size, depth)
                     with reading(f"splits.{name}"):
-                        pairs = pool.draw(split.x, rows, depth, stream.child(name, size, depth))
+                        pairs = pool.draw(split.x, rows, depth, stream)
                     yield from self._label(name, pool, depth, pairs)
 
     def _label(
@@ -80,9 +80,10 @@ class Recurrence:
             ns = [moduli[index].n for index in indices]
             yield name, self.disguise.encode(ns, xs, depth, answers, self.recipe.pad)
 
-    def _count(self, split: Split) -> int:
-        pools = enumerate(self.pools[split.moduli])
-        return len(split.depths) * sum(amount(split.rows, size, p.units) for size, p in pools)
+    def _sizes(self, split: Split) -> Iterator[tuple[int, Pool, int]]:
+        """Each size's number and pool, and its rows at one depth."""
+        for size, pool in enumerate(self.pools[split.moduli]):
+            yield size, pool, amount(split.rows, size, pool.units)
 
     def _make_pools(self) -> dict[str, list[Pool]]:
         """No modulus is in two groups. Named ones are placed first, then the trained group's."""
