@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 MAX_BACKWARD_PASSES = 8
 MAX_BATCH_USES = 8
+IGNORED = -100  # the label of a position that holds no answer
 
 
 class ContractError(ValueError):

@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
-from benchmark import TokenLossBatch
+from benchmark import IGNORED, TokenLossBatch
 from kit.nn.blocks import masked_mean
-from kit.nn.prompts import IGNORED
 
 
 def row_losses(logits: Tensor, labels: Tensor) -> Tensor:

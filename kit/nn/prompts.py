@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from benchmark import ModelSpec
+from benchmark import IGNORED, ModelSpec
 
 N_MARK, X_MARK, T_MARK, ANS_MARK, ZERO = 2, 3, 4, 5, 7  # tokens; digit d is ZERO + d
-IGNORED = -100  # the label of a position that holds no answer
 MAX_DEPTH = 256
 NEVER = -1e4  # a logit
 

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 from kit.protocol import Adapt, Setup
 from kit.runner.restore import Checkpoint
-from kit.runner.snapshot import MODULE_TABLES, Snapshot, as_bytes, name_of
+from kit.runner.snapshot import Snapshot, as_bytes, name_of, path_to
 from kit.runner.submission import MODULE_NAME
 
 _TRAINING = ("build_optimizer", "training_loss", "token_training_loss", "max_steps")
@@ -138,8 +138,7 @@ def _merge_pairs(path: str, *lists: list[Any]) -> list[Any]:
     merged, absent = [], ["absent", None, "", None]
     for text in tables[2] | tables[1]:
         key = json.loads(text)
-        inner = f"{path}.{key}" if isinstance(key, str) and key not in MODULE_TABLES else path
-        node = _merge(inner, *(table.get(text, absent) for table in tables))
+        node = _merge(path_to(key, path), *(table.get(text, absent) for table in tables))
         if node is not absent:
             merged.append([key, node])
     return merged

@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from benchmark import IGNORED
 from kit.rows import Array, Rows
 
 TOKENS_PER_GATHER = 2**18
-IGNORED = -100  # the label of padding
 
 
 class Batch(NamedTuple):

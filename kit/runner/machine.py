@@ -4,6 +4,7 @@ import contextlib
 import gc
 import platform
 import random
+import sys
 from contextlib import AbstractContextManager
 
 import numpy as np
@@ -55,6 +56,12 @@ def autocast(device: torch.device) -> AbstractContextManager[object]:
     if device.type == "cuda":
         return torch.autocast("cuda", torch.bfloat16)
     return contextlib.nullcontext()
+
+
+def stop_compiling() -> None:
+    """Without importing torch's compiler, which takes a second."""
+    if "torch._dynamo" in sys.modules:
+        torch.compiler.set_stance("force_eager")
 
 
 def seed_everything(seed: int) -> None:

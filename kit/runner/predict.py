@@ -1,6 +1,5 @@
 """Answers prompts. It is never told an answer, nor how long one is."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +11,7 @@ from benchmark import Submission, Trace
 from kit.protocol import MAX_ITERATIONS, MAX_MEASURES, MAX_TRACE_BYTES, Setup, Traced
 from kit.rows import Array, Tokens
 from kit.runner.failure import RunError
-from kit.runner.machine import autocast, seed_everything
+from kit.runner.machine import autocast, seed_everything, stop_compiling
 from kit.runner.snapshot import as_bytes
 from kit.runner.submission import eval_batch_size, forward
 
@@ -23,9 +22,7 @@ class Predictor:
     ) -> None:
         self.model, self.setup, self.device = model, setup, device
         self.size = eval_batch_size(submission)
-        if "torch._dynamo" in sys.modules:
-            # Compiling again from cold would take longer than the few batches that there are.
-            torch.compiler.set_stance("force_eager")
+        stop_compiling()  # from cold, that would take longer than the few batches that there are
         self.traces = False  # whether the model has returned a Trace
         model.eval()
         self.state = {name: value.clone() for name, value in _state_bytes(model).items()}

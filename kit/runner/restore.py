@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn.modules.lazy import LazyModuleMixin
 
 from kit.runner.failure import RunError
-from kit.runner.snapshot import MODULE_TABLES, Snapshot, attributes, name_of, named
+from kit.runner.snapshot import Snapshot, attributes, name_of, named, path_to
 
 _ABSENT = object()
 
@@ -83,8 +83,7 @@ class Checkpoint:
         trained = {}
         for key_node, node in pairs:
             key = self._restore(key_node, path)
-            inner = f"{path}.{key}" if isinstance(key, str) and key not in MODULE_TABLES else path
-            if (value := self._restore(node, inner)) is _ABSENT:
+            if (value := self._restore(node, path_to(key, path))) is _ABSENT:
                 value = built.get(key, _ABSENT)
             if key is not _ABSENT and value is not _ABSENT:
                 trained[key] = value

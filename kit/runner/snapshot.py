@@ -50,6 +50,11 @@ def named(name: str) -> Any:
     )
 
 
+def path_to(key: object, parent: str) -> str:
+    """As a user would write it, for messages."""
+    return f"{parent}.{key}" if isinstance(key, str) and key not in MODULE_TABLES else parent
+
+
 def is_walked(value: object) -> bool:
     own = type(value).__module__.split(".")[0] in (MODULE_NAME, "kit")
     return (own and not isinstance(value, type)) or isinstance(value, nn.Module | SimpleNamespace)
@@ -72,11 +77,6 @@ def attributes(value: Any) -> dict[str, Any]:
 def as_bytes(tensor: Tensor) -> Tensor:
     """For comparing, so that a NaN equals itself."""
     return tensor.detach().to_dense().flatten().contiguous().view(torch.uint8)
-
-
-def _is_plain(array: Any) -> bool:
-    """Whether torch can share its memory."""
-    return bool(array.flags.writeable and min(array.strides, default=0) >= 0)
 
 
 class Snapshot:
@@ -150,7 +150,8 @@ class Snapshot:
                 kind = "parameter" if isinstance(value, nn.Parameter) else "tensor"
                 return kind, [value.device.type, value.is_complex(), value.is_sparse]
             case np.ndarray() if value.dtype.kind in "biuf":
-                self.tensors[key] = torch.from_numpy(value if _is_plain(value) else value.copy())
+                shareable = value.flags.writeable and min(value.strides, default=0) >= 0
+                self.tensors[key] = torch.from_numpy(value if shareable else value.copy())
                 return "array", None
             case torch.Generator():
                 self.tensors[key] = value.get_state()

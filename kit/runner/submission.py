@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from benchmark import ModelSpec, OptimizerBundle, OptimizerSpec, Submission, TokenLossBatch
+from benchmark import IGNORED, ModelSpec, OptimizerBundle, OptimizerSpec, Submission, TokenLossBatch
 from kit.protocol import Setup
-from kit.runner.batches import IGNORED, Batch
+from kit.runner.batches import Batch
 from kit.runner.failure import RunError, blame
 from kit.runner.machine import seed_everything
 
@@ -73,6 +73,10 @@ def build_optimizer(
     return bundle
 
 
+def custom_loss(submission: Submission) -> object:
+    return submission.training_loss or submission.token_training_loss
+
+
 def wants_flat(submission: Submission) -> bool:
     """Whether its batches list their answer tokens flat, which is quicker, or row by row."""
     return not (submission.token_training_loss or submission.forward_takes_labels)
@@ -111,7 +115,6 @@ def forward(
 def batch_loss(submission: Submission, model: nn.Module, batch: Batch, vocab_size: int) -> Tensor:
     more = training_inputs(submission, batch)
     logits, auxiliary = forward(model, batch.ids, batch.mask, vocab_size, **more)
-    custom_loss = submission.training_loss or submission.token_training_loss
     labels, positions = batch.labels, batch.positions
     if positions.ndim == 1:
         picked = logits.flatten(0, 1).index_select(0, positions).float()
@@ -128,9 +131,9 @@ def batch_loss(submission: Submission, model: nn.Module, batch: Batch, vocab_siz
     else:
         loss = submission.training_loss(picked[positions >= 0], labels[positions >= 0], auxiliary)
     if not (isinstance(loss, Tensor) and loss.numel() == 1):
-        raise RunError("wrong_shape", "the loss must be a scalar tensor", custom_loss)
+        raise RunError("wrong_shape", "the loss must be a scalar tensor", custom_loss(submission))
     if not loss.requires_grad:
-        culprit = custom_loss or model.forward
+        culprit = custom_loss(submission) or model.forward
         raise RunError("contract", "the loss has no gradient path to the parameters", culprit)
     return loss.reshape(()) if loss.ndim else loss
 

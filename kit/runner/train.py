@@ -18,7 +18,7 @@ from kit.runner.batches import Batch, Batches
 from kit.runner.budget import Budget, graphs_compiled
 from kit.runner.failure import RunError, blame
 from kit.runner.machine import autocast
-from kit.runner.submission import DEFAULT_BATCH_SIZE, batch_loss, wants_flat
+from kit.runner.submission import DEFAULT_BATCH_SIZE, batch_loss, custom_loss, wants_flat
 from kit.runner.threads import ThreadTuner
 
 
@@ -40,7 +40,6 @@ class Trainer:
         self.tuner = tuner
         self.parameters = list(model.parameters())
         self.autocast = autocast(device)
-        self.custom_loss = submission.training_loss or submission.token_training_loss
         # NaN and infinity survive a sum, so one look now and then misses none of them.
         self.loss_sum = torch.zeros((), device=device)
 
@@ -63,7 +62,7 @@ class Trainer:
                 self._report()
         if loss is None:
             raise RunError("no_steps", "importing and building left no time for a single step")
-        if self.budget.unreported:
+        if budget.unreported:
             self._report()
         if self.tuner:
             self.tuner.close()
@@ -118,17 +117,16 @@ class Trainer:
             return bool(ask(BatchReuseContext(self.budget.steps, uses, loss.item())))
 
     def _report(self) -> None:
-        step = self.budget.steps
-        mean = self.loss_sum.item() / (
-            self.budget.unreported * self.bundle.backward_passes_per_step
-        )
+        budget, step = self.budget, self.budget.steps
+        mean = self.loss_sum.item() / (budget.unreported * self.bundle.backward_passes_per_step)
         if not math.isfinite(mean):
-            first = step - self.budget.unreported + 1
+            first = step - budget.unreported + 1
             when = f"at step {step:,}" if first == step else f"in steps {first:,} to {step:,}"
-            raise RunError("non_finite_loss", f"the loss became {mean} {when}", self.custom_loss)
+            message = f"the loss became {mean} {when}"
+            raise RunError("non_finite_loss", message, custom_loss(self.submission))
         self.loss_sum.zero_()
-        self.budget.reported()
+        budget.reported()
         # Compiled code is tied to its thread count, and a trial must not risk the deadline.
-        if self.tuner and not graphs_compiled() and self.budget.seconds_left() > 1:
-            self.tuner.observe(self.budget.step_seconds)
-        self.send(Progress(step=step, loss=mean, done=self.budget.progress()))
+        if self.tuner and not graphs_compiled() and budget.seconds_left() > 1:
+            self.tuner.observe(budget.step_seconds)
+        self.send(Progress(step=step, loss=mean, done=budget.progress()))

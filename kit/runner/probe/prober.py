@@ -1,7 +1,6 @@
 """Carries out the judge's probes. An exception fails one probe, and the next goes ahead."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -13,10 +12,10 @@ import torch
 from benchmark import Budgeted
 from kit.checks.findings import Finding
 from kit.checks.secrets import Numbers
-from kit.protocol import Probe, Seen, Setup, Start
+from kit.protocol import Probe, Seen, Setup, Start, Weights
 from kit.rows import Array, Rows
 from kit.runner import failure, submission
-from kit.runner.machine import seed_everything
+from kit.runner.machine import seed_everything, stop_compiling
 from kit.runner.predict import Predictor
 from kit.runner.probe.python import Interpreter
 from kit.runner.probe.subject import Subject
@@ -35,12 +34,11 @@ class Prober:
         self.path, self.setup, self.start, self.device = path, setup, start, device
         self.checkpoint = checkpoint
         self.interpreter = Interpreter(path)
-        self.subjects: dict[str, Subject] = {}  # one at a time, by its weights
+        self.current: tuple[Weights, Subject] | None = None
         self.findings: list[Finding] = []
         self.lines: set[int] = set()
         os.environ["TORCH_COMPILE_DISABLE"] = "1"  # read when the compiler is imported
-        if "torch._dynamo" in sys.modules:
-            torch.compiler.set_stance("force_eager")
+        stop_compiling()
 
     def probe(self, order: Probe, arrays: dict[str, Array]) -> tuple[Seen, bytes]:
         self.findings, self.lines = [], set()
@@ -84,9 +82,10 @@ class Prober:
 
     def _subject(self, order: Probe) -> Subject:
         """Each is imported afresh, so that no global carries anything from one to the next."""
-        if (weights := order.weights) in self.subjects:
-            return self.subjects[weights]
-        self.subjects.clear()
+        weights = order.weights
+        if self.current and self.current[0] == weights:
+            return self.current[1]
+        self.current = None  # there may not be room for two
         Budgeted.gauge = lambda: float(weights != "built")
         self.interpreter.seconds_skipped = 0
         code, values = self.interpreter.compiled(), Values(None, order.moduli)
@@ -101,7 +100,7 @@ class Prober:
             subject.redraw()
         if weights != "trained":
             self.findings += subject.tables()
-        self.subjects[weights] = subject
+        self.current = weights, subject
         return subject
 
     @contextmanager
