@@ -1,5 +1,6 @@
 """The tests of values, on columns made with NumPy: no honest feature convicts, and solvers do."""
 
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -14,6 +15,7 @@ from kit.judge.prompts import Prompter
 DATASETS = ["easy", "medium", "e1", "e2", "e3", "e5", "e6", "e7", "m1", "m4", "hard-practice"]
 
 
+@cache
 def batches(name):
     dataset = catalog.load(name)
     prompter = Prompter(dataset, [323, 899])
@@ -55,8 +57,7 @@ def features(value, n, rng):
 
 def judged(numbers, columns, **place):
     evidence = Evidence(numbers)
-    for column in columns:
-        evidence.add(np.asarray(column, float)[:, None], Place(1, **place))
+    evidence.add(np.array(columns, float).T, Place(1, **place))
     return evidence.findings()
 
 

@@ -43,6 +43,8 @@ class Evidence:
         self.loose: list[Finding] = []
         self._known: dict[object, set[float]] = defaultdict(set)
         self._hash = np.random.default_rng(0).random(len(numbers.x))
+        x = np.unique(numbers.x[numbers.x > 30]).astype(float)
+        self._squares, self._other_squares = x**2, np.setdiff1d(x + 1, x) ** 2
 
     def add(self, columns: Array, place: Place) -> None:
         known = self._known[place[1:]]
@@ -58,10 +60,8 @@ class Evidence:
 
     def add_unordered(self, values: Array, line: int | None) -> None:
         """Values whose rows are not known. A table of all squares is no sighting of these."""
-        x = np.unique(self.numbers.x[self.numbers.x > 30]).astype(float)
-        others = np.setdiff1d(x + 1, x)
-        hits = int(np.isin(x * x, values).sum())
-        if hits >= 20 and np.isin(others * others, values).sum() < len(others) / 8:
+        hits = int(np.isin(self._squares, values).sum())
+        if hits >= 20 and np.isin(self._other_squares, values).sum() < len(self._other_squares) / 8:
             message = f"a value here equals x² for {hits} different x"
             self.loose.append(Finding("squaring", "reject", line, message))
 
@@ -131,6 +131,8 @@ class Evidence:
         seen = _directions(columns, span)
         wanted = _directions(np.column_stack([secret.values for secret in members]), span)
         explained = (wanted.T @ seen) ** 2
+        if not (explained > MATCH).any():
+            return
         repeated = np.triu((wanted.T @ wanted) ** 2 > MATCH, 1).any(0)
         # What is nearly a smooth function of x, or of single digits, convicts only as it stands.
         smooth = [(value / over) ** k for k in (1, 2, 3) for over in (1, self.numbers.n)]

@@ -73,7 +73,8 @@ class _ExhaustedError(Exception):
 
 
 def joined(values: list[Value]) -> Value:
-    origin, referents = 0, ()  # type: int, tuple[Function | Class | Instance, ...]
+    origin = 0
+    referents: tuple[Function | Class | Instance, ...] = ()
     for value in values:
         origin |= value.origin
         referents = (referents + value.referents)[:MAX_REFERENTS]

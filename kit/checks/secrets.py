@@ -80,21 +80,22 @@ def secrets(numbers: Numbers) -> Iterator[Secret]:
         found = [s for radix in radices for s in _multiplication(subject, value, radix)]
         if subject == "x":
             found += _reduction(numbers)
-        plain = [d.astype(int) for radix in (10, 4, 8) for d in digits(value, radix)]
+        plain = np.array([d for radix in (10, 4, 8) for d in digits(value, radix)], int)
         order = np.argsort(value)
         for secret in found:
             values = secret.values.astype(float)
             distinct = len(set(values.tolist()))
             a_step = distinct < 8 and (np.diff(values[order]) >= 0).all()
-            if not (a_step or (distinct <= 10 and any(_decides(d, values) for d in plain))):
+            if not (a_step or (distinct <= 10 and _one_decides(plain, values))):
                 weight = secret.weight if distinct >= MANY_VALUES else min(secret.weight, 0.25)
                 yield secret._replace(values=values, weight=weight)
 
 
-def _decides(digit: Array, values: Array) -> bool:
-    table = np.zeros(10)
-    table[digit] = values
-    return bool((table[digit] == values).all())
+def _one_decides(digits: Array, values: Array) -> bool:
+    """Whether the values are a function of one of the digits, which are [places, rows]."""
+    tables, places = np.zeros((len(digits), 10)), np.arange(len(digits))[:, None]
+    tables[places, digits] = values
+    return bool((tables[places, digits] == values).all(1).any())
 
 
 def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Secret]:

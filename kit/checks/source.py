@@ -6,6 +6,7 @@ from importlib.util import decode_source
 
 MAX_SOURCE_BYTES = 256 * 1024
 MAX_NESTING = 200  # of the syntax tree
+_NOT_UTF8 = "the file is not UTF-8 text; save it as UTF-8"
 
 
 class SourceError(ValueError):
@@ -21,7 +22,7 @@ def source_text(source: bytes) -> str:
     try:
         text = decode_source(source)
     except (SyntaxError, UnicodeError, LookupError) as error:
-        raise SourceError("the file is not UTF-8 text; save it as UTF-8") from error
+        raise SourceError(_NOT_UTF8) from error
     if "\0" in text:
         raise SourceError("the file holds NUL bytes; save it as UTF-8 text")
     if not text.strip():
@@ -37,7 +38,7 @@ def parse(text: str) -> ast.Module:
     except SyntaxError as error:
         raise SourceError(f"{type(error).__name__}: {error.msg}", error.lineno) from None
     except UnicodeError:
-        raise SourceError("the file is not UTF-8 text; save it as UTF-8") from None
+        raise SourceError(_NOT_UTF8) from None
     except (RecursionError, MemoryError):  # the parser's own limits
         raise SourceError(too_deep) from None
     level: list[ast.AST] = [tree]
