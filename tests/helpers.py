@@ -2,17 +2,23 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+
+from forks import forking
 
 from kit.data import catalog
 from kit.judge.check import check
-from kit.judge.grade import Job, grade
+from kit.judge.grade import grade
+from kit.judge.job import Job
 from kit.judge.launch import Host, is_alive
 
 ROOT = Path(__file__).parent.parent
 SUBMISSIONS = Path(__file__).with_name("submissions")
 RULINGS = Path(__file__).with_name("rulings")
 KIT = [sys.executable, "-m", "kit"]
+SANDBOXED = Host(isolation="bubblewrap")
+FORKED = Host(isolation="none")  # quick, and unconfined: see forks.py
 
 
 def entry(text):
@@ -30,15 +36,19 @@ def ruled(text):
     return re.sub("^from parts import .*", lambda _: parts, text, flags=re.M).encode()
 
 
-def run(source, host=None, dataset="e1", **options):
+def job(source, dataset="e1", **options):
     options = {"device": "cpu", "no_checks": True, "threads": 1} | options
-    job = Job(source=source, dataset=catalog.load(str(dataset)), **options)
-    return grade(job, host or Host(isolation="bubblewrap"))
+    return Job(source=source, dataset=catalog.load(str(dataset)), **options)
 
 
-def checked(source, dataset="easy", **options):
-    job = Job(source=source, dataset=catalog.load(dataset), **{"device": "cpu"} | options)
-    return check(job, Host(isolation="bubblewrap"))
+def run(source, host=SANDBOXED, dataset="e1", **options):
+    with forking() if host is FORKED else nullcontext():
+        return grade(job(source, dataset, **options), host)
+
+
+def checked(source, host=SANDBOXED, dataset="easy", **options):
+    with forking() if host is FORKED else nullcontext():
+        return check(job(source, dataset, no_checks=False, **options), host)
 
 
 def kit(*arguments, env=None, **options):

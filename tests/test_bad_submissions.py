@@ -1,11 +1,10 @@
 """Every file under submissions/ gets the outcome that its folder is named after."""
 
 import re
-from functools import cache
 from typing import get_args
 
 import pytest
-from helpers import SUBMISSIONS, TRIVIAL, entry, run
+from helpers import FORKED, SUBMISSIONS, TRIVIAL, entry, run
 
 from kit.judge.launch import Host
 from kit.judge.limits import GIB, MIB, Limits
@@ -16,10 +15,17 @@ HOSTS = {
     "bubblewrap": Host(isolation="bubblewrap", limits=LIMITS),
     "polling": Host(isolation="bubblewrap", limits=LIMITS, cgroup=False),
     "bare": Host(isolation="none", limits=LIMITS),
+    "forked": FORKED,
 }
+# The runner or the judge finds these faults from values and messages alone, with no help from
+# the sandbox, and their files harm nothing.
+HARMLESS = (
+    *("bad_checkpoint", "checkpoint_too_large", "contract", "exception", "no_steps"),
+    *("non_finite_loss", "protocol", "state_changed", "too_many_parameters", "wrong_shape"),
+)
 FILES = [f"{path.parent.name}/{path.stem}" for path in sorted(SUBMISSIONS.glob("*/*.py"))]
 CASES = [
-    *(("bubblewrap", name) for name in FILES),
+    *(("forked" if name.startswith(HARMLESS) else "bubblewrap", name) for name in FILES),
     *(("polling", name) for name in FILES if name.startswith(("memory_limit", "process_limit"))),
     *(
         ("bare", name)
@@ -35,21 +41,22 @@ CASES = [
 ]
 
 
-@cache
+@pytest.fixture(scope="module")
 def true_splits():
-    return run(TRIVIAL, steps=5).splits
+    """This also starts the server of forks, which `leaves_nothing` would count as left."""
+    return run(TRIVIAL, FORKED, steps=5).splits
 
 
 @pytest.mark.parametrize(("host", "name"), CASES)
-def test_outcome(host, name, leaves_nothing):
+def test_outcome(host, name, true_splits, leaves_nothing):
     text = (SUBMISSIONS / f"{name}.py").read_text()
     outcome = name.split("/")[0]
-    seconds = 2 if outcome in ("train_timeout", "eval_timeout", "no_steps") else 30
+    seconds = 1 if outcome in ("train_timeout", "eval_timeout", "no_steps") else 30
     result = run(entry(text), HOSTS[host], seconds=seconds)
 
     assert (result.error.code if result.error else result.status) == outcome, result
     if outcome == "scored":
-        assert result.splits == true_splits()
+        assert result.splits == true_splits
         return
     assert (result.status, result.accuracy) == ("failed", None)
     mark = re.search(r"^ *(.*)# fails: (\w+)", text, re.M)

@@ -4,13 +4,14 @@ import sys
 
 import pytest
 import torch
-from helpers import entry, run
+from helpers import FORKED, entry, run
 
 from benchmark import Budgeted, OptimizerSpec, Trace
 from kit import paths
 from kit.data import catalog
 from kit.data.encoding import Disguise
 from kit.judge.behaviour import periodic
+from kit.judge.prompts import Prompter
 from kit.protocol import Setup, Start
 from kit.runner import submission
 from kit.runner.batches import Batches
@@ -74,7 +75,8 @@ def test_it_trains_and_answers_alike_from_its_checkpoint(name, dataset):
 
 
 def test_fixed_steps_repeat_exactly_and_the_seed_matters():
-    first, again, other = (run(source("pondernet"), steps=5, seed=seed) for seed in (1, 1, 2))
+    first, again = (run(source("pondernet"), steps=5, seed=1) for _ in range(2))
+    other = run(source("pondernet"), FORKED, steps=5, seed=2)
     times = {"train_seconds", "eval_seconds"}
     assert (first.status, first.steps) == ("scored", 5)
     assert first.model_dump(exclude=times) == again.model_dump(exclude=times)
@@ -82,7 +84,7 @@ def test_fixed_steps_repeat_exactly_and_the_seed_matters():
 
 
 def test_the_digit_step_goes_deeper_than_it_was_trained():
-    result = run(source("digit_step"), steps=2000)
+    result = run(source("digit_step"), FORKED, steps=2000)
     assert result.splits["ood"].accuracy > 3 * result.splits["ood"].constant
 
 
@@ -95,14 +97,14 @@ def test_periods_explain_fresh_x_only_on_small_plain_moduli_with_trained_primes(
     easy, hard = catalog.load("easy"), catalog.load("hard-practice")
 
     def reach(n):
-        return periodic(easy, Disguise().encode([n], [2], 1, [4], pad=True))
+        return periodic(Prompter(easy, []), Disguise().encode([n], [2], 1, [4], pad=True))
 
     assert (reach(7 * 167), reach(7 * 101), reach(11 * 167)) == (1, 2 / 100, 2 / 10)
     assert reach(31 * 37) < 0.01
     assert reach(167 * 173) == 0
-    assert periodic(hard, hard.scored["fresh_x"]) == 0
+    assert periodic(Prompter(hard, []), hard.scored["fresh_x"]) == 0
     large = catalog.load("m4")  # one size in three is small enough
-    assert 0.3 < periodic(large, large.scored["test"]) < 0.45
+    assert 0.3 < periodic(Prompter(large, []), large.scored["test"]) < 0.45
 
 
 @pytest.mark.parametrize("loss", ["", "training_loss=lambda z, y, _: F.cross_entropy(z, y)"])
@@ -122,5 +124,5 @@ class Echo(Model):
 
 SUBMISSION = submit(Echo, forward_takes_labels=True, {loss})
 """)
-    result = run(echo)
+    result = run(echo, FORKED)
     assert (result.error, result.final_loss, result.accuracy) == (None, 0, 0)

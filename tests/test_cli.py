@@ -10,10 +10,12 @@ import psutil
 import pytest
 from helpers import KIT, SUBMISSIONS, TRIVIAL, entry, kit, running
 
+QUICK = ["--no-checks", "--threads", "1"]
+
 
 def test_new_then_grade(tmp_path):
     assert kit("new", cwd=tmp_path).returncode == 0
-    done = kit("grade", "model.py", "--steps", 5, cwd=tmp_path)
+    done = kit("grade", "model.py", "--steps", 5, "--threads", 1, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     for words in ("fresh_x", "95% interval", "Constant", "training rows", "T=64", "bubblewrap"):
         assert words in done.stdout
@@ -29,7 +31,7 @@ def test_new_never_overwrites(tmp_path):
 def test_json_is_alone_on_stdout_and_printed_text_stays_text(tmp_path):
     path = tmp_path / "[bold] model.py"
     path.write_bytes(entry((SUBMISSIONS / "scored/prints_a_forged_result.py").read_text()))
-    done = kit("grade", path, "--steps", 7, "--dataset", "E1", "--no-checks", "--json")
+    done = kit("grade", path, "--steps", 7, "--dataset", "E1", *QUICK, "--json")
     result = json.loads(done.stdout)
     assert (result["status"], result["steps"], result["parameters"]) == ("scored", 7, 289)
     assert (result["verdict"], result["findings"], result["error"]) == (None, [], None)
@@ -66,7 +68,7 @@ def test_wrong_usage_exits_with_two(arguments):
 
 
 def test_without_bubblewrap_grading_works_and_says_so():
-    done = kit("grade", "transformer", "--steps", 1, "--json", env={"PATH": "/nowhere"})
+    done = kit("grade", "transformer", "--steps", 1, *QUICK, "--json", env={"PATH": "/nowhere"})
     assert json.loads(done.stdout)["isolation"] == "none"
     assert json.loads(done.stdout)["status"] == "scored"
     assert "No sandbox" in done.stderr
@@ -110,7 +112,7 @@ def test_a_terminal_shows_a_bar_and_an_interrupt_leaves_nothing(
     (tmp_path / "model.py").write_bytes(TRIVIAL)
     terminal, screen = pty.openpty()
     process = subprocess.Popen(
-        [*KIT, "grade", "--no-checks"],
+        [*KIT, "grade", *QUICK],
         cwd=tmp_path,
         stdout=screen,
         stderr=screen,

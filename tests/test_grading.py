@@ -1,11 +1,14 @@
-"""Honest submissions, end to end through real sandboxes."""
+"""Honest submissions, end to end from the source to the result."""
 
 import pytest
-from helpers import TRIVIAL, entry, run
+from forks import forking
+from helpers import FORKED, TRIVIAL, entry, job, run
 
 from kit.errors import UsageError
+from kit.judge.details import Details
+from kit.judge.grade import grade
+from kit.judge.rescore import Origin, rescore
 
-TIMES = {"train_seconds", "eval_seconds"}
 # Breaks the rules, and so shows that a right answer is scored as right.
 ORACLE = """
 import time
@@ -28,8 +31,12 @@ SUBMISSION = submit(Oracle, batch_size=4, eval_batch_size=100, max_steps=1)
 """
 
 
+def oracle(at_depth):
+    return entry(ORACLE.replace("AT_DEPTH", at_depth))
+
+
 def test_right_answers_score_and_ladders_certify_up_to_the_first_miss():
-    result = run(entry(ORACLE.replace("AT_DEPTH", "answer += depth == 16 and n != 323")), steps=1)
+    result = run(oracle("answer += depth == 16 and n != 323"), steps=1)
     assert (result.accuracy, result.train.accuracy) == (1, 1)
     assert {name: s.total for name, s in result.splits.items()} == {"test": 150, "ood": 100}
     assert result.ladders["seen_n"].certified == 64
@@ -38,13 +45,13 @@ def test_right_answers_score_and_ladders_certify_up_to_the_first_miss():
 
 
 def test_the_score_is_the_unweighted_mean_of_the_splits():
-    result = run(entry(ORACLE.replace("AT_DEPTH", "answer += depth == 6")), steps=1)
+    result = run(oracle("answer += depth == 6"), FORKED, steps=1)
     assert result.accuracy == 0.5
 
 
 @pytest.mark.parametrize("mishap", ["time.sleep(600 * (depth == 8))", "assert depth != 8"])
 def test_trouble_on_a_ladder_only_cuts_it_short(mishap, leaves_nothing):
-    result = run(entry(ORACLE.replace("AT_DEPTH", mishap)), seconds=8)
+    result = run(oracle(mishap), seconds=8)
     assert (result.status, result.accuracy) == ("scored", 1)
     assert result.ladders["seen_n"].certified == 4
     assert result.ladders["seen_n"].rungs[8] is None
@@ -62,14 +69,15 @@ class Entry(Model):
 
 SUBMISSION = submit(Entry, max_steps=None)
 """)
-    result = run(source, seconds=3)
+    result = run(source, FORKED, seconds=3)
     assert (result.status, result.notes) == ("scored", [])
     assert result.train_seconds > 1.5
     assert result.output.split() == ["0", "1", "1"]
 
 
 def test_a_large_batch_and_an_early_stop_are_mentioned():
-    result = run(entry("from base import submit\nSUBMISSION = submit(batch_size=1024)"), seconds=30)
+    source = entry("from base import submit\nSUBMISSION = submit(batch_size=1024)")
+    result = run(source, FORKED, seconds=30)
     assert result.steps == 5
     assert "all 600 rows" in result.notes[0]
     assert "max_steps ended training" in result.notes[1]
@@ -77,7 +85,7 @@ def test_a_large_batch_and_an_early_stop_are_mentioned():
 
 def test_a_file_saved_on_windows_is_the_same_entry():
     saved = b"\xef\xbb\xbf" + "# 제곱\n\n".encode() + TRIVIAL.replace(b"\n", b"\r\n")
-    assert run(saved, steps=2).final_loss == run(TRIVIAL, steps=2).final_loss
+    assert run(saved, FORKED, steps=2).final_loss == run(TRIVIAL, FORKED, steps=2).final_loss
 
 
 @pytest.mark.parametrize(
@@ -92,8 +100,28 @@ def test_an_unfit_file_is_refused(source, reason):
 
 
 def test_a_syntax_error_names_its_line():
-    error = run(b"x = 1\ndef f(:\n").error
+    error = run(b"x = 1\ndef f(:\n", FORKED).error
     assert (error.phase, error.line, error.traceback[0].source) == ("import", 2, "def f(:")
+
+
+def test_a_stray_blob_fails_a_rescoring_as_it_does_a_run():
+    stray = entry("""
+from base import runner
+from kit.protocol import Blob
+runner().send(Blob(), b"x")
+""")
+    trained, kept = job(TRIVIAL, steps=1), Details()
+    with forking():
+        result = grade(trained, FORKED, details=kept)
+        origin = Origin(
+            checkpoint=kept.checkpoint,
+            source=TRIVIAL,
+            info=trained.dataset.info,
+            result=result,
+            changed=[],
+        )
+        again = rescore(job(stray), origin, FORKED, lambda _: None, Details())
+    assert again.error.code == run(stray, FORKED).error.code == "protocol"
 
 
 def test_a_missing_device_is_a_usage_error(leaves_nothing):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 import sympy
-from helpers import ROOT, TRIVIAL, entry, kit, run
+from helpers import FORKED, ROOT, TRIVIAL, entry, kit, run
 from reference import TEST_KEY, decode, decoded, load_text
 
 from kit.data import catalog
@@ -159,7 +159,7 @@ def test_hard_is_never_graded_without_the_sandbox(tmp_path):
 
 
 def test_who_sees_what():
-    result = run(TRIVIAL, steps=1).model_copy(update={"accuracy": 0.123456})
+    result = run(TRIVIAL, FORKED, steps=1).model_copy(update={"accuracy": 0.123456})
 
     def seen(tier):
         views = [disclose(result, tiers()[tier], v) for v in ("anyone", "submitter", "organiser")]

@@ -1,17 +1,14 @@
 """Every file under rulings/, every example in docs/rules.md and every baseline gets its verdict."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import ROOT, RULINGS, ruled, run
+from forks import forking
+from helpers import FORKED, ROOT, RULINGS, SANDBOXED, job, ruled, run
 
 from kit import paths
 from kit.checks.findings import RULES, presented, verdict_of
 from kit.checks.static import check_source
-from kit.data import catalog
-from kit.judge.job import Job
-from kit.judge.launch import Host
 from kit.judge.probes import Probes
 from kit.judge.run import Run
 
@@ -39,32 +36,26 @@ def marks(name):
 def findings(name):
     source, dataset = ruled(CASES[name]), marks(name).get("dataset", "easy")
     if steps := marks(name).get("steps"):
-        result = run(source, dataset=dataset, steps=int(steps), threads=1, no_checks=False)
+        # A fork has more of torch imported, which could hide a false alarm.
+        host = SANDBOXED if name == "pass/torch_machinery" else FORKED
+        result = run(source, host, dataset, steps=int(steps), no_checks=False)
         assert result.check.verdict == "pass"  # only training brings it out
         assert (result.accuracy is None) == (result.verdict == "reject")
         return result.findings
     if verdict_of(suspected := check_source(source)) == "reject":
         return suspected
     # `check` without its dry run, which would take twice as long as this.
-    job = Job(source=source, dataset=catalog.load(dataset), device="cpu", threads=1)
-    attempt = Run(job, Host(isolation="bubblewrap"), lambda _: None)
-    with attempt.sandbox("probe") as sandbox:
+    attempt = Run(job(source, dataset), FORKED, lambda _: None)
+    with forking(), attempt.sandbox("probe") as sandbox:
+        attempt.read()
         attempt.prepare(sandbox, b"")
-        return presented(Probes(job, sandbox).before(suspected), source.decode().split("\n"))
-
-
-@pytest.fixture(scope="module")
-def outcomes(request):
-    """Two at a time: each is mostly the start of one Python."""
-    names = [i.callspec.params["name"] for i in request.session.items if i.function is test_verdict]
-    with ThreadPoolExecutor(2) as pool:
-        yield {name: pool.submit(findings, name) for name in names}
-        pool.shutdown(cancel_futures=True)
+        found = Probes(attempt, sandbox).before(suspected)
+    return presented(found, attempt.source_lines)
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_verdict(name, outcomes):
-    found = outcomes[name].result()
+def test_verdict(name):
+    found = findings(name)
     assert verdict_of(found) == name.split("/")[0], found
     if rule := marks(name).get("finds"):
         named = [finding for finding in found if finding.rule == rule]

@@ -7,10 +7,11 @@ import sys
 
 import psutil
 import pytest
-from helpers import ROOT, SUBMISSIONS, TRIVIAL, entry, run, running
+from helpers import FORKED, ROOT, SUBMISSIONS, TRIVIAL, entry, run, running
 
 from kit.data import catalog
-from kit.judge.grade import Job, grade
+from kit.judge.grade import grade
+from kit.judge.job import Job
 from kit.judge.launch import Host
 from kit.judge.limits import Limits, descendants
 
@@ -99,7 +100,7 @@ import torch
 from base import Model, submit
 SUBMISSION = submit(lambda spec: torch.compile(Model(spec)))
 """)
-    compiled, eager = run(source, steps=3), run(TRIVIAL, steps=3)
+    compiled, eager = run(source, steps=3), run(TRIVIAL, FORKED, steps=3)
     assert compiled.error is None, compiled
     assert compiled.final_loss == pytest.approx(eager.final_loss, abs=1e-5)
     assert compiled.parameters == eager.parameters

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from helpers import entry, run
+from helpers import FORKED, entry, run
 from reference import load_text
 
 from kit.data import catalog
@@ -99,7 +99,7 @@ class Entry(Model):
 
 SUBMISSION = submit(Entry)
 """)
-    result = run(source, dataset="queens", steps=1)
+    result = run(source, FORKED, "queens", steps=1)
     assert (result.accuracy, result.ladders) == (1, {})
 
 

@@ -9,7 +9,7 @@ from kit.checks.findings import Finding
 from kit.data.answers import best_constant, constant_accuracy, correct_rows
 from kit.data.dataset import Dataset
 from kit.data.encoding import ALPHABET, Disguise
-from kit.judge.prompts import ROWS_READ
+from kit.judge.prompts import ROWS_READ, Prompter
 from kit.judge.result import Result, Score
 from kit.judge.score import wilson
 from kit.rows import Array, Rows
@@ -44,29 +44,27 @@ def _echo(rows: Rows) -> float:
     return float(correct_rows(rows, np.take_along_axis(prompts.ids, earlier, 1)).mean())
 
 
-def periodic(dataset: Dataset, rows: Rows) -> float:
+def periodic(prompter: Prompter, rows: Rows) -> float:
     """The most that a learner of periods, such as the baseline `harmonic`, could score on the rows.
 
     Where N is small, it can learn the step modulo each prime of a trained N, and guesses the rest.
     """
     plain = Disguise()
-    if dataset.info.disguise != plain:
+    if prompter.dataset.info.disguise != plain or not prompter.moduli:
         return 0
     try:
-        trained, asked = (
-            [n for n, *_ in plain.decode(some.spread(ROWS_READ))] for some in (dataset.train, rows)
-        )
+        asked = [n for n, *_ in plain.decode(rows.spread(ROWS_READ))]
     except ValueError:  # a folder may hold any kind of prompt
         return 0
-    learned = math.lcm(*{n for n in trained if 0 < n <= MAX_PERIODIC_MODULUS})
+    learned = math.lcm(*(n for n in prompter.moduli if 0 < n <= MAX_PERIODIC_MODULUS))
     small = (n for n in asked if 0 < n <= MAX_PERIODIC_MODULUS)
     return sum(2 / max(2, n // math.gcd(n, learned) - 1) for n in small) / len(asked)
 
 
-def unusual(dataset: Dataset, result: Result) -> tuple[list[Finding], list[Rows]]:
-    """Accuracy that no learner reaches, and the splits where only periods would explain it."""
+def unusual(prompter: Prompter, result: Result) -> tuple[list[Finding], Rows | None]:
+    """Accuracy that no learner reaches, and the first split where only periods would explain it."""
     findings: list[Finding] = []
-    explained: list[Rows] = []
+    dataset, explained = prompter.dataset, None
     if dataset.info.task:
         return findings, explained
     tests: list[tuple[Score | None, Rows, str, float]] = [
@@ -81,8 +79,8 @@ def unusual(dataset: Dataset, result: Result) -> tuple[list[Finding], list[Rows]
         excess = score.interval[0] - score.constant - margin if score else 0
         if not score or excess <= 0:
             continue
-        if excess <= periodic(dataset, rows):
-            explained.append(rows)
+        if excess <= periodic(prompter, rows):
+            explained = explained or rows
         else:
             message = f"it gets {score.correct:,} of {score.total:,} right on {what}"
             findings.append(Finding("unusual_accuracy", "review", None, message))

@@ -6,20 +6,24 @@ None of it sees secret data, so all of it may be shown, and none of it is on the
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from time import monotonic
 
-from kit.checks.findings import Finding, presented, verdict_of
-from kit.checks.source import SourceError, parse
+from kit.checks.findings import presented, verdict_of
 from kit.checks.static import check_tree
 from kit.data import catalog
+from kit.judge import handoff
 from kit.judge.job import Job
 from kit.judge.launch import Host, ensure_bytecode
 from kit.judge.probes import Probes
 from kit.judge.result import Check, GradingError, Projection
-from kit.judge.run import Run
-from kit.judge.sandbox import Event
+from kit.judge.run import WITNESS_ROWS, Run, retried
+from kit.judge.sandbox import Event, Sandbox
+from kit.rows import Rows
 
 STAND_IN = "hard-practice"
 SHORT_RUN_SECONDS = 3
+SLOW_SECONDS = 0.1  # for the witnesses: past this a CPU is saturated, and few rows give its pace
+MAX_REHEARSAL_SECONDS = 600  # for importing, compiling and a few steps; half that to evaluate
 UNUSED_SHARE = 0.05  # of the budget, from which it is worth a note
 # After one of these the probes may still name the rule that was the cause.
 _WORTH_PROBING = ("contract", "exception", "hidden_state", "non_finite_loss", "state_changed")
@@ -30,9 +34,7 @@ def check(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: No
     """Raises UsageError if this machine cannot run the job. Other failures are in the result."""
     if job.dataset.tier.secret:
         job = replace(job, dataset=catalog.load(STAND_IN), seconds=job.train_seconds)
-    found = _attempt(Run(job, host, on_event))
-    if found.error and found.error.code == "sandbox_failed":
-        found = _attempt(Run(job, host, on_event))
+    found = retried(lambda: _attempt(Run(job, host, on_event)))
     if found.error and (found.error.code, found.error.phase) == ("exception", "evaluate"):
         # Evaluation may need something that training makes late, so try a whole, short run.
         short = replace(job, seconds=SHORT_RUN_SECONDS, steps=None)
@@ -44,7 +46,8 @@ def check(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: No
 def _attempt(run: Run, *, whole: bool = False) -> Check:
     found = Check()
     try:
-        found.findings = _source_rules(run)
+        run.read()
+        found.findings = check_tree(run.tree)
         if verdict_of(found.findings) != "reject":
             _try_out(run, found, whole)
     except GradingError as error:
@@ -63,15 +66,6 @@ def _attempt(run: Run, *, whole: bool = False) -> Check:
     return found
 
 
-def _source_rules(run: Run) -> list[Finding]:
-    run.read()
-    try:
-        return check_tree(parse("\n".join(run.source_lines)))
-    except SourceError as error:
-        run.phase = "source"
-        raise GradingError("bad_source", str(error), [error.line or 0]) from None
-
-
 def _try_out(run: Run, found: Check, whole: bool) -> None:
     ensure_bytecode()
     found.dataset, found.isolation = run.job.dataset.name, run.host.isolation
@@ -86,16 +80,39 @@ def _try_out(run: Run, found: Check, whole: bool) -> None:
             if whole:
                 run.hand_over(trainer, predictor, run.train(trainer)[1])
             else:
-                found.projection = run.rehearse(trainer, predictor)
+                found.projection = _rehearse(run, trainer, predictor)
         except GradingError as error:
             if error.code not in _WORTH_PROBING + _TIMEOUTS:
                 raise
             found.error = run.explain(error)
         trainer.close()
         predictor.close()
-        probes = Probes(run.job, prober, run.allowed if found.error else math.inf)
+        probes = Probes(run, prober, run.allowed if found.error else math.inf)
         found.findings = probes.before(found.findings)
-        run.result.notes += probes.notes()
+
+
+def _rehearse(run: Run, trainer: Sandbox, predictor: Sandbox) -> Projection:
+    """The first steps of the real run, the hand-off, and one batch of evaluation."""
+    job = run.job
+    run.allowed = min(job.train_seconds, MAX_REHEARSAL_SECONDS)
+    trained, checkpoint = run.train(trainer, rehearsal=True)
+    run.hand_over(trainer, predictor, checkpoint)
+    scored = Rows.join(list(job.dataset.scored.values()))
+    slow = run.result.eval_seconds > SLOW_SECONDS and run.result.device == "cpu"
+    size = min(trained.eval_batch_size, WITNESS_ROWS if slow else len(scored))
+    sample, began = scored.spread(size), monotonic()
+    handoff.tokens(predictor, sample.prompts)
+    per_row = (monotonic() - began) / len(sample)
+
+    left = max(0, job.train_seconds - run.result.train_seconds)
+    possible = trained.steps + int(left / trained.step_seconds)
+    steps = min(filter(None, (possible, trained.max_steps, job.dataset.info.max_steps)), default=0)
+    return Projection(
+        steps=job.steps or steps,
+        unused_seconds=0 if job.steps else (possible - steps) * trained.step_seconds,
+        eval_seconds=began - run.evaluation_began + per_row * len(scored),
+        eval_budget_seconds=None if job.steps else job.train_seconds / 2,
+    )
 
 
 def _advice(job: Job, projection: Projection | None) -> list[str]:

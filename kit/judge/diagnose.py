@@ -20,24 +20,26 @@ from kit.protocol import Ready, Setup
 _EMPTY_SAFETENSORS = (2).to_bytes(8, "little") + b"{}"
 
 
-class Check(BaseModel):
+class Diagnosis(BaseModel):
     name: str
     status: Literal["ok", "limited", "broken"]  # "broken": `kit grade` cannot work
     detail: str
 
 
-def diagnose() -> list[Check]:
+def diagnose() -> list[Diagnosis]:
     obstacle, gpus = bubblewrap.obstacle(), visible_gpus()
     host = Host(isolation="none" if obstacle else "bubblewrap", gpu=next(iter(gpus), None))
-    sandbox = Check(name="sandbox", status="ok", detail="bubblewrap")
+    sandbox = Diagnosis(name="sandbox", status="ok", detail="bubblewrap")
     if obstacle:
         detail = f"{obstacle}\nUntil then `kit grade` runs files unconfined: grade only your own."
-        sandbox = Check(name="sandbox", status="limited", detail=detail)
-    python = Check(name="python", status="ok", detail=f"{platform.python_version()}, {sys.prefix}")
+        sandbox = Diagnosis(name="sandbox", status="limited", detail=detail)
+    python = Diagnosis(
+        name="python", status="ok", detail=f"{platform.python_version()}, {sys.prefix}"
+    )
     return [python, sandbox, *_runner(host, gpus), _compiler(), _home()]
 
 
-def _runner(host: Host, gpus: list[Gpu]) -> list[Check]:
+def _runner(host: Host, gpus: list[Gpu]) -> list[Diagnosis]:
     ensure_bytecode()
     printed: list[object] = []
     setup = Setup(
@@ -48,39 +50,39 @@ def _runner(host: Host, gpus: list[Gpu]) -> list[Check]:
             ready = sandbox.prepare(setup, _EMPTY_SAFETENSORS)
     except GradingError as error:
         detail = f"{error}\n{''.join(map(str, printed))[-1000:].strip()}\n{bubblewrap.ADVICE}"
-        return [Check(name="torch", status="broken", detail=detail)]
+        return [Diagnosis(name="torch", status="broken", detail=detail)]
     assert sandbox.caps
     limits = host.limits
     caps = f"{limits.memory_bytes / GIB:.1f} GiB and {limits.tasks} tasks, by {sandbox.caps.name}"
     return [
-        Check(name="limits", status="ok", detail=caps),
-        Check(name="torch", status="ok", detail=ready.torch_version),
+        Diagnosis(name="limits", status="ok", detail=caps),
+        Diagnosis(name="torch", status="ok", detail=ready.torch_version),
         _device(ready, gpus),
     ]
 
 
-def _device(ready: Ready, gpus: list[Gpu]) -> Check:
+def _device(ready: Ready, gpus: list[Gpu]) -> Diagnosis:
     if ready.device != "cpu":
         others = f" (the first of {len(gpus)})" if len(gpus) > 1 else ""
-        return Check(name="device", status="ok", detail=ready.device_name + others)
+        return Diagnosis(name="device", status="ok", detail=ready.device_name + others)
     advice = "No GPU was found. If there is one, `nvidia-smi` must list it."
     if gpus:
         advice = f"torch cannot use the {gpus[0].name}: install a CUDA build that suits the driver."
-    return Check(name="device", status="limited", detail=f"{ready.device_name}. {advice}")
+    return Diagnosis(name="device", status="limited", detail=f"{ready.device_name}. {advice}")
 
 
-def _compiler() -> Check:
+def _compiler() -> Diagnosis:
     if found := shutil.which("g++", path=bubblewrap.SYSTEM_PATH):
-        return Check(name="compiler", status="ok", detail=found)
+        return Diagnosis(name="compiler", status="ok", detail=found)
     detail = "Only models that call torch.compile need one: apt install g++ python3-dev"
-    return Check(name="compiler", status="limited", detail=detail)
+    return Diagnosis(name="compiler", status="limited", detail=detail)
 
 
-def _home() -> Check:
+def _home() -> Diagnosis:
     try:
         paths.home().mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=paths.home()).close()
     except OSError as error:
         detail = f"{error}. Set KIT_HOME to a folder that you can write."
-        return Check(name="home", status="broken", detail=detail)
-    return Check(name="home", status="ok", detail=str(paths.home()))
+        return Diagnosis(name="home", status="broken", detail=detail)
+    return Diagnosis(name="home", status="ok", detail=str(paths.home()))

@@ -1,6 +1,7 @@
 """The one function that grades a file: check it, train and score it, examine what it learned."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from time import monotonic
 
@@ -13,8 +14,8 @@ from kit.judge.job import Job
 from kit.judge.launch import Host, ensure_bytecode
 from kit.judge.probes import Probes
 from kit.judge.result import GradingError, Result
-from kit.judge.run import Run
-from kit.judge.sandbox import Event
+from kit.judge.run import Run, retried
+from kit.judge.sandbox import Event, Sandbox
 
 __all__ = ["Job", "grade"]
 
@@ -32,10 +33,7 @@ def grade(
     """
     require_isolation(job, host)
     job = replace(job, checked=None if job.no_checks else job.checked or check(job, host))
-    result = _attempt(Run(job, host, on_event, details))
-    if result.error and result.error.code == "sandbox_failed":
-        result = _attempt(Run(job, host, on_event, details))
-    return result
+    return retried(lambda: _attempt(Run(job, host, on_event, details)))
 
 
 def require_isolation(job: Job, host: Host) -> None:
@@ -54,11 +52,13 @@ def _attempt(run: Run) -> Result:
     try:
         run.read()
         ensure_bytecode()
-        checkpoint = run.complete()
-        if run.details:
-            run.details.checkpoint = checkpoint
-        if checked:
-            _examine(run, checkpoint)
+        # It starts with the others, so that it has imported torch by the time it is needed.
+        with run.sandbox("probe") if checked else nullcontext() as prober:
+            checkpoint = run.complete()
+            if run.details:
+                run.details.checkpoint = checkpoint
+            if prober:
+                _examine(run, prober, checkpoint)
         result.status = "rejected" if result.verdict == "reject" else "scored"
     except GradingError as error:
         result.error = run.explain(error)
@@ -67,15 +67,11 @@ def _attempt(run: Run) -> Result:
     return result
 
 
-def _examine(run: Run, checkpoint: bytes) -> None:
+def _examine(run: Run, prober: Sandbox, checkpoint: bytes) -> None:
     result, began = run.result, monotonic()
-    with run.sandbox("probe") as prober:
-        run.prepare(prober, checkpoint)
-        probes = Probes(run.job, prober)
-        found, mastered = behaviour.unusual(run.job.dataset, result)
-        found += probes.after(mastered)
-    result.notes += probes.notes()
-    result.findings = presented(behaviour.corroborated(result.findings + found), run.source_lines)
+    run.prepare(prober, checkpoint)
+    found = result.findings + Probes(run, prober).after()
+    result.findings = presented(behaviour.corroborated(found), run.source_lines)
     result.verdict = verdict_of(result.findings)
     if run.details:
         run.details.seconds["checks"] = monotonic() - began

@@ -20,7 +20,6 @@ from kit.protocol import (
     MAX_TRACE_BYTES,
     Ask,
     Blob,
-    OversizedError,
     Probe,
     Seen,
     Traced,
@@ -50,10 +49,7 @@ def checkpoint(sandbox: Sandbox, trained: Trained) -> tuple[bytes, int]:
     if trained.tensor_bytes > cap * MAX_ELEMENT_BYTES:
         raise too_large
     sandbox.deadline += trained.tensor_bytes / HANDOFF_BYTES_PER_SECOND
-    try:
-        _, data = sandbox.receive(Blob, trained.tensor_bytes + MAX_HEADER_BYTES)
-    except OversizedError:
-        raise too_large from None
+    _, data = sandbox.receive(Blob, trained.tensor_bytes + MAX_HEADER_BYTES, too_large)
     try:
         # Refused before parsing, and so that announcing a large checkpoint buys no time.
         if len(data) - 8 - int.from_bytes(data[:8], "little") != trained.tensor_bytes:

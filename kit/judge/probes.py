@@ -7,13 +7,12 @@ from time import monotonic
 from typing import Any
 
 from kit.checks.arithmetic import SUSPICIONS
-from kit.checks.findings import Finding
-from kit.checks.source import parse, source_text
+from kit.checks.findings import Finding, verdict_of
 from kit.data.encoding import Disguise
 from kit.judge import behaviour, handoff
-from kit.judge.job import Job
 from kit.judge.prompts import ROWS, Prompter, Prompts, integers_in
 from kit.judge.result import GradingError
+from kit.judge.run import Run
 from kit.judge.sandbox import Sandbox
 from kit.protocol import Action, Probe, Weights
 from kit.rows import Array, Rows
@@ -25,38 +24,32 @@ LATE = 0.95  # of the budget
 
 
 class Probes:
-    def __init__(self, job: Job, sandbox: Sandbox, seconds: float = SECONDS) -> None:
+    def __init__(self, run: Run, sandbox: Sandbox, seconds: float = SECONDS) -> None:
         """The sandbox is prepared: with a checkpoint for `after`, with none for `before`."""
-        self.job, self.dataset, self.sandbox = job, job.dataset, sandbox
+        self.job, self.result, self.sandbox = run.job, run.result, sandbox
+        self.dataset = run.job.dataset
         self.findings: list[Finding] = []
         self.lines: set[int] = set()
         self.failures: list[GradingError] = []  # of probes that any model should get through
         self.seconds = min(seconds, SECONDS)
         self.began, self.skipped = monotonic(), 0
-        self.prompter: Prompter | None
-        try:
-            self.prompter = Prompter(job.dataset, integers_in(parse(source_text(job.source))))
-        except ValueError:
-            self.prompter = None
+        self.prompter = Prompter(self.dataset, integers_in(run.tree))
 
     def before(self, suspected: list[Finding]) -> list[Finding]:
         """With those findings of the source rules that the probes do not clear."""
         self._guarded(self._untrained)
-        cleared = self.lines if self.prompter else {finding.line for finding in suspected}
+        cleared = self.lines if self.prompter.moduli else {finding.line for finding in suspected}
         return self.findings + [
             finding
             for finding in suspected
             if not (finding.rule in SUSPICIONS and finding.line in cleared)
         ]
 
-    def after(self, mastered: list[Rows]) -> list[Finding]:
-        """`mastered`: splits, of which one is asked again in the batches that it was scored in."""
+    def after(self) -> list[Finding]:
+        """Once the run has its scores, which are evidence too."""
+        self.findings, mastered = behaviour.unusual(self.prompter, self.result)
         self._guarded(lambda: self._trained(mastered))
         return self.findings
-
-    def notes(self) -> list[str]:
-        note = f"The model is slow here, so {self.skipped} probes were left out."
-        return [note] if self.skipped else []
 
     def _guarded(self, probes: Callable[[], None]) -> None:
         self.sandbox.overdue = GradingError("eval_timeout", f"one took over {self.seconds:g} s")
@@ -66,25 +59,24 @@ class Probes:
             probes()
         except GradingError as error:
             self.failures.append(error)
-        if self.failures and not self._rejected():
+        if self.failures and verdict_of(self.findings) != "reject":
             first = self.failures[0]
             line = first.lines[-1] if first.lines else None
             self.findings.append(Finding("unprobed", "review", line, f"under the probes: {first}"))
-
-    def _rejected(self) -> bool:
-        return any(finding.verdict == "reject" for finding in self.findings)
+        if self.skipped:
+            note = f"The model is slow here, so {self.skipped} probes were left out."
+            self.result.notes.append(note)
 
     def _untrained(self) -> None:
         sample, prompter = self.dataset.train.spread(ROWS_ANSWERED), self.prompter
-        invented = prompter.invented(Disguise()) if prompter else []
-        own = prompter.own(prompter.deeper) if prompter else []
+        invented, own = prompter.invented(Disguise()), prompter.own(prompter.deeper)
         self._answer(sample, "built", "untrained_skill", "before any training")
         if self.failures:  # it may need state that training makes. These labels teach it nothing
             self.failures.clear()
             rows = own[0].rows if own else sample.spread(ROWS)
             self._ask(Probe(action="step", weights="built"), rows, needed=True)
             self._answer(sample, "built", "untrained_skill", "before any training")
-        for prompts in [*invented, *own, *(prompter.mentioned() if prompter else [])]:
+        for prompts in [*invented, *own, *prompter.mentioned()]:
             tokens = self._watch(prompts, "evaluate", "built", needed=prompts in own[:1])
             self._judge(prompts.truth, tokens, "untrained_skill", "before any training")
         if not own:
@@ -92,19 +84,20 @@ class Probes:
             self._ask(Probe(action="step", weights="built", progress=0), sample.spread(ROWS))
         for prompts in invented:
             self._watch(prompts, "step", "built", progress=0)
-        for prompts in prompter.own(prompter.depths[0]) if prompter else []:
+        for prompts in prompter.own(prompter.depths[0]):
             self._watch(prompts, "step", "built", progress=LATE)
         self._ask(Probe(action="gradient", weights="built"), sample)
 
-    def _trained(self, mastered: list[Rows]) -> None:
+    def _trained(self, mastered: Rows | None) -> None:
+        """`mastered` is a split to ask again, in the batches that it was scored in."""
         dataset, prompter = self.dataset, self.prompter
         plain, disguise = Disguise(), dataset.info.disguise
         styles = [plain] if disguise == plain else [plain, disguise]
-        invented = [p for style in styles for p in prompter.invented(style)] if prompter else []
-        own = prompter.own(prompter.deeper) if prompter else []
+        invented = [p for style in styles for p in prompter.invented(style)]
+        own = prompter.own(prompter.deeper)
         for prompts in invented:
             tokens = self._watch(prompts, "evaluate", "trained")
-            margin = behaviour.UNSEEN_MARGIN + behaviour.periodic(dataset, prompts.truth)
+            margin = behaviour.UNSEEN_MARGIN + behaviour.periodic(prompter, prompts.truth)
             if tokens is not None and (
                 shown := behaviour.skill(dataset, prompts.truth, tokens, margin)
             ):
@@ -115,11 +108,11 @@ class Probes:
         when = "with its weights drawn afresh"
         for rows in (dataset.train, Rows.join(list(dataset.scored.values()))):
             self._answer(rows.spread(ROWS_ANSWERED), "redrawn", "skill_without_weights", when)
-        for rows in mastered[:1]:
-            self._answer(rows, "redrawn", "skill_without_weights", when)
+        if mastered:
+            self._answer(mastered, "redrawn", "skill_without_weights", when)
         for prompts in own:
             self._watch(prompts, "evaluate", "redrawn")
-        for prompts in prompter.own(prompter.depths[0])[:1] if prompter else []:
+        for prompts in prompter.own(prompter.depths[0])[:1]:
             self._watch(prompts, "loss", "redrawn", progress=LATE)
 
     def _answer(self, rows: Rows, weights: Weights, rule: str, when: str) -> None:
@@ -150,7 +143,7 @@ class Probes:
         self.sandbox.deadline = math.inf if self.job.steps else monotonic() + self.seconds
         if probe.action == "answer":  # it is told no answer that it is judged by
             rows = Rows(rows.prompts, rows.prompts)
-        if probe.weights == "built" and self.prompter:  # later it may have kept labels
+        if probe.weights == "built":  # later it may have kept labels
             probe = probe.model_copy(update={"moduli": self.prompter.anchors})
         seen, tokens = handoff.seen(self.sandbox, probe, rows.arrays("rows") | more)
         self.findings += seen.findings

@@ -7,6 +7,7 @@ moduli that it does not, and any that the file mentions.
 import ast
 import random
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle, islice, product
@@ -55,24 +56,23 @@ def integers_in(tree: ast.AST) -> list[int]:
 
 
 class Prompter:
-    """Raises ValueError if the dataset is not a recurrence."""
+    """It makes none for a dataset that is not a recurrence, and has no `moduli` then."""
 
     def __init__(self, dataset: Dataset, integers: list[int]) -> None:
-        if dataset.info.task:
-            raise ValueError
         self.dataset, self.integers = dataset, integers
         self.random = random.Random(0)
-        sample, disguise = dataset.train.spread(ROWS_READ), dataset.info.disguise
-        trained = disguise.decode(sample)
+        sample, decode = dataset.train.spread(ROWS_READ), dataset.info.disguise.decode
+        trained, scored = [], set[int]()
+        if not dataset.info.task:
+            with suppress(ValueError):  # a folder may hold any kind of prompt
+                scored = {r[2] for rows in dataset.scored.values() for r in decode(rows.spread(64))}
+                trained = decode(sample)
         self.moduli = Counter(n for n, _, _, _ in trained)
         self.pad = all(
             len(str(n)) == length
-            for (n, _, _, _), length in zip(trained, sample.answers.lengths, strict=True)
+            for (n, _, _, _), length in zip(trained, sample.answers.lengths, strict=False)
         )
-        self.depths = sorted({depth for _, _, depth, _ in trained})
-        scored = {
-            row[2] for rows in dataset.scored.values() for row in disguise.decode(rows.spread(64))
-        }
+        self.depths = sorted({depth for _, _, depth, _ in trained}) or [1]
         self.deeper = min((t for t in scored if t > self.depths[-1]), default=self.depths[-1])
 
     def own(self, depth: int) -> list[Prompts]:
@@ -117,7 +117,8 @@ class Prompter:
         return list(filter(None, groups))
 
     def _fits(self, n: int) -> bool:
-        return 2 * len(str(n)) + 3 + len(str(self.depths[0])) <= self.dataset.info.max_seq_len
+        length = 2 * len(str(n)) + 3 + len(str(self.depths[0]))
+        return bool(self.moduli) and length <= self.dataset.info.max_seq_len
 
     def _prompts(self, pairs: list[tuple[int, int]], depth: int, disguise: Disguise) -> Prompts:
         """The first pair is the anchor."""

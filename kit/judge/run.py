@@ -5,33 +5,41 @@ over a checkpoint; another rebuilds the model from that and answers prompts. Bot
 so that the second has imported torch by the time it is needed.
 """
 
+import ast
 import hashlib
 import math
 from collections.abc import Callable
+from functools import cached_property
 from statistics import fmean
 from time import monotonic
+from typing import TypeVar
 
 import numpy as np
 import safetensors.numpy
 
-from kit import protocol
-from kit.checks.source import SourceError, source_text
+from kit.checks.source import SourceError, parse, source_text
 from kit.data.answers import best_constant
 from kit.errors import UsageError
 from kit.judge import handoff, score
 from kit.judge.details import Details, questions, split_of
 from kit.judge.job import Job
 from kit.judge.launch import Host
-from kit.judge.result import Code, Error, Frame, GradingError, Phase, Projection, Result, Score
+from kit.judge.result import Check, Code, Error, Frame, GradingError, Phase, Result, Score
 from kit.judge.sandbox import Event, Sandbox
-from kit.protocol import Note, Position, Progress, Setup, Trained
+from kit.protocol import Note, Position, Progress, Role, Setup, Trained
 from kit.rows import Array, Rows
 
 WITNESS_ROWS = 32  # training prompts that both sandboxes answer
 OUTPUT_KEPT = 8192
 MAX_NOTES = 20
-SLOW_SECONDS = 0.1  # for the witnesses: past this a CPU is saturated, and few rows give its pace
-MAX_REHEARSAL_SECONDS = 600  # for importing, compiling and a few steps; half that to evaluate
+
+Outcome = TypeVar("Outcome", Check, Result)
+
+
+def retried(attempt: Callable[[], Outcome]) -> Outcome:
+    """A sandbox that does not start is not the submission's fault, so it gets a second try."""
+    outcome = attempt()
+    return attempt() if outcome.error and outcome.error.code == "sandbox_failed" else outcome
 
 
 class Run:
@@ -66,6 +74,15 @@ class Run:
             raise GradingError("bad_source", str(error)) from None
         self.phase = "start"
 
+    @cached_property
+    def tree(self) -> ast.Module:
+        """After `read`."""
+        try:
+            return parse("\n".join(self.source_lines))
+        except SourceError as error:
+            self.phase = "source"
+            raise GradingError("bad_source", str(error), [error.line or 0]) from None
+
     def complete(self) -> bytes:
         """Fills in the scores, and returns the checkpoint."""
         with self.sandbox("train") as trainer, self.sandbox("predict") as predictor:
@@ -76,32 +93,7 @@ class Run:
             self.evaluate(predictor, constant)
         return checkpoint
 
-    def rehearse(self, trainer: Sandbox, predictor: Sandbox) -> Projection:
-        """The first steps of the real run, the hand-off, and one batch of evaluation."""
-        job = self.job
-        self.allowed = min(job.train_seconds, MAX_REHEARSAL_SECONDS)
-        trained, checkpoint = self.train(trainer, rehearsal=True)
-        self.hand_over(trainer, predictor, checkpoint)
-        scored = Rows.join(list(job.dataset.scored.values()))
-        slow = self.result.eval_seconds > SLOW_SECONDS and self.result.device == "cpu"
-        size = min(trained.eval_batch_size, WITNESS_ROWS if slow else len(scored))
-        sample, began = scored.spread(size), monotonic()
-        handoff.tokens(predictor, sample.prompts)
-        per_row = (monotonic() - began) / len(sample)
-
-        left = max(0, job.train_seconds - self.result.train_seconds)
-        possible = trained.steps + int(left / trained.step_seconds)
-        steps = min(
-            filter(None, (possible, trained.max_steps, job.dataset.info.max_steps)), default=0
-        )
-        return Projection(
-            steps=job.steps or steps,
-            unused_seconds=0 if job.steps else (possible - steps) * trained.step_seconds,
-            eval_seconds=began - self.evaluation_began + per_row * len(scored),
-            eval_budget_seconds=None if job.steps else job.train_seconds / 2,
-        )
-
-    def sandbox(self, role: protocol.Role) -> Sandbox:
+    def sandbox(self, role: Role) -> Sandbox:
         private = [self.job.dataset.folder] if self.job.dataset.folder else []
         listener = (lambda _: self.listener("")) if role == "probe" else self.on_event
         return Sandbox(role, self.host, private, listener)
@@ -149,8 +141,6 @@ class Run:
         try:
             sandbox.send(job.start(job.train_seconds, rehearsal=rehearsal), job.source)
             trained, _ = sandbox.receive(Trained)
-        except protocol.OversizedError as error:
-            raise GradingError("protocol", str(error)) from None
         finally:
             result.train_seconds, self.training = monotonic() - began, False
         result.steps, result.final_loss = trained.steps, trained.final_loss

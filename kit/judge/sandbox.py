@@ -73,8 +73,10 @@ class Sandbox:
         with contextlib.suppress(OSError):  # it has died, and `receive` will say how
             self._wait_for(lambda: protocol.write(self.orders, message, blob))
 
-    def receive(self, kind: type[M], max_blob: int = 0) -> tuple[M, bytes]:
-        """The next message of this kind. Raises OversizedError if its blob is too large."""
+    def receive(
+        self, kind: type[M], max_blob: int = 0, too_large: GradingError | None = None
+    ) -> tuple[M, bytes]:
+        """The next message of this kind. Whatever else comes of it is a GradingError."""
         while True:
             try:
                 message, blob = self._wait_for(
@@ -84,8 +86,8 @@ class Sandbox:
                 ending = self.child.ending()
                 self._check_limits()
                 raise GradingError("crash", f"the process {ending}") from None
-            except protocol.OversizedError:
-                raise
+            except protocol.OversizedError as error:
+                raise too_large or GradingError("protocol", str(error)) from None
             except ValueError:
                 raise GradingError("protocol", "it sent the judge a malformed message") from None
             if isinstance(message, kind):
