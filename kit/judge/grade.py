@@ -17,8 +17,6 @@ from kit.judge.result import GradingError, Result
 from kit.judge.run import Run, retried
 from kit.judge.sandbox import Event, Sandbox
 
-__all__ = ["Job", "grade"]
-
 
 def grade(
     job: Job,
