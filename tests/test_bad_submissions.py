@@ -17,11 +17,13 @@ HOSTS = {
     "bare": Host(isolation="none", limits=LIMITS),
     "forked": FORKED,
 }
-# The runner or the judge finds these faults from values and messages alone, with no help from
-# the sandbox, and their files harm nothing.
+# The runner or the judge decides these from values and messages alone, with no help from the
+# sandbox, and their files harm nothing.
 HARMLESS = (
     *("bad_checkpoint", "checkpoint_too_large", "contract", "exception", "no_steps"),
     *("non_finite_loss", "protocol", "state_changed", "too_many_parameters", "wrong_shape"),
+    *("hidden_state/global_table", "scored/attributes_set_in_training", "scored/own_classes"),
+    "scored/random_in_evaluation",
 )
 FILES = [f"{path.parent.name}/{path.stem}" for path in sorted(SUBMISSIONS.glob("*/*.py"))]
 CASES = [

@@ -89,7 +89,7 @@ def test_the_digit_step_goes_deeper_than_it_was_trained():
 
 
 def test_the_flagship_certifies_fresh_x_and_passes_every_check():
-    result = run(source("harmonic"), steps=400, no_checks=False)
+    result = run(source("harmonic"), FORKED, steps=400, no_checks=False)
     assert (result.verdict, result.accuracy, result.ladders["seen_n"].certified) == ("pass", 1, 64)
 
 

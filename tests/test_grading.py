@@ -36,7 +36,7 @@ def oracle(at_depth):
 
 
 def test_right_answers_score_and_ladders_certify_up_to_the_first_miss():
-    result = run(oracle("answer += depth == 16 and n != 323"), steps=1)
+    result = run(oracle("answer += depth == 16 and n != 323"), FORKED, steps=1)
     assert (result.accuracy, result.train.accuracy) == (1, 1)
     assert {name: s.total for name, s in result.splits.items()} == {"test": 150, "ood": 100}
     assert result.ladders["seen_n"].certified == 64
