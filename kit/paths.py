@@ -17,5 +17,15 @@ def home() -> Path:
     return Path(chosen).expanduser().resolve()
 
 
+def write_private(path: Path, text: str) -> None:
+    """The file appears whole, and only its owner can read it."""
+    import tempfile
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+        file.write(text)
+    Path(file.name).replace(path)
+
+
 def baselines() -> dict[str, Path]:
     return {path.parent.name: path for path in sorted(BASELINES.glob("*/model.py"))}

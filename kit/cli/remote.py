@@ -1,7 +1,6 @@
 """The participant's end of the API, and the saved logins. A key goes only to its own server."""
 
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -68,10 +67,7 @@ class Remote:
     def save(self) -> None:
         assert self.key
         self.logins.server, self.logins.keys[self.url] = self.url, self.key
-        _file().parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=_file().parent, delete=False) as file:  # private
-            file.write(self.logins.model_dump_json(indent=2))
-        Path(file.name).replace(_file())
+        paths.write_private(_file(), self.logins.model_dump_json(indent=2))
 
     def call(self, method: str, path: str, *, public: bool = False, **options: Any) -> Any:
         if not public:

@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import tempfile
 from pathlib import Path
 
 from filelock import FileLock
@@ -36,7 +35,5 @@ def own_key(name: str = "hard.key") -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
-                with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
-                    file.write(new_key() + "\n")
-                Path(file.name).replace(path)
+                paths.write_private(path, new_key() + "\n")
     return path

@@ -3,6 +3,7 @@
 import os
 import threading
 
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from contests import (
     FORBIDDEN,
