@@ -44,7 +44,6 @@ def _contests(
     ]
     for scene in ours:
         scene.occupy_slot()
-    os.sync()  # or what was filled would be written out while cases are timed
     return [*ours], theirs
 
 

@@ -75,6 +75,7 @@ def shown(seconds: float) -> str:
 
 def _medians(case: Case, scenes: Sequence[Scene]) -> dict[Scene, float]:
     """The scenes take turns, so that a noisy spell costs each alike."""
+    os.sync()  # or what came before would be written out meanwhile
     samples = {scene: [scene.take(case)] for scene in scenes}
     while not case.once and (wanting := [s for s in scenes if not enough(samples[s])]):
         for scene in wanting:
