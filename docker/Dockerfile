@@ -6,9 +6,10 @@ RUN pip install --no-cache-dir uv==0.13.8
 
 # Ray wants the same Python and Ray on every node, so both images start from this layer.
 FROM python AS dependencies
-# The root is read-only at run time, so bytecode is compiled now.
 ENV UV_SYSTEM_PYTHON=1 UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 \
     KIT_HOME=/data RAY_USAGE_STATS_ENABLED=0
+# The root is read-only at run time, so all bytecode is compiled now. The base image has none.
+RUN python -m compileall -q -x /test/ /usr/local/lib/python3.13
 # A new volume takes the owner of the folder that it covers.
 RUN useradd --uid 10001 --home-dir /tmp kit \
     && install -d -o kit -g kit /data /secrets/database /secrets/ray

@@ -7,6 +7,7 @@ x-confined: &confined
   security_opt: ["no-new-privileges:true"]
   read_only: true
   tmpfs: ["/tmp:size=2g"] # Ray's sockets, logs and spilled objects never reach a disk
+  ulimits: { core: 0 } # a core dump could hold Hard's key
   init: true
   restart: unless-stopped
   logging: { driver: local } # which rotates
@@ -58,7 +59,9 @@ services:
     command: >-
       ray start --block --head --num-cpus=0 --num-gpus=0 --include-dashboard=false
       --object-store-memory=200000000
-    environment: *ray-token
+    environment:
+      <<: *ray-token
+      GRPC_ENABLE_FORK_SUPPORT: "0" # or a connection to ray:// now and then fails
     shm_size: 256m # Ray's object store
     networks: [cluster]
     volumes:
