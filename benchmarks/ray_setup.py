@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+from filelock import FileLock
 
 LOOPBACK = "127.0.0.2"  # Ray would take 127.0.0.1 to mean this machine's outward address
 
@@ -94,7 +95,10 @@ class RayCluster:
 @contextmanager
 def ray_cluster(**settings: str) -> Iterator[RayCluster]:
     """The settings are variables for its head."""
-    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+    with (
+        FileLock(f"/tmp/kit-ray-{os.getuid()}.lock"),  # two would take the same ports for clients
+        tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder,
+    ):
         cluster = RayCluster(Path(folder), settings)  # its sockets' paths must be short
         try:
             cluster.start_head()

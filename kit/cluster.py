@@ -17,6 +17,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.metadata import version
 from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
@@ -30,6 +31,7 @@ from kit.judge.progress import Progress, Recorder
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # it would upload the working folder
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # with the head lost, it would start a cluster here
 with needs_extra("ray"):
     import ray
     from ray.exceptions import RayTaskError
@@ -40,6 +42,7 @@ _ray_log.setLevel(logging.ERROR)
 
 BEAT_SECONDS = 0.5
 SILENCE_SECONDS = 60  # after which an actor is taken to be stuck
+PREPARE_SECONDS = 300
 CONNECTS = 3  # Ray Client now and then fails to start its end
 MODEL_LABEL = "ray.io/accelerator-type"
 
@@ -50,35 +53,28 @@ class _StoppedError(BaseException):
     pass
 
 
-class _Actor:
-    """Calls are numbered, since its two threads may take them out of order."""
+class UnfitError(UsageError):
+    """A node cannot grade. It is avoided from now on."""
 
-    def __init__(self) -> None:
+
+class _Judge:
+    """Calls are numbered, since the actor's two threads may take them out of order."""
+
+    def __init__(self, here: str, gpu: bool, kit_version: str) -> None:
         self.latest, self.stopped = (0, Recorder()), 0
-
-    def prepare(self, gpu: bool, kit_version: str) -> tuple[str, str | None]:
-        """Its node, and why that cannot grade if it cannot."""
-        node = ray.get_runtime_context().get_node_id()
-        obstacle = self._obstacle(node, gpu, kit_version)
-        return node, obstacle and f"the Ray node {platform.node()} cannot grade: {obstacle}"
-
-    def _obstacle(self, here: str, gpu: bool, kit_version: str) -> str | None:
         if (own := version("one-layer-kit")) != kit_version:
-            return f"it has the kit at version {own}, not {kit_version}"
+            raise UsageError(f"it has the kit at version {own}, not {kit_version}")
         if obstacle := bubblewrap.obstacle():
-            return f"a worker never does without the sandbox, and {obstacle}"
+            raise UsageError(f"a worker never does without the sandbox, and {obstacle}")
         given = visible_gpus() if gpu else [None]
         if len(given) != 1:
-            return f"Ray gave this job one GPU, but the driver shows it {len(given)}"
-        try:
-            ensure_bytecode()
-        except UsageError as error:
-            return str(error)
-        [resources] = [node["Resources"] for node in _nodes() if node["NodeID"] == here]
-        places = int(resources["GPU" if gpu else "CPU"])
-        host = shared(Host(isolation="bubblewrap"), given * places)[0]
+            raise UsageError(f"Ray gave this job one GPU, but the driver shows it {len(given)}")
+        ensure_bytecode()
+        [has] = [node["Resources"] for node in _nodes() if node["NodeID"] == here]
+        places = given * int(has["GPU" if gpu else "CPU"])
+        # Ray knows a container's limit, and would end the judge for passing it.
+        host = shared(Host(isolation="bubblewrap"), places, int(has["memory"]))[0]
         self.host = replace(host, threads=None if gpu else 1)
-        return None
 
     def run(self, number: int, function: Callable[..., T], *arguments: object) -> object:
         self.latest = number, (recorder := Recorder())
@@ -100,8 +96,24 @@ class _Actor:
         self.stopped = max(self.stopped, number)
 
 
-_OPTIONS: dict[str, Any] = {"num_cpus": 1, "max_concurrency": 2, "enable_task_events": False}
-_REMOTE: Any = ray.remote(**_OPTIONS)(_Actor)
+@cache
+def _actor_class() -> Any:
+    """A local class is sent whole, so even a node without the kit can say which it is."""
+
+    class Actor:
+        def node(self) -> tuple[str, str]:
+            return ray.get_runtime_context().get_node_id(), platform.node()
+
+        def prepare(self, *arguments: Any) -> None:
+            from kit.cluster import _Judge
+
+            self.judge = _Judge(*arguments)
+
+        def do(self, method: str, *arguments: object) -> object:
+            return getattr(self.judge, method)(*arguments)
+
+    options: dict[str, Any] = {"num_cpus": 1, "max_concurrency": 2, "enable_task_events": False}
+    return ray.remote(**options)(Actor)
 
 
 @contextlib.contextmanager
@@ -132,15 +144,16 @@ class Lease:
         the value. Closing it ends the work, and keeps the lease."""
         self.calls = number = self.calls + 1
         with _translated():
-            running = self.actor.run.remote(number, function, *arguments)
+            running = self.actor.do.remote("run", number, function, *arguments)
         try:
             while not (answer := _awaited(running)):
                 with _translated():
-                    progress = ray.get(self.actor.progress.remote(number), timeout=SILENCE_SECONDS)
+                    asked = self.actor.do.remote("progress", number)
+                    progress = ray.get(asked, timeout=SILENCE_SECONDS)
                 yield progress
         except GeneratorExit:
             with _translated():
-                self.actor.stop.remote(number)
+                self.actor.do.remote("stop", number)
                 ray.get(running, timeout=SILENCE_SECONDS)
             raise
         value, progress = answer
@@ -197,7 +210,8 @@ class Cluster:
         ray.shutdown()
 
     def capacity(self) -> Capacity:
-        gpus, nodes = Counter[str](), self._connect()
+        """Of the nodes that are not known to be unfit."""
+        gpus, nodes = Counter[str](), [n for n in self._connect() if n["NodeID"] not in self._unfit]
         for node in nodes:
             gpus[node["Labels"].get(MODEL_LABEL, "")] += int(node["Resources"].get("GPU", 0))
         return Capacity(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), +gpus)
@@ -205,28 +219,38 @@ class Cluster:
     @contextlib.contextmanager
     def lease(self, model: str | None, heed: Callable[[], None]) -> Iterator[Lease]:
         """Of a GPU of this model; of any GPU, given ""; of a core, given None. It waits for as long
-        as that takes, calling `heed`, which may raise.
-
-        Raises UsageError if it lands on a node that cannot grade, which is then avoided."""
+        as that takes, calling `heed`, which may raise. May raise UnfitError."""
         present = self.capacity().gpus
         labels = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else {}
         if model:
             spellings = {name for name in present if name.lower() == model.lower()}
             labels[MODEL_LABEL] = f"in({','.join(spellings | {model, model.upper()})})"
         with _translated():
-            actor = _REMOTE.options(num_gpus=int(model is not None), label_selector=labels).remote()
-            ready = actor.prepare.remote(model is not None, version("one-layer-kit"))
+            wanted = _actor_class().options(num_gpus=int(model is not None), label_selector=labels)
+            placed = (actor := wanted.remote()).node.remote()
         try:
-            while not (answer := _awaited(ready)):
+            while not (place := _awaited(placed)):
                 heed()
-            node, obstacle = answer
-            if obstacle:
-                self._unfit = self._unfit | {node}
-                raise UsageError(obstacle)
+            self._prepare(actor, *place, gpu=model is not None)
             yield Lease(actor)
         finally:
             with contextlib.suppress(GraderDied), _translated():
                 ray.kill(actor)
+
+    def _prepare(self, actor: Any, node: str, name: str, *, gpu: bool) -> None:
+        try:
+            with _translated():
+                ready = actor.prepare.remote(node, gpu, version("one-layer-kit"))
+                if ray.wait([ready], timeout=PREPARE_SECONDS)[0]:
+                    ray.get(ready)
+                    return
+            reason = f"it was not ready after {PREPARE_SECONDS} s"
+        except GraderDied:
+            raise
+        except Exception as error:
+            reason = str(error)
+        self._unfit = self._unfit | {node}
+        raise UnfitError(f"the Ray node {name} cannot grade: {reason}")
 
     def run(
         self,
@@ -235,14 +259,25 @@ class Cluster:
         function: Callable[..., T],
         *given: object,
     ) -> T:
-        """One call, under a lease of its own."""
-        with (
-            self.lease(model, heed) as lease,
-            contextlib.closing(lease.call(function, *given)) as call,
-        ):
+        """One call, under a lease of its own. Raises UnfitError only if no node is left."""
+        while True:
             try:
-                while True:
-                    next(call)
-                    heed()
-            except StopIteration as ended:
-                return cast(T, ended.value)
+                with (
+                    self.lease(model, heed) as lease,
+                    contextlib.closing(lease.call(function, *given)) as call,
+                ):
+                    return _finished(call, heed)
+            except UnfitError as unfit:
+                left = self.capacity()
+                if not (left.cores if model is None else left.gpus[model]):
+                    raise
+                logging.getLogger("kit").warning("%s", unfit)
+
+
+def _finished(call: Generator[object, None, T], heed: Callable[[], None]) -> T:
+    while True:
+        try:
+            next(call)
+        except StopIteration as ended:
+            return cast(T, ended.value)
+        heed()

@@ -1,5 +1,6 @@
 """The public board: each entrant's best Hard accuracy in a season, ties to the earlier upload."""
 
+import threading
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -104,17 +105,18 @@ class Boards:
     _REVISION = select(Contest.revision)
 
     def __init__(self, database: Database) -> None:
-        self.database = database
+        self.database, self._building = database, threading.Lock()
         self._kept: dict[int | None, tuple[str, Board]] = {}
 
     def get(self, number: int | None) -> Board:
         with self.database.engine.connect() as connection:
             revision = connection.scalars(self._REVISION).one()
-            kept_at, board = self._kept.get(number, (None, None))
-            if not board or kept_at != revision:
-                with Session(connection) as db:
-                    board = _build(db, seasons.numbered(db, number))
-                self._kept[number] = revision, board
+            with self._building:  # once, however many ask for it
+                kept_at, board = self._kept.get(number, (None, None))
+                if not board or kept_at != revision:
+                    with Session(connection) as db:
+                        board = _build(db, seasons.numbered(db, number))
+                    self._kept[number] = revision, board
         return board
 
 

@@ -28,6 +28,8 @@ class StorageError(OSError):
 
 
 class Database(ABC):
+    reads_wait = False  # for a network, or a restore
+
     def __init__(self, engine: Engine, writer: Engine, folder: Path, place: str) -> None:
         self.engine, self._writer = engine, writer
         self.folder = folder  # for what the server keeps in files

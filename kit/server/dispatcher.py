@@ -19,6 +19,7 @@ from kit.server.telemetry import log
 IDLE_SECONDS = 0.1
 BEAT_SECONDS = 2.0
 MISSES = 15
+STOP_SECONDS = 5
 
 
 class Dispatcher(threading.Thread):
@@ -41,10 +42,11 @@ class Dispatcher(threading.Thread):
                 trace = not isinstance(error, OSError)
                 log.error("The queue must wait", extra={"reason": str(error)}, exc_info=trace)
                 self.stopping.wait(RETRY_SECONDS)
-        for slot in self.slots:
-            slot.join()
         with suppress(StorageError), self.database.write() as db:
             queue.put_back(db, self._claims())
+        patience = monotonic() + STOP_SECONDS
+        for slot in self.slots:
+            slot.join(max(0, patience - monotonic()))
 
     def _claims(self) -> list[str]:
         return [slot.claim for slot in self.slots if slot.claim]

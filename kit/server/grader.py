@@ -16,6 +16,7 @@ from multiprocessing.connection import Connection
 from time import monotonic
 from typing import Any
 
+from kit import paths
 from kit.data import catalog
 from kit.data.cache import load_or_build
 from kit.data.dataset import Dataset
@@ -47,6 +48,20 @@ class Task:
 
 Outcome = Check | Result | str  # a str says why there is neither
 Engine = Callable[[Task], Generator[Progress | Outcome | None, None, None]]
+
+
+def self_test() -> Task:
+    """A check that every sound machine passes."""
+    return Task(
+        source=paths.baselines()["digit_step"].read_bytes(),
+        dataset="easy",
+        recipe=catalog.read_recipe(catalog.bundled()["easy"]).model_dump(exclude_unset=True),
+        key=None,
+        seconds=600,
+        check_only=True,
+        checked=None,
+        no_checks=False,
+    )
 
 
 def describe(error: Exception) -> str:

@@ -12,6 +12,10 @@ from kit.server.tables import Run, Status, now
 NOT_ITS_FAULT = "sandbox_failed"
 
 
+def blames_the_server(outcome: Check | Result | str) -> bool:
+    return isinstance(outcome, str) or bool(outcome.error and outcome.error.code == NOT_ITS_FAULT)
+
+
 def record(db: Session, run: Run, outcome: Check | Result | str) -> None:
     """A str says why the server could not get either."""
     if isinstance(outcome, str):
@@ -21,7 +25,7 @@ def record(db: Session, run: Run, outcome: Check | Result | str) -> None:
         run.checked = outcome.model_dump(mode="json")
     else:
         run.result = outcome.model_dump(mode="json")
-    if outcome.error and outcome.error.code == NOT_ITS_FAULT:
+    if blames_the_server(outcome):
         _server_failed(db, run)
     elif isinstance(outcome, Check):
         _checked(db, run, outcome)
@@ -35,7 +39,7 @@ def _checked(db: Session, run: Run, check: Check) -> None:
         if check.status != "passed" or check.verdict != "pass":
             _hold(db, run)
     elif check.status == "passed":
-        run.stage = "grade"
+        run.stage, run.deaths = "grade", 0
         queue.add(db, run)
     else:
         run.submission.charged &= run.kind != "first"

@@ -24,6 +24,8 @@ from sqlalchemy import (
 )
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+from sqlalchemy.pool import PoolProxiedConnection, QueuePool
 
 from kit.errors import UsageError
 from kit.server.database import BUSY_SECONDS, Database, StorageError
@@ -36,7 +38,17 @@ CONNECTIONS = 20  # at most, for each process
 _SETTINGS = f"SET lock_timeout = '{BUSY_SECONDS}s'; SET idle_in_transaction_session_timeout = '20s'"
 
 
+class _Pool(QueuePool):
+    def connect(self) -> PoolProxiedConnection:
+        try:
+            return super().connect()
+        except PoolTimeout as error:
+            raise _as_storage_error(error) from error
+
+
 class Postgres(Database):
+    reads_wait = True
+
     def __init__(self, address: str, folder: Path) -> None:
         try:
             url = make_url(address)
@@ -48,6 +60,7 @@ class Postgres(Database):
             url.set(drivername="postgresql+psycopg"),
             connect_args={"connect_timeout": 5, "tcp_user_timeout": 1000 * BUSY_SECONDS},
             isolation_level="REPEATABLE READ",
+            poolclass=_Pool,
             pool_size=CONNECTIONS,
             max_overflow=0,
             pool_use_lifo=True,
@@ -150,6 +163,6 @@ def _as_storage_error(error: BaseException) -> StorageError:
     """Anyone may be shown this. Its cause, which names hosts and users, is for the log."""
     if isinstance(error, DiskFull):
         return StorageError("The server's disk is full, so nothing was changed.", 507)
-    if isinstance(error, LockNotAvailable):
+    if isinstance(error, LockNotAvailable | PoolTimeout):
         return StorageError("The server's database is busy, so nothing was changed.")
     return StorageError("The server cannot reach its database.")

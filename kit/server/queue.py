@@ -108,11 +108,12 @@ def beat(db: Session, claims: Collection[str]) -> dict[str, int]:
 
 
 def put_back(db: Session, claims: Collection[str] | None = None) -> None:
-    """These, or all that are running. Each keeps its turn, and its one charge."""
+    """These, or all that are running. Each keeps its turn, and its one charge: one that has
+    started may have seen Hard's data, and cancelling it must not be free."""
     interrupted = update(Run).filter_by(state="running")
     if claims is not None:
         interrupted = interrupted.where(Run.claim.in_(claims))
-    cleared = dict.fromkeys(["claim", "claimed_at", "started_at", "progress"])
+    cleared = dict.fromkeys(["claim", "claimed_at", "progress"])
     db.execute(interrupted.values(state="queued", **cleared))
 
 

@@ -13,7 +13,7 @@ from kit.errors import UsageError
 from kit.judge.gpu import Gpu
 from kit.judge.hosts import shared
 from kit.judge.launch import Host
-from kit.server import dispatcher, slots
+from kit.server import dispatcher, postgres, queue, slots
 from kit.server.contest import URL_VARIABLE
 from kit.server.engines import ThisMachine
 from kit.server.tables import Run
@@ -58,6 +58,39 @@ def test_a_server_that_is_stopped_hands_its_run_back_at_once(contest, ada):
     with contest.slots(waiting_for(threading.Event(), tasks)):
         until(lambda: tasks)
     assert ada.run(uuid)["state"] == "queued"
+
+
+def test_a_broken_machine_fails_no_run_and_is_used_again_once_mended(contest, ada, monkeypatch):
+    monkeypatch.setattr(slots, "RETEST_SECONDS", 0.02)
+    uuid, tasks, mended = ada.submit(dataset="e1"), [], threading.Event()
+
+    def engine(task):
+        tasks.append(task.dataset)
+        if not mended.is_set():
+            raise UsageError("torch finds no cuda")
+        yield PASSED if task.check_only else result(0.5)
+
+    with contest.slots(engine):
+        until(lambda: len(tasks) > 5)
+        assert (tasks.count("e1"), ada.run(uuid)["state"]) == (1, "queued")
+        mended.set()
+        until(lambda: ada.run(uuid)["score"])
+
+
+def test_a_hard_run_that_was_put_back_is_not_free_to_cancel(contest, ada):
+    uuid, claim = ada.submit("hard"), contest.start()
+    with contest.database.write() as db:
+        queue.put_back(db, [claim])
+    assert ada.post(f"/api/submissions/{uuid}/cancel").json()["charged"]
+
+
+@pytest.mark.database("postgres")
+def test_running_out_of_connections_is_a_passing_fault(contest, ada):
+    contest.database.engine.pool._timeout = 0.01
+    with ExitStack() as held:
+        for _ in range(postgres.CONNECTIONS):
+            held.enter_context(contest.database.engine.connect())
+        assert ada.get("/api/me").status_code == 503
 
 
 @pytest.mark.database("postgres")

@@ -186,6 +186,12 @@ def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, 
         assert db.scalars(select(Run.state)).all() == ["done", "done"]
 
 
+def test_this_machine_passes_its_self_test():
+    assert (
+        grader.perform(grader.self_test(), Host(isolation="bubblewrap"), print).status == "passed"
+    )
+
+
 @pytest.mark.database("sqlite")
 def test_a_grader_that_hangs_is_replaced(contest, ada, monkeypatch):
     monkeypatch.setattr(grader, "SILENCE_SECONDS", 1)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import time
 from pathlib import Path
 
 import httpx2
@@ -59,7 +60,8 @@ def straight_to_grading(contest, name, source, dataset="e1"):
 
 
 def ended(uuid):
-    return until(lambda: (run := admin("show", uuid))["status"] in ("succeeded", "failed") and run)
+    until(lambda: time.sleep(0.3) or not admin("runs", "--active"), 120)
+    return admin("show", uuid)
 
 
 def sandboxes(node):
@@ -153,12 +155,16 @@ def test_a_run_waits_for_the_seasons_gpu_and_a_node_that_cannot_grade_gets_none(
     assert (ada.run(uuid)["state"], "A stage began" in log()) == ("queued", False)
 
 
-def test_a_sweep_runs_there_by_one_option(cluster, home, tmp_path):
+def test_a_sweep_runs_there_by_one_option_and_passes_over_an_unfit_node(cluster, home, tmp_path):
     source = TINY.replace(b"0.1", b"RATE").replace(b"class Model", b"RATE = 0\nclass Model")
     (tmp_path / "model.py").write_bytes(source)
     words = ["sweep", "--set", "RATE=0,1", "--dataset", "e1", "--steps", 20, "--no-checks"]
     words += ["--ray", cluster.client_address, "--device", "cpu", "--json"]
+    (tmp_path / "empty" / "kit").mkdir(parents=True)
+    (tmp_path / "empty" / "kit" / "__init__.py").touch()
+    cluster.add(PYTHONPATH=str(tmp_path / "empty"))  # as if it had no kit
     swept = kit(*words, cwd=tmp_path, env={"PATH": ""})
+    assert "cannot grade: No module named 'kit.cluster'" in swept.stderr
     assert json.loads(swept.stdout)["winner"], swept.stderr
     assert (tmp_path / "model-best.py").exists()
     assert (
@@ -167,3 +173,17 @@ def test_a_sweep_runs_there_by_one_option(cluster, home, tmp_path):
 
     refused = kit(*words, cwd=tmp_path, env={"RAY_AUTH_TOKEN": "0" * 64})
     assert (refused.returncode, "authentication token" in refused.stderr) == (2, True)
+
+
+def test_grading_goes_on_when_the_head_is_back(cluster, home, contest, ada):
+    """The last test, since it replaces every node."""
+    with serving(home, cluster.client_address, "--device", "cpu") as (server, _):
+        uuid = straight_to_grading(contest, "ada", TINY)
+        until(lambda: ada.run(uuid)["state"] == "running")
+        for node in cluster.nodes:
+            node.kill()
+        assert server.client().get("/healthz").is_success
+        cluster.start_head()
+        cluster.add()
+        assert ended(uuid)["state"] == "scored"
+        assert not psutil.Process(server.process.pid).children()  # it started no Ray of its own

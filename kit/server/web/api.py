@@ -63,8 +63,8 @@ Uploaded = Annotated[uploads.Upload, Depends(_upload)]
 
 @router.get("/api/leaderboard", response_model=list[Entry])
 async def leaderboard(site: Here, season: int | None = None) -> Response:
-    # On the event loop, even to rebuild: a thread would fight the requests that wait for it.
-    return Response(site.boards.get(season).json, media_type="application/json")
+    board = await site.look_up(site.boards.get, season)
+    return Response(board.json, media_type="application/json")
 
 
 @router.get("/healthz")

@@ -27,7 +27,7 @@ def _svg(content: bytes) -> Response:
 async def leaderboard(
     request: Request, site: Here, season: int | None = None, page: Page = 1
 ) -> Response:
-    board = site.boards.get(season)
+    board = await site.look_up(site.boards.get, season)
     page = min(page, max(0, len(board.entries) - 1) // PAGE_ROWS + 1)
     if page not in board.pages:
         rows = board.entries[window(page)["offset"] :][: PAGE_ROWS + 1]

@@ -5,10 +5,12 @@ can make a browser do nothing but post a form, which must carry its session's to
 """
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, TypedDict, TypeVar
 
 from fastapi import Depends, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
@@ -20,6 +22,8 @@ from kit.server.refusal import Refusal
 from kit.server.tables import User
 
 PAGE_ROWS = 50
+A = TypeVar("A")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +46,12 @@ class Site:
     database: Database
     boards: Boards
     options: Options
+
+    async def look_up(self, function: Callable[[A], T], argument: A) -> T:
+        """On the event loop where it can be: a thread would fight the requests that wait for it."""
+        if self.database.reads_wait:
+            return await run_in_threadpool(function, argument)
+        return function(argument)
 
     def holder(self, key_hash: str) -> User | None:
         with self.database.read() as db:
@@ -68,8 +78,8 @@ def _caller(
 
 async def identify(request: Request) -> None:
     """For every page. A session names its key, so replacing the key ends it."""
-    key_hash = request.session.get("key")
-    request.state.user = (await site_of(request)).holder(key_hash) if key_hash else None
+    key_hash, site = request.session.get("key"), await site_of(request)
+    request.state.user = await site.look_up(site.holder, key_hash) if key_hash else None
     if request.method == "POST":
         given, wanted = (await request.form()).get("csrf"), request.session.get("csrf")
         if not (wanted and secrets.compare_digest(ascii(given), ascii(wanted))):
