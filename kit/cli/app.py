@@ -1,5 +1,7 @@
 """The `kit` command."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -48,6 +50,8 @@ def kit(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and listings make many objects, and little garbage
+    atexit.register(gc.freeze)  # taking the libraries apart would be a quarter of a short command
     for name in ("SIGTERM", "SIGHUP"):  # unwind as Ctrl-C does, so that sandboxes are cleaned up
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))

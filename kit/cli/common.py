@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from rich.console import Console
+    from rich.console import Console, RenderableType
     from rich.table import Table
 
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
+MAX_LAID_OUT = 100  # rows; Rich takes up to a millisecond for each
 
 # Control characters but tab and newline, and those that reorder text.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -39,11 +40,18 @@ def table(first: str, *others: str) -> "Table":
     return made
 
 
-def listing(rows: Sequence[Mapping[str, object]], if_none: str) -> "Table | str":
+def listing(rows: Sequence[Mapping[str, object]], if_none: str) -> "RenderableType":
     """A table with a column for each key."""
+    from rich.segment import Segment, Segments
+
     if not rows:
         return if_none
     first, *others = headings = [name[0].upper() + name[1:] for name in rows[0]]
+    if len(rows) > MAX_LAID_OUT:
+        lines = [headings, *([plain(str(cell)) for cell in row.values()] for row in rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        text = "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
+        return Segments([Segment(text)])
     made = table(first, *others)
     for column, heading in zip(made.columns, headings, strict=True):
         column.justify = "right" if heading in ("Rank", "Accuracy") else "left"

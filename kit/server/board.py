@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from kit.server import seasons
 from kit.server.database import Database
-from kit.server.seasons import RANKED
+from kit.server.seasons import RANKED, Terms
 from kit.server.tables import Contest, Credit, Season, Submission, User
 
 
@@ -84,6 +84,7 @@ def credits(db: Session) -> list[Credit]:
 class Board:
     season: Season
     seasons: list[Season]
+    terms: list[Terms]
     is_current: bool
     entries: list[Entry]
     records: tuple[tuple[datetime, float], ...]
@@ -124,6 +125,7 @@ def _build(db: Session, season: Season) -> Board:
     return Board(
         season=season,
         seasons=seasons.every(db),
+        terms=seasons.terms(db, season),
         is_current=season is seasons.current(db),
         entries=entries(db, season.id),
         records=tuple(records(db, season.id)),

@@ -22,6 +22,7 @@ RANKED = "hard"  # the tier, and its one dataset
 DAILY = {"easy": 60, "medium": 6, RANKED: 1}  # the hosted tiers, and a first season's quotas
 MAX_DAILY = 100_000
 _INCOMPARABLE = "This season has Hard entries, which could not be compared with later ones."
+_CURRENT = select(Season).where(Season.undone_at.is_(None)).order_by(Season.id.desc()).limit(1)
 
 Time = Literal["opens_at", "closes_at"]
 
@@ -54,8 +55,7 @@ class Terms(BaseModel):
 
 
 def current(db: Session) -> Season:
-    standing = select(Season).where(Season.undone_at.is_(None))
-    return db.scalars(standing.order_by(Season.id.desc()).limit(1)).one()
+    return db.scalars(_CURRENT).one()
 
 
 def expected(db: Session, number: int) -> Season:

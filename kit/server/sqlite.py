@@ -36,6 +36,8 @@ class SQLite(Database):
 
     def replace_with(self, file: Path) -> None:
         _copy(file, self.path)
+        with closing(sqlite3.connect(self.path, timeout=BUSY_SECONDS)) as connection:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the next writer would
 
     def move_if_damaged(self, aside: Path) -> bool:
         if not self.path.stat().st_size or is_sound(self.path):

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, select
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Bundle, Session
 
 from kit.data.tiers import tiers
 from kit.judge.disclosure import BareFailure, Sealed, Viewer, disclose, shows_details
@@ -23,6 +23,12 @@ from kit.server.tables import Kind, Review, Run, Submission, User
 
 State = Literal["queued", "checking", "running", "scored", "rejected", "failed", "cancelled"]
 _OFFICIAL = {"queued": "queued", "checking": "queued", "running": "running", "scored": "succeeded"}
+_LISTED: Bundle[Any] = Bundle(  # reads as a Submission does, at a fraction of the cost
+    "submission",
+    *Submission.__table__.c,
+    Bundle("run", Run.id, Run.uuid, Run.stage, Run.state, Run.turn),
+    Bundle("user", User.name),
+)
 
 
 class Summary(BaseModel):
@@ -117,14 +123,13 @@ def listing(
     offset: int = 0,
 ) -> list[Summary]:
     """Newest first; or, if `ranked`, the entries on the current board in its order."""
-    query = select(Submission).order_by(Submission.id.desc())
-    if ranked:
-        query = (
-            board.best(seasons.current(db).id).with_only_columns(Submission).order_by(*board.ORDER)
-        )
-    query = query.where(*which)
-    query = query.options(selectinload(Submission.run), selectinload(Submission.user))
-    return [summary(db, viewer, found) for found in db.scalars(query.limit(limit).offset(offset))]
+    order = board.ORDER if ranked else [Submission.id.desc()]
+    query = board.best(seasons.current(db).id) if ranked else select(Submission)
+    page = query.with_only_columns(Submission.id).where(*which).order_by(*order)
+    page = page.limit(limit).offset(offset)
+    rows = select(_LISTED).join(Submission.run).join(Submission.user)
+    rows = rows.where(Submission.id.in_(page.correlate(None))).order_by(*order)
+    return [summary(db, viewer, found) for found in db.scalars(rows)]
 
 
 def summary(db: Session, viewer: Viewer, submission: Submission) -> Summary:

@@ -1,5 +1,6 @@
 """What the `kit admin` commands share."""
 
+import atexit
 import getpass
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -20,6 +21,7 @@ def contest() -> "Database":
 
     if not (database := locate()).schema():  # as when KIT_HOME is not the server's
         print(plain(f"Starting a new contest in {database.place}"), file=sys.stderr)
+    atexit.register(database.engine.dispose)  # so that SQLite folds its log into the file
     return open_contest(database)
 
 

@@ -226,7 +226,9 @@ def download_backup(site: Here, user: Organiser, name: str) -> Response:
     path = _backup(site, name)
     with site.database.write() as db:
         audit.record(db, user.name, "download backup", name)
-    return FileResponse(path, filename=name, headers={"cache-control": "no-store"})
+    response = FileResponse(path, filename=name, headers={"cache-control": "no-store"})
+    response.chunk_size = 2**20  # each is a trip to a thread
+    return response
 
 
 @router.post("/restore")

@@ -75,9 +75,8 @@ def health(site: Here) -> dict[str, str]:
 
 
 @router.get("/api/tiers")
-def tiers(site: Here) -> list[seasons.Terms]:
-    with site.database.read() as db:
-        return seasons.terms(db, seasons.current(db))
+async def tiers(site: Here) -> list[seasons.Terms]:
+    return (await site.look_up(site.boards.get, None)).terms
 
 
 @router.post("/api/submissions", status_code=202)

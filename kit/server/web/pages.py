@@ -9,7 +9,7 @@ from kit.checks.findings import RULES
 from kit.checks.source import source_text
 from kit.judge.result import Result
 from kit.pages.html import LADDERS
-from kit.server import charts, seasons, uploads, views
+from kit.server import charts, uploads, views
 from kit.server.refusal import Refusal
 from kit.server.tables import Submission, now
 from kit.server.web.api import Uploaded, cancel, submission
@@ -48,11 +48,10 @@ def best_over_time(site: Here, season: int | None = None) -> Response:
 
 
 @router.get("/rules")
-def rules(request: Request, site: Here) -> Response:
-    with site.database.read() as db:
-        terms = seasons.terms(db, season := seasons.current(db))
+async def rules(request: Request, site: Here) -> Response:
+    board = await site.look_up(site.boards.get, None)
     values = {"rules": RULES, "free": uploads.FREE_AN_HOUR}
-    return render(request, "rules.html", season=season, terms=terms, **values)
+    return render(request, "rules.html", season=board.season, terms=board.terms, **values)
 
 
 @router.get("/submit")
@@ -67,10 +66,16 @@ def _submit_form(
     refusal: Refusal | None = None,
     upload: uploads.Upload | None = None,
 ) -> Response:
+    board = site.boards.get(None)
     with site.database.read() as db:
-        terms = seasons.terms(db, season := seasons.current(db))
         left = uploads.attempts_left(db, user.id)
-    values = {"season": season, "terms": terms, "left": left, "refusal": refusal, "last": upload}
+    values = {
+        "season": board.season,
+        "terms": board.terms,
+        "left": left,
+        "refusal": refusal,
+        "last": upload,
+    }
     return render(request, "submit.html", refusal.status if refusal else 200, **values)
 
 

@@ -32,6 +32,7 @@ def github_client(github: GitHub) -> Any:
         access_token_url=f"{github.url}/login/oauth/access_token",
         api_base_url=f"{github.api_url}/",
         client_kwargs={
+            "verify": httpx2.create_ssl_context(),  # or each request would make its own
             "code_challenge_method": "S256",
             "token_endpoint_auth_method": "client_secret_post",
         },
