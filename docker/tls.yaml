@@ -1,9 +1,5 @@
 # HTTPS for KIT_DOMAIN, whose ports 80 and 443 must lead to this machine.
 services:
-  server:
-    environment:
-      FORWARDED_ALLOW_IPS: "*" # so that redirects keep https; the kit reads no client's address
-
   proxy:
     image: caddy:2.11
     user: "10002:10002"

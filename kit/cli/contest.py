@@ -84,7 +84,7 @@ def submit(
     from kit.cli.remote import Refused
 
     remote, (name, source) = _remote(server), inputs.read_source(file)
-    upload = {"file": (Path(name).name, source)}
+    upload = {"file": (Path(file).name if name == file else f"{file}.py", source)}  # or a baseline
     form = {"tier": tier, "dataset": dataset, "label": label}
     try:
         accepted = remote.call("POST", "/api/submissions", files=upload, data=form)

@@ -68,7 +68,9 @@ def grade(
         if (checked := view.job.checked) and checked.status != "passed":
             break
     if not seeds:
-        _conclude(runs[0], name, json)
+        _conclude(
+            runs[0], name, json, checked.notes if checked and checked.status == "passed" else []
+        )
 
     from kit.cli.entries import show_summary
     from kit.cli.results import show
@@ -124,19 +126,19 @@ def rescore(
             key_file=key_file,
             reveal=reveal,
         )
-    _conclude(again, again.file, json)
+    _conclude(again, again.file, json, [])
 
 
 def _json(run: "Run") -> dict[str, object]:
     return run.result.model_dump(mode="json") | {"run": run.id}
 
 
-def _conclude(run: "Run", name: str, json: bool) -> NoReturn:
+def _conclude(run: "Run", name: str, json: bool, said: list[str]) -> NoReturn:
     from kit.cli.results import show
 
     if json:
         print_json(_json(run))
     else:
-        show(terminal := console(), name, run.result)
+        show(terminal := console(), name, run.result, said)
         terminal.print(f"Recorded as run {run.id}. Its charts: kit report {run.id}", style="dim")
     raise typer.Exit(0 if run.status == "scored" else 1)

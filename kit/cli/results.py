@@ -1,5 +1,7 @@
 """A result, laid out for a person."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.text import Text
 
@@ -20,7 +22,8 @@ _PHASES = {
 }
 
 
-def show(console: Console, name: str, result: Result | Sealed) -> None:
+def show(console: Console, name: str, result: Result | Sealed, said: Sequence[str] = ()) -> None:
+    """`said` is the notes that were shown before training."""
     console.print()
     show_findings(console, name, result.findings)
     if isinstance(result.error, Error):
@@ -35,7 +38,9 @@ def show(console: Console, name: str, result: Result | Sealed) -> None:
         _show_scores(console, result)
     if result.status == "scored" and result.verdict == "review":
         show_verdict(console, "review")
-    show_notes(console, [] if isinstance(result, Sealed) else result.notes)
+    show_notes(
+        console, [] if isinstance(result, Sealed) else [n for n in result.notes if n not in said]
+    )
 
 
 def show_check(console: Console, name: str, check: Check) -> None:

@@ -143,5 +143,5 @@ def obstacle() -> str | None:
     return (
         f"bubblewrap does not start ({trial.stderr.strip()}). It must be version 0.8 or later and "
         "be allowed user namespaces: on Ubuntu 24.04 by an AppArmor profile for bwrap, in Docker "
-        "by --security-opt seccomp=unconfined, apparmor=unconfined and systempaths=unconfined."
+        "by what the worker is granted in the kit's docs/deploy.md."
     )

@@ -30,6 +30,8 @@ _ENVIRONMENT = {
     # glibc would hand each freed activation back to the kernel and fault it in again next step.
     "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
     "MALLOC_TRIM_THRESHOLD_": str(2**30),
+    # A waiting thread spins 100 times as long by default, which is ruinous on shared cores.
+    "GOMP_SPINCOUNT": "3000",
     "TORCHINDUCTOR_COMPILE_THREADS": str(min(8, os.cpu_count() or 1)),  # each is a process
 }
 # All that a bare process inherits. Python needs these to start on some systems.

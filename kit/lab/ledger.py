@@ -47,7 +47,7 @@ def connection(*, writing: bool = False) -> Iterator[sqlite3.Connection]:
     folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     path = folder() / "ledger.sqlite"
     try:
-        with closing(sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)) as db:
+        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as db:
             if _version(db) < len(MIGRATIONS):
                 _migrate(db)
             with db:

@@ -17,7 +17,8 @@ def prepare(setup: Setup) -> tuple[torch.device, Ready]:
     """Falls back to the CPU where the wanted device is missing; the judge reads which it got."""
     if setup.threads:
         torch.set_num_threads(setup.threads)
-    cores = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+    threads = torch.get_num_threads()
+    cores = f"{platform.machine()} CPU, {threads} thread{'s' * (threads > 1)}"
     ready = Ready(device="cpu", device_name=cores, torch_version=torch.__version__)
     if setup.device in (None, "cuda") and torch.cuda.is_available():
         name = torch.cuda.get_device_name()

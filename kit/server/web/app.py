@@ -102,6 +102,7 @@ def create_app(database: Database, options: Options) -> FastAPI:
         version=version("one-layer-kit"),
         docs_url=None,  # these two load outside assets
         redoc_url=None,
+        redirect_slashes=False,  # behind a proxy, the redirect could drop https
     )
     app.state.site = Site(database, Boards(database), options)
     app.state.github = options.github and signin.github_client(options.github)
