@@ -4,8 +4,8 @@ python -m benchmarks.engines
 """
 
 import os
+import sys
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
@@ -14,9 +14,11 @@ from statistics import median
 
 import psutil
 
+from benchmarks.bench import markdown
 from benchmarks.ray_setup import ray_cluster
 from benchmarks.server_setup import TINY
 from kit import paths
+from kit.cli import app
 from kit.cluster import Cluster
 from kit.data import catalog
 from kit.judge.launch import Host, is_alive
@@ -44,7 +46,8 @@ def _task() -> grader.Task:
 
 
 def _finish(engine: grader.Engine) -> None:
-    *_, outcome = engine(_task())
+    with closing(engine(_task())) as updates:
+        outcome = next(update for update in updates if not isinstance(update, Progress | None))
     assert isinstance(outcome, Result) and outcome.status == "scored", outcome
 
 
@@ -70,29 +73,30 @@ def _cancelling(engine: grader.Engine) -> float:
     return time.perf_counter() - began
 
 
-def _measure(name: str, machines: Machines) -> None:
-    taken = defaultdict(list)
+def _row(machines: Machines) -> list[str]:
+    first, later, cancelled = [], [], []
     for _ in range(REPEATS):
         plain = _seconds(lambda: grader.perform(_task(), HOST, lambda _: None))
-        taken["a plain call takes"].append(plain)
-        taken["with a lease of its own, adds"].append(_seconds(partial(_alone, machines)) - plain)
+        first.append(_seconds(partial(_alone, machines)) - plain)
         with machines.lease("", lambda: None) as engine:
-            taken["cancelling takes"].append(_cancelling(engine))
-            taken["after another job, adds"].append(_seconds(partial(_finish, engine)) - plain)
-    for what, seconds in taken.items():
-        print(f"{name}: {what} {median(seconds):.2f} s, at most {max(seconds):.2f} s", flush=True)
+            cancelled.append(_cancelling(engine))
+            later.append(_seconds(partial(_finish, engine)) - plain)
+    return [f"{median(each):z.2f} s ({max(each):z.2f})" for each in (first, later, cancelled)]
 
 
 def main() -> None:
+    sys.modules["__main__"] = app  # as under `kit serve`: a grader imports the main module again
     with ray_cluster() as cluster:
         for _ in range(3):
             cluster.add()
         os.environ.update(cluster.variables, KIT_HOME=str(cluster.folder / "home"))
         grader.perform(_task(), HOST, lambda _: None)
-        _measure("this machine", ThisMachine([HOST], paths.home()))
-        for name, address in (("Ray", cluster.address), ("Ray Client", cluster.client_address)):
+        table = [["Engine", "Adds, taking a GPU", "Adds, after another job", "Cancelling"]]
+        table.append(["the server's machine", *_row(ThisMachine([HOST], paths.home()))])
+        for form, address in (("", cluster.address), ("ray://", cluster.client_address)):
             with closing(Cluster(address)) as connected:
-                _measure(name, OnRay(connected, cpu=True))
+                table.append([f"`--ray {form}HEAD:PORT`", *_row(OnRay(connected, cpu=True))])
+    print(markdown(table), end="")
 
 
 if __name__ == "__main__":

@@ -116,6 +116,7 @@ def _main(pipe: Connection, host: Host) -> None:
             outcome: Outcome = perform(task, host, recorder.on_event)
         except Exception as error:
             outcome = describe(error)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # nothing is left to clean up
         finished.set()
         beating.join()
         pipe.send(recorder.progress)
