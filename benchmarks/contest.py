@@ -26,7 +26,7 @@ from sqlalchemy import insert, select, text, update
 
 from benchmarks.cases import Case
 from benchmarks.official import TRIVIAL, Official
-from benchmarks.server_setup import TINY, Served
+from benchmarks.server_setup import TINY, Served, sandboxes
 from benchmarks.timing import Scene, timed
 from kit.data import catalog
 from kit.judge.grade import grade
@@ -55,6 +55,10 @@ def _their_result(official: Official) -> str:
     return json.dumps(official.result(TRIVIAL, "e1", max_steps=POINTS, log_every=1))
 
 
+def _source(content: bytes) -> Source:
+    return Source(sha256=hashlib.sha256(content).hexdigest(), content=content)
+
+
 def fill(database: Database, source: bytes, people: int, uploads: int) -> list[str]:
     """A quarter of it is on Hard. Returns the accounts' keys, the busiest's first."""
     curve = [(40 * i, i / 4, 0.2 + 2.5 * math.exp(-i / 60)) for i in range(1, POINTS + 1)]
@@ -63,7 +67,7 @@ def fill(database: Database, source: bytes, people: int, uploads: int) -> list[s
     chance, began = random.Random(0), now() - timedelta(days=30)
     with database.write() as db:
         keys = [accounts.invite(db, ACTOR, f"entrant-{number}")[1] for number in range(people)]
-        db.add(stored := Source(sha256=hashlib.sha256(source).hexdigest(), content=source))
+        db.add(stored := _source(source))
         db.flush()
         same = {"season_id": 1, "sha256": stored.sha256, "filename": "model.py", "label": ""}
         rows = [
@@ -207,11 +211,14 @@ class Ours(Contest):
 
     def occupy_slot(self) -> None:
         """So that nothing is graded while cases are timed: a Hard run keeps its slot, idle, for
-        a sixth of its budget."""
+        a sixth of its budget. This one ends after 200 steps."""
         with self.database.write() as db:
             db.execute(update(Submission).filter_by(id=2).values(seconds=6 * 86400))
-            review.act(db, ACTOR, db.get_one(Submission, 2), "overrule")
-        time.sleep(5)
+            (held := db.get_one(Submission, 2)).source = _source(TINY)
+            review.act(db, ACTOR, held, "overrule")
+        for grading in (True, False):
+            while bool(sandboxes()) != grading:
+                time.sleep(0.1)
 
     def sign_in(self) -> str:
         """Returns the token for its forms."""

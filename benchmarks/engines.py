@@ -12,11 +12,9 @@ from dataclasses import replace
 from functools import partial
 from statistics import median
 
-import psutil
-
 from benchmarks.bench import markdown
 from benchmarks.ray_setup import ray_cluster
-from benchmarks.server_setup import TINY
+from benchmarks.server_setup import TINY, sandboxes
 from kit import paths
 from kit.cli import app
 from kit.cluster import Cluster
@@ -66,10 +64,8 @@ def _alone(machines: Machines) -> None:
 def _cancelling(engine: grader.Engine) -> float:
     with closing(engine(replace(_task(), source=TINY.replace(b"200", b"None")))) as updates:
         next(update for update in updates if isinstance(update, Progress) and update.curve)
-        family = psutil.Process().children(recursive=True)
-        sandboxes = [process for process in family if process.name() == "bwrap"]
-        began = time.perf_counter()
-    assert sandboxes and not any(map(is_alive, sandboxes))
+        started, began = sandboxes(), time.perf_counter()
+    assert started and not any(map(is_alive, started))
     return time.perf_counter() - began
 
 

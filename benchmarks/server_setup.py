@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO, Self
 
 import httpx2
+import psutil
 import psycopg
 from sqlalchemy import make_url
 
@@ -35,6 +36,13 @@ def optimise(model, spec):
 
 SUBMISSION = Submission(Model, optimise, max_steps=200)
 """
+
+
+def sandboxes() -> list[psutil.Process]:
+    """Those that descend from this process."""
+    family = {child.pid for child in psutil.Process().children(recursive=True)}
+    running = psutil.process_iter(["name"])
+    return [each for each in running if each.pid in family and each.info["name"] == "bwrap"]
 
 
 class Served:
