@@ -42,5 +42,5 @@ def test_every_error_code_and_result_field_is_documented():
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         text = (page.parent / path if path else page).read_text(errors="replace")
-        headings = [h.lower().replace(" ", "-") for h in re.findall("^#+ (.*)", text, re.M)]
-        assert not anchor or anchor in headings
+        headings = [re.sub(r"[^\w -]", "", h.lower()) for h in re.findall("^#+ (.*)", text, re.M)]
+        assert not anchor or anchor in [h.replace(" ", "-") for h in headings]
