@@ -34,8 +34,16 @@ from kit.server.tables import Base
 
 TURN = 0x6B6974  # the advisory lock that a writer holds
 CONNECTIONS = 20  # at most, for each process
-# The second frees the turn when its holder's machine has frozen or gone.
-_SETTINGS = f"SET lock_timeout = '{BUSY_SECONDS}s'; SET idle_in_transaction_session_timeout = '20s'"
+_SETTINGS = f"""
+SET lock_timeout = '{BUSY_SECONDS}s';
+-- Frees the turn when its holder's machine has frozen or gone.
+SET idle_in_transaction_session_timeout = '20s';
+-- Every join is along an index. By hashing, the board would read every submission.
+SET enable_hashjoin = off;
+-- The default compression would take most of a restore.
+SELECT set_config(name, 'lz4', false) FROM pg_settings
+WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)
+"""
 
 
 class _Pool(QueuePool):
