@@ -196,7 +196,7 @@ def test_the_thread_tuner_spends_its_time_on_the_quickest_count(quickest, monkey
     now, counts = 0, [16]
     monkeypatch.setattr(threads, "monotonic", lambda: now)
     monkeypatch.setattr(torch, "get_num_threads", lambda: counts[-1])
-    monkeypatch.setattr(torch, "set_num_threads", counts.append)
+    monkeypatch.setattr(threads, "use", counts.append)
     tuner, used = threads.ThreadTuner(), []
     while (now := now + 0.25) < 60:
         used.append(counts[-1])
@@ -204,3 +204,10 @@ def test_the_thread_tuner_spends_its_time_on_the_quickest_count(quickest, monkey
     tuner.close()
     assert used.count(quickest) > 0.9 * len(used)
     assert counts[-1] == 16
+
+
+def test_a_chosen_number_of_threads_reaches_torch():
+    before = torch.get_num_threads()
+    threads.use(before + 2)
+    assert torch.get_num_threads() == before + 2
+    threads.use(before)

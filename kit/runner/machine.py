@@ -11,12 +11,13 @@ import numpy as np
 import torch
 
 from kit.protocol import Ready, Setup
+from kit.runner.threads import use
 
 
 def prepare(setup: Setup) -> tuple[torch.device, Ready]:
     """Falls back to the CPU where the wanted device is missing; the judge reads which it got."""
     if setup.threads:
-        torch.set_num_threads(setup.threads)
+        use(setup.threads)
     threads = torch.get_num_threads()
     cores = f"{platform.machine()} CPU, {threads} thread{'s' * (threads > 1)}"
     ready = Ready(device="cpu", device_name=cores, torch_version=torch.__version__)

@@ -8,11 +8,18 @@ as many, and the change is kept if it helped. Each trial that fails lengthens th
 from time import monotonic
 
 import torch
+from threadpoolctl import threadpool_limits
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.3, 60.0
 SLOWEST_STEP = 0.1  # a longer step gains from every core, and a trial would be dear
 GAIN = 0.95
 MOST_WASTED = 0.005  # the share of the budget that failed trials may cost
+
+
+def use(threads: int) -> None:
+    """`torch.set_num_threads` also fixes MKL's count, which slows attention by a fifth for good."""
+    torch.get_num_threads()  # its first call resets OpenMP's
+    threadpool_limits(threads, "openmp")
 
 
 class ThreadTuner:
@@ -28,7 +35,7 @@ class ThreadTuner:
             if step_seconds < GAIN * self._to_beat:
                 self.best, self._pause = torch.get_num_threads(), FIRST_PAUSE
             else:
-                torch.set_num_threads(self.best)
+                use(self.best)
                 wasted = (monotonic() - self._trial_at) * (1 - self._to_beat / step_seconds)
                 self._pause = min(LONGEST_PAUSE, max(4 * self._pause, wasted / MOST_WASTED))
                 self._fewer = not self._fewer
@@ -36,8 +43,8 @@ class ThreadTuner:
         elif monotonic() > self._trial_at and step_seconds < SLOWEST_STEP and self.most > 1:
             self._fewer = self.best == self.most or (self._fewer and self.best > 1)
             self._to_beat, self._trial_at = step_seconds, monotonic()
-            torch.set_num_threads(self.best // 2 if self._fewer else min(self.most, 2 * self.best))
+            use(self.best // 2 if self._fewer else min(self.most, 2 * self.best))
 
     def close(self) -> None:
         """Evaluation must round as it will in the other sandbox."""
-        torch.set_num_threads(self.most)
+        use(self.most)
