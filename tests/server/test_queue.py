@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select, update
 
+from benchmarks.server_setup import sandboxes
 from kit import protocol
 from kit.errors import GraderDied
 from kit.judge.launch import Host
@@ -168,17 +169,12 @@ def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, 
     endless = bob.submit(dataset="e1", source=TINY.replace(b"200", b"None"))
     for _ in range(2):
         contest.report(contest.claim(), PASSED)
-    before = psutil.Process().children(recursive=True)
-
-    def sandboxes():
-        found = set(psutil.Process().children(recursive=True)) - set(before)
-        return [process for process in found if process.is_running() and process.name() == "bwrap"]
-
+    before = set(sandboxes())
     with contest.slots(REAL):
         until(lambda: len((bob.run(endless)["progress"] or {}).get("curve", [])) > 1)
         assert ada.run(noisy)["error_code"] == "output_limit"
         assert Progress(**bob.run(endless)["progress"]).phase == "train"
-        started = sandboxes()
+        started = set(sandboxes()) - before
         assert started
         bob.post(f"/api/submissions/{endless}/cancel")
         until(lambda: not any(process.is_running() for process in started), 20)
