@@ -7,7 +7,6 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import running
-from playwright.sync_api import sync_playwright
 
 from kit.judge.gpu import visible_gpus
 
@@ -31,6 +30,8 @@ def kit_home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
+    from playwright.sync_api import sync_playwright  # here, so that the GPU tests run without it
+
     path = (
         os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     )
