@@ -110,6 +110,7 @@ class Ready(Message):
     device: DeviceType
     device_name: Text
     torch_version: Text
+    cuda_obstacle: Text = ""  # why torch cannot use CUDA, if it was tried
 
 
 class Position(Message):
@@ -172,6 +173,7 @@ class Seen(Message):
     findings: list[Finding] = []
     lines: list[Count] = []  # of the file: those whose values were judged
     failure: Failed | None = None
+    device_lost: bool = False  # CUDA fails every call after a bad index, until the process ends
 
 
 Order = Setup | Start | Adapt | Ask | Probe

@@ -115,10 +115,13 @@ class Run:
         ready = sandbox.prepare(self.setup(), payload)
         if result.device not in (None, ready.device):
             raise GradingError("sandbox_failed", f"{result.device} was lost after training")
+        if self.host.gpu and ready.cuda_obstacle:
+            raise UsageError(
+                f"torch {ready.torch_version} cannot use the {self.host.gpu.name}: "
+                f"{ready.cuda_obstacle.rstrip('.')}. To train on the CPU, pass --device cpu"
+            )
         if job.device not in (None, ready.device):
             raise UsageError(f"torch {ready.torch_version} finds no {job.device}; see `kit doctor`")
-        if self.host.gpu and ready.device != "cuda" and not result.device:
-            self.note(f"torch cannot use the {self.host.gpu.name}; see `kit doctor`.")
         result.device, result.device_name = ready.device, ready.device_name
         result.torch_version = ready.torch_version
 

@@ -10,23 +10,47 @@ from contextlib import AbstractContextManager
 import numpy as np
 import torch
 
-from kit.protocol import Ready, Setup
+from kit.protocol import MAX_TEXT, Ready, Setup
 from kit.runner.threads import use
+
+CUDA = "cuda"  # torch's name for the device. The tests put a simulated one in its place
 
 
 def prepare(setup: Setup) -> tuple[torch.device, Ready]:
-    """Falls back to the CPU where the wanted device is missing; the judge reads which it got."""
+    """Opens the wanted device, or else the CPU. The judge decides whether that will do."""
     if setup.threads:
         use(setup.threads)
     threads = torch.get_num_threads()
     cores = f"{platform.machine()} CPU, {threads} thread{'s' * (threads > 1)}"
     ready = Ready(device="cpu", device_name=cores, torch_version=torch.__version__)
-    if setup.device in (None, "cuda") and torch.cuda.is_available():
-        name = torch.cuda.get_device_name()
-        ready = ready.model_copy(update={"device": "cuda", "device_name": name})
-    elif setup.device in (None, "mps") and torch.backends.mps.is_available():
+    if setup.device in (None, "cuda"):
+        if not (obstacle := _cuda_obstacle()):
+            found = {"device": "cuda", "device_name": torch.cuda.get_device_name()}
+            return torch.device(CUDA), ready.model_copy(update=found)
+        ready = ready.model_copy(update={"cuda_obstacle": obstacle[:MAX_TEXT]})
+    if setup.device in (None, "mps") and torch.backends.mps.is_available():
         ready = ready.model_copy(update={"device": "mps", "device_name": "Apple GPU"})
     return torch.device(ready.device), ready
+
+
+def _cuda_obstacle() -> str:
+    """Says why CUDA cannot run a kernel here, or returns "" if it can."""
+    if not torch.backends.cuda.is_built():
+        return "this build of torch has no CUDA. Install one that has"
+    return fault_of(torch.device(CUDA))
+
+
+def fault_of(device: torch.device) -> str:
+    """Runs one kernel and waits for it. Returns the first line of the error, or "" if it worked."""
+    try:
+        torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return ""
+
+
+def is_cuda(device: torch.device) -> bool:
+    return device.type == CUDA
 
 
 def warm_up(device: torch.device, *, training: bool) -> None:
@@ -55,8 +79,8 @@ def confine(rlimits: dict[str, int]) -> None:
 
 
 def autocast(device: torch.device) -> AbstractContextManager[object]:
-    if device.type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16)
+    if is_cuda(device):
+        return torch.autocast(device.type, torch.bfloat16)
     return contextlib.nullcontext()
 
 
