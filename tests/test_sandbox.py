@@ -2,14 +2,18 @@
 
 import json
 import os
+import shutil
 import socket
+import subprocess
 import sys
+from unittest.mock import Mock
 
 import psutil
 import pytest
 from helpers import FORKED, ROOT, SUBMISSIONS, TRIVIAL, entry, run, running
 
 from kit.data import catalog
+from kit.judge import bubblewrap
 from kit.judge.grade import grade
 from kit.judge.job import Job
 from kit.judge.launch import Host
@@ -78,14 +82,35 @@ def test_the_submission_never_runs_as_root_on_the_host():
     assert users == {os.getuid() or 65534}
 
 
-def test_a_broken_sandbox_is_retried_once_and_is_not_the_submissions_fault(tmp_path, monkeypatch):
-    (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho broken >&2\necho >> {tmp_path}/$PPID\n")
+def test_bubblewrap_is_started_once_and_by_an_ordinary_user(tmp_path, monkeypatch):
+    """Ubuntu's AppArmor profile lets nothing that bwrap starts change user or mount. This bwrap
+    is also in a folder that only its owner can enter."""
+    (tmp_path / "bwrap").write_text(f'#!/bin/sh\nid -u\nexec {shutil.which("bwrap")} "$@"\n')
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
+    command = [*bubblewrap.command(Limits(), None), "true"]
+    started = subprocess.check_output(command, env=bubblewrap.environment(None), text=True)
+    assert started == f"{os.getuid() or 65534}\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root changes user")
+@pytest.mark.parametrize(("lacks", "said"), [("kill", "CAP_KILL"), ("sys_admin", "unshare")])
+def test_root_that_could_not_hold_a_sandbox_starts_none(lacks, said):
+    command = ["setpriv", f"--bounding-set=-{lacks}", f"--inh-caps=-{lacks}"]
+    command += [*bubblewrap.command(Limits(), None), "echo", "started"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, said in done.stderr) == (1, "", True)
+
+
+def test_a_broken_sandbox_is_retried_once_and_is_not_the_submissions_fault(tmp_path, monkeypatch):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho broken >&2\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(bubblewrap, "command", started := Mock(wraps=bubblewrap.command))
     result = run(TRIVIAL, steps=1)
     assert (result.error.code, result.error.phase) == ("sandbox_failed", "start")
     assert "broken" in result.output
-    assert 2 < len((tmp_path / str(os.getpid())).read_text()) <= 4  # two sandboxes an attempt
+    assert started.call_count == 4  # two sandboxes an attempt
 
 
 @pytest.mark.parametrize("spare", [0, -1])

@@ -7,11 +7,9 @@ The process model, as an ordinary user:
 The sandbox has its own user, PID, network, IPC and mount namespaces, and may make no more user
 namespaces. Killing its init kills everything in it, and so does the judge's death.
 
-As root, that would map the sandbox's user to root on the host. So an outer bubblewrap first
-mounts the same paths where anyone can reach them (Python may live in /root), `setpriv` drops to
-`nobody`, and the same inner command runs there:
-
-    judge -> bwrap -> init -> setpriv, then bwrap -> init -> python -m kit.runner
+As root, that would map the sandbox's user to root on the host. So `as_nobody.py` runs first. It
+mounts the same paths where anyone can reach them (Python may live in /root), changes to the user
+`nobody`, and replaces itself with the same bwrap command. The processes are then as above.
 """
 
 import os
@@ -23,11 +21,14 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kit import paths
+from kit.judge import libraries
 from kit.judge.gpu import Gpu
 from kit.judge.limits import Limits
 
-NOBODY = "65534"
-ADVICE = "Started by root, the sandbox runs as `nobody`: Python's files must be world-readable."
+ADVICE = (
+    "Started by root, the sandbox runs as `nobody`: Python's files must be world-readable, and "
+    "/dev/nvidia* world-writable."
+)
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 # Not all of /usr: containers keep projects in /usr/src. Compilers are for torch.compile.
 _SYSTEM = [
@@ -37,6 +38,8 @@ _SYSTEM = [
 ]
 _GPU_FILES = ["/sys", "/usr/local/cuda", "/usr/local/nvidia"]
 _GPU_DEVICES = ["/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/dxg"]
+_PREFIX_PARTS = ["bin", "lib", "lib64", "include", "pyvenv.cfg"]
+_CONDA_PARTS = ["targets", "nvvm"]  # where conda keeps CUDA; lib and bin hold links to it
 
 
 def site_folders() -> list[Path]:
@@ -44,29 +47,47 @@ def site_folders() -> list[Path]:
     return [Path(folder) for folder in [*site.getsitepackages(), *user]]
 
 
-def _readable(gpu: Gpu | None) -> list[Path]:
+def _prefixes() -> set[Path]:
+    return {Path(sys.base_prefix), Path(sys.prefix)}
+
+
+def _python_hops() -> list[Path]:
+    """A virtual environment's python can be a link that passes through other folders."""
+    return list(libraries.hops(Path(sys.executable)))
+
+
+def _outermost(wanted: Iterable[Path]) -> set[Path]:
+    present = {path for path in wanted if path.exists()}
+    return {path for path in present if not present.intersection(path.parents)}
+
+
+def _installed(gpu: Gpu | None) -> set[Path]:
     """Parts of each prefix, never the whole: a prefix can be a home folder or a checkout."""
     python = [
-        Path(prefix, part)
-        for prefix in (sys.base_prefix, sys.prefix)
-        for part in ("bin", "lib", "lib64", "include", "pyvenv.cfg")
+        prefix / part
+        for prefix in _prefixes()
+        for part in _PREFIX_PARTS + (_CONDA_PARTS if (prefix / "conda-meta").is_dir() else [])
     ]
-    hop = Path(sys.executable)
-    while hop.is_symlink():  # a virtual environment's python can pass through other folders
-        hop = Path(os.path.normpath(hop.parent / hop.readlink()))
-        python.append(hop)
     kit = [paths.PACKAGE, paths.PACKAGE.parent / "benchmark.py"]
-    system = map(Path, _SYSTEM + (_GPU_FILES if gpu else []))
-    wanted = {path for path in [*system, *python, *site_folders(), *kit] if path.exists()}
-    return sorted(path for path in wanted if not wanted.intersection(path.parents))
+    cuda = [Path(name) for name in _GPU_FILES] if gpu else []
+    cuda += [path.resolve() for path in cuda]  # /usr/local/cuda is a link to one version
+    return _outermost([*map(Path, _SYSTEM), *cuda, *python, *_python_hops(), *site_folders(), *kit])
+
+
+def _readable(gpu: Gpu | None, private: list[Path]) -> list[Path]:
+    installed = _installed(gpu)
+    searched = [*libraries.search_path(installed), *(libraries.cached_folders() if gpu else ())]
+    files = libraries.missing(installed, [prefix / "lib" for prefix in _prefixes()], searched)
+    return sorted(installed | {f for f in files if not libraries.within(f.resolve(), private)})
 
 
 def _mounts(readable: list[Path], gpu: Gpu | None) -> list[str]:
     # bubblewrap would make the folders on the way private to their owner.
     folders = sorted({folder for path in readable for folder in path.parents[:-1]})
     arguments = [word for folder in folders for word in ("--dir", str(folder))]
+    links = set(filter(Path.is_symlink, _python_hops()))  # kept, so that Python finds its prefix
     for path in readable:
-        if path.is_symlink() and path.is_file():  # as a link, so that Python finds its prefix
+        if path in links:
             arguments += ["--symlink", str(path.readlink()), str(path)]
         else:
             arguments += ["--ro-bind", str(path), str(path)]
@@ -90,42 +111,33 @@ def _hide(private: Iterable[Path], readable: list[Path]) -> list[str]:
 def command(limits: Limits, gpu: Gpu | None, private: Iterable[Path] = ()) -> list[str]:
     """What to put before a command to run it in the sandbox."""
     bwrap = Path(shutil.which("bwrap") or "bwrap").resolve()
-    readable = _readable(gpu)
+    hidden = [paths.home(), paths.RECIPES, *private]
+    readable = _readable(gpu, hidden)
     scratch = ["--size", str(limits.scratch_bytes), "--tmpfs"]
-    inner = [
+    sandbox = [
         *(str(bwrap), "--unshare-all", "--unshare-user", "--disable-userns"),
         *("--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"),
         *("--proc", "/proc", "--dev", "/dev", *scratch, "/dev/shm", *scratch, "/tmp"),
         *_mounts(readable, gpu),
-        *_hide([paths.home(), paths.RECIPES, *private], readable),
+        *_hide(hidden, readable),
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp", "--"),
     ]
     if os.geteuid() != 0:
-        return inner
+        return sandbox
     # A bubblewrap from conda finds its libraries beside its own folder.
-    needed = {bwrap, bwrap.parent.parent / "lib"}
-    extra = [p for p in needed if p.exists() and not {p, *p.parents}.intersection(readable)]
-    return [
-        # Its own PID namespace, because a dying root process cannot signal one of nobody's.
-        *(str(bwrap), "--unshare-pid", "--die-with-parent", "--cap-drop", "ALL"),
-        *(word for cap in ("SETUID", "SETGID", "SETPCAP") for word in ("--cap-add", f"CAP_{cap}")),
-        # The kernel lets the inner one mount /proc only where a whole one is in sight.
-        *("--proc", "/proc", "--bind", "/proc", "/whole-proc", "--dev", "/dev", "--dir", "/tmp"),
-        *_mounts(readable + extra, gpu),
-        *("--", "setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups"),
-        *("--inh-caps=-all", "--bounding-set=-all", "--"),
-        *inner,
-    ]
+    needed = sorted(_outermost([*readable, bwrap, bwrap.parent.parent / "lib"]))
+    script = Path(__file__).with_name("as_nobody.py")
+    return [sys.executable, "-I", "-S", str(script), *map(str, needed), "--", *sandbox]
 
 
 def environment(gpu: Gpu | None) -> dict[str, str]:
-    """Nothing of the host's: only what Python and the compilers need to find their files."""
+    """Only what Python, the loader and the compilers need to find their files."""
     variables = {"PATH": f"{Path(sys.executable).parent}:{SYSTEM_PATH}", "HOME": "/tmp"}
     variables["USER"] = "sandbox"  # there is no /etc/passwd to look it up in
     if site.ENABLE_USER_SITE:
         variables["PYTHONUSERBASE"] = site.getuserbase()
-    if gpu:
-        variables["LD_LIBRARY_PATH"] = "/usr/local/nvidia/lib64"
+    if folders := libraries.search_path(_installed(gpu)):
+        variables["LD_LIBRARY_PATH"] = ":".join(map(str, folders))
     return variables
 
 
@@ -142,6 +154,6 @@ def obstacle() -> str | None:
         return None
     return (
         f"bubblewrap does not start ({trial.stderr.strip()}). It must be version 0.8 or later and "
-        "be allowed user namespaces: on Ubuntu 24.04 by an AppArmor profile for bwrap, in Docker "
-        "by what the worker is granted in the kit's docs/deploy.md."
+        "be allowed to make user namespaces. For Ubuntu 24.04, see the kit's docs/sandbox.md. For "
+        "Docker, see what the worker is granted in docs/deploy.md."
     )
