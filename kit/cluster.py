@@ -69,6 +69,8 @@ class _Judge:
         given = visible_gpus() if gpu else [None]
         if len(given) != 1:
             raise UsageError(f"Ray gave this job one GPU, but the driver shows it {len(given)}")
+        if given[0] and given[0].is_mig:
+            raise UsageError("Ray counts it as a whole GPU, but this job was given a MIG instance")
         ensure_bytecode()
         [has] = [node["Resources"] for node in _nodes() if node["NodeID"] == here]
         places = given * int(has["GPU" if gpu else "CPU"])

@@ -6,7 +6,7 @@ from kit.cli.common import Json, console, plain, print_json
 
 
 def doctor(json: Json = False) -> None:
-    """Show what this machine can do, and how to mend what it cannot."""
+    """Show what this machine can do, and how to fix what it cannot."""
     from kit.judge.diagnose import diagnose
 
     checks = diagnose()

@@ -91,7 +91,7 @@ def _mounts(readable: list[Path], gpu: Gpu | None) -> list[str]:
             arguments += ["--symlink", str(path.readlink()), str(path)]
         else:
             arguments += ["--ro-bind", str(path), str(path)]
-    for device in [*_GPU_DEVICES, f"/dev/nvidia{gpu.minor}"] if gpu else ():
+    for device in [*_GPU_DEVICES, *gpu.device_files()] if gpu else ():
         arguments += ["--dev-bind-try", device, device]
     return arguments
 

@@ -9,8 +9,9 @@ from typing import Literal
 from pydantic import BaseModel
 
 from kit import paths
+from kit.errors import UsageError
 from kit.judge import bubblewrap
-from kit.judge.gpu import Gpu, visible_gpus
+from kit.judge.gpu import Gpu, UnusableGpuError, visible_gpus
 from kit.judge.launch import Host, ensure_bytecode
 from kit.judge.limits import GIB
 from kit.judge.result import GradingError
@@ -27,7 +28,11 @@ class Diagnosis(BaseModel):
 
 
 def diagnose() -> list[Diagnosis]:
-    obstacle, gpus = bubblewrap.obstacle(), visible_gpus()
+    obstacle, gpus, unusable = bubblewrap.obstacle(), [], None
+    try:
+        gpus = visible_gpus()
+    except UnusableGpuError as error:
+        unusable = error
     host = Host(isolation="none" if obstacle else "bubblewrap", gpu=next(iter(gpus), None))
     sandbox = Diagnosis(name="sandbox", status="ok", detail="bubblewrap")
     if obstacle:
@@ -36,11 +41,14 @@ def diagnose() -> list[Diagnosis]:
     python = Diagnosis(
         name="python", status="ok", detail=f"{platform.python_version()}, {sys.prefix}"
     )
-    return [python, sandbox, *_runner(host, gpus), _compiler(), _home()]
+    return [python, sandbox, *_runner(host, gpus, unusable), _compiler(), _home()]
 
 
-def _runner(host: Host, gpus: list[Gpu]) -> list[Diagnosis]:
-    ensure_bytecode()
+def _runner(host: Host, gpus: list[Gpu], unusable: UsageError | None) -> list[Diagnosis]:
+    try:
+        ensure_bytecode()
+    except UsageError as error:
+        return [Diagnosis(name="torch", status="broken", detail=str(error))]
     printed: list[object] = []
     setup = Setup(
         device=None, threads=None, rlimits={}, seed=0, vocab_size=1, max_seq_len=1, max_elements=0
@@ -57,17 +65,19 @@ def _runner(host: Host, gpus: list[Gpu]) -> list[Diagnosis]:
     return [
         Diagnosis(name="limits", status="ok", detail=caps),
         Diagnosis(name="torch", status="ok", detail=ready.torch_version),
-        _device(ready, gpus),
+        _device(ready, gpus, unusable),
     ]
 
 
-def _device(ready: Ready, gpus: list[Gpu]) -> Diagnosis:
+def _device(ready: Ready, gpus: list[Gpu], unusable: UsageError | None) -> Diagnosis:
+    if gpus and ready.cuda_obstacle:
+        unusable = UnusableGpuError(ready.cuda_obstacle, gpus[0].name)
+    if unusable:
+        return Diagnosis(name="device", status="broken", detail=str(unusable))
     if ready.device != "cpu":
         others = f" (the first of {len(gpus)})" if len(gpus) > 1 else ""
         return Diagnosis(name="device", status="ok", detail=ready.device_name + others)
-    advice = "No GPU was found. If there is one, `nvidia-smi` must list it."
-    if gpus:
-        advice = f"torch cannot use the {gpus[0].name}: install a CUDA build that suits the driver."
+    advice = "No GPU was found. `nvidia-smi` must list it, and CUDA_VISIBLE_DEVICES not hide it."
     return Diagnosis(name="device", status="limited", detail=f"{ready.device_name}. {advice}")
 
 

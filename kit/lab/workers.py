@@ -9,13 +9,14 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from kit.errors import GraderDied, UsageError
-from kit.judge.gpu import Gpu, visible_gpus
+from kit.judge.gpu import Gpu, installed_gpus, visible_gpus
 from kit.judge.hosts import shared
 from kit.judge.launch import Host
 from kit.lab.recording import Plan, record
@@ -73,10 +74,13 @@ class RayWorker:
 
     cluster: "Cluster"
     model: str | None  # None: a core
+    fallback: bool = False  # a core was not asked for, but Ray counts no GPU
 
     def __call__(
         self, function: Callable[[A, Host, Listener], T], argument: A, listener: Listener
     ) -> T:
+        if self.fallback:
+            function = partial(_unless_gpu_is_broken, function)
         for _ in range(TRIES - 1):
             with suppress(GraderDied):
                 return self.cluster.run(self.model, lambda: listener(""), function, argument)
@@ -85,6 +89,14 @@ class RayWorker:
     @property
     def kind(self) -> object:
         return self.cluster.address, self.model, version("one-layer-kit")
+
+
+def _unless_gpu_is_broken(
+    function: Callable[[A, Host, Listener], T], argument: A, host: Host, listener: Listener
+) -> T:
+    """Runs on a node. Ray counts no GPU on one whose driver fails, so the node itself is asked."""
+    installed_gpus()
+    return function(argument, host, listener)
 
 
 def ray_workers(address: str, device: str, jobs: int | None) -> tuple[DeviceType, list[Worker]]:
@@ -102,7 +114,8 @@ def ray_workers(address: str, device: str, jobs: int | None) -> tuple[DeviceType
         [(model, count)] = found.gpus.most_common(1) or [("", 0)]
     if not (jobs := jobs or count):
         raise UsageError(f"the cluster has {found}; give --jobs to wait for nodes to join")
-    return "cpu" if model is None else "cuda", [RayWorker(cluster, model)] * jobs
+    worker = RayWorker(cluster, model, fallback=model is None and device == "auto")
+    return "cpu" if model is None else "cuda", [worker] * jobs
 
 
 def local_workers(host: Host, device: str, jobs: int | None) -> Sequence[Worker]:
