@@ -117,6 +117,7 @@ class Submission:
     token_training_loss: Callable[[TokenLossBatch], Tensor] | None = None
     _: KW_ONLY
     forward_takes_labels: bool = False  # in training: `labels`, [B, L], -100 off the answer
+    cuda_graph: bool = False  # on CUDA, replay each training pass as a graph
 
     def __post_init__(self) -> None:
         _require_counts(self, "batch_size", "max_steps", "eval_batch_size")

@@ -10,6 +10,7 @@ from helpers import running
 
 from kit.judge.gpu import visible_gpus
 
+pytest.register_assert_rewrite("rule_cases")
 PR_SET_CHILD_SUBREAPER = 36
 os.environ["OMP_NUM_THREADS"] = (
     "1"  # tests run two at a time, and torch's threads spin as they wait

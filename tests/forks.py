@@ -11,6 +11,8 @@ import runpy
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -20,21 +22,37 @@ CONTEXT.set_forkserver_preload(
 )
 
 
-def forking():
-    """Within this, a host with no isolation forks its runners."""
-    module = SimpleNamespace(**vars(subprocess) | {"Popen": Fork})
+def forking(simulation=None):
+    """Within this, a host with no isolation forks its runners.
+
+    With `simulation`, the arguments of `simulator.install`, they get a simulated GPU.
+    """
+    module = SimpleNamespace(**vars(subprocess) | {"Popen": partial(Fork, simulation)})
     return patch("kit.judge.launch.subprocess", module)
+
+
+def in_fork(simulation, function, *arguments):
+    """Calls a function in a process of its own, since opening a GPU changes a process for good."""
+    with ProcessPoolExecutor(1, CONTEXT, _simulate, [simulation]) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _simulate(simulation):
+    if simulation is not None:
+        import simulator
+
+        simulator.install(**simulation)
 
 
 class Fork:
     """As much of `subprocess.Popen` as the judge uses."""
 
-    def __init__(self, command, *, env, cwd, **_):
+    def __init__(self, simulation, command, *, env, cwd, **_):
         (stdin, orders), (reports, stdout), (printed, stderr) = (
             CONTEXT.Pipe(duplex=False) for _ in range(3)
         )
         arguments = command[command.index("kit.runner") :], env, cwd, [stdin, stdout, stderr]
-        self.process = CONTEXT.Process(target=_become_runner, args=arguments)
+        self.process = CONTEXT.Process(target=_become_runner, args=[*arguments, simulation])
         self.process.start()
         self.pid, self.kill = self.process.pid, self.process.kill
         self.stdin, self.stdout, self.stderr = (
@@ -52,7 +70,7 @@ class Fork:
         return self.poll()
 
 
-def _become_runner(argv, env, cwd, ends):
+def _become_runner(argv, env, cwd, ends, simulation):
     os.setsid()
     for number, end in enumerate(ends):
         os.dup2(end.fileno(), number)
@@ -62,4 +80,5 @@ def _become_runner(argv, env, cwd, ends):
     os.environ.update(env)
     sys.argv, tempfile.tempdir = argv, None
     sys.stdout.reconfigure(write_through=True)
+    _simulate(simulation)
     runpy.run_module("kit.runner", run_name="__main__")

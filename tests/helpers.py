@@ -3,12 +3,14 @@ import re
 import subprocess
 import sys
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 
 from forks import forking
 
 from kit.data import catalog
 from kit.judge.check import check
+from kit.judge.gpu import Gpu
 from kit.judge.grade import grade
 from kit.judge.job import Job
 from kit.judge.launch import Host, is_alive
@@ -18,7 +20,18 @@ SUBMISSIONS = Path(__file__).with_name("submissions")
 RULINGS = Path(__file__).with_name("rulings")
 KIT = [sys.executable, "-m", "kit"]
 SANDBOXED = Host(isolation="bubblewrap")
-FORKED = Host(isolation="none")  # quick, and unconfined: see forks.py
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forked(Host):
+    """Quick, and unconfined: see forks.py."""
+
+    isolation: str = "none"
+    simulation: dict | None = None
+
+
+FORKED = Forked()
+SIMULATED = Forked(gpu=Gpu("Simulated GPU", "GPU-simulated", 0), simulation={})
 
 
 def entry(text):
@@ -41,14 +54,22 @@ def job(source, dataset="e1", **options):
     return Job(source=source, dataset=catalog.load(str(dataset)), **options)
 
 
+def runners_of(host):
+    return forking(host.simulation) if isinstance(host, Forked) else nullcontext()
+
+
+def device_of(host):
+    return "cuda" if host.gpu else "cpu"
+
+
 def run(source, host=SANDBOXED, dataset="e1", **options):
-    with forking() if host is FORKED else nullcontext():
-        return grade(job(source, dataset, **options), host)
+    with runners_of(host):
+        return grade(job(source, dataset, **{"device": device_of(host)} | options), host)
 
 
 def checked(source, host=SANDBOXED, dataset="easy", **options):
-    with forking() if host is FORKED else nullcontext():
-        return check(job(source, dataset, no_checks=False, **options), host)
+    with runners_of(host):
+        return check(job(source, dataset, no_checks=False, device=device_of(host), **options), host)
 
 
 def kit(*arguments, env=None, **options):

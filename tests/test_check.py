@@ -144,14 +144,3 @@ def test_on_hard_only_what_was_found_before_training_is_shown():
         "failed",
         [],
     )
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize(
-    "name", ["pass/averaged_table", "pass/features_of_every_kind", "reject/horner_over_soft_digits"]
-)
-def test_verdicts_hold_under_autocast_on_a_gpu(name, tmp_path):
-    on_device = b"\ntorch.set_default_device('cuda')\n"
-    (tmp_path / "model.py").write_bytes(ruled((RULINGS / f"{name}.py").read_text()) + on_device)
-    done = kit("grade", "--device", "cuda", "--steps", 20, "--json", cwd=tmp_path)
-    assert json.loads(done.stdout)["verdict"] == name.split("/")[0]

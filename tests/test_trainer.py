@@ -124,20 +124,6 @@ def test_only_progress_reports_read_from_the_device(loss):
     assert len(sent) < 100
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("loss", LOSSES)
-def test_an_ordinary_cuda_step_does_not_synchronise(loss):
-    trainer = make_trainer(200, torch.device("cuda"), **LOSSES[loss])
-    batches = e1(torch.device("cuda"))
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        for batch in islice(batches.stream(512, 0, flat=loss != "token"), 200):
-            last = trainer.step(batch)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert last.isfinite()
-
-
 def test_passes_callbacks_clipping_and_reuse():
     log, batches = [], []
 

@@ -45,4 +45,5 @@ SUBMISSION = Submission(
     batch_size=64,
     eval_batch_size=1000,
     forward_takes_labels=True,
+    cuda_graph=True,
 )

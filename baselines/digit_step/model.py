@@ -10,7 +10,6 @@ nothing for what the digits mean, so Hard's disguise costs it nothing.
 """
 
 from functools import partial
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -26,6 +25,7 @@ SMOOTHING = 0.05  # keeps the softmax between steps from saturating, so gradient
 CURRICULUM = 0.4  # the share of the budget after which the deepest rows are admitted
 ROWS_PER_STEP = 256  # chosen from a larger batch by the curriculum
 MAX_DIGITS = 4  # longer moduli are too much to memorise, and are left out where there are others
+SURE = 1e4  # the logit of a digit that the prompt gives
 
 
 class DigitStep(nn.Module):
@@ -39,45 +39,35 @@ class DigitStep(nn.Module):
             *(nn.LayerNorm(WIDTH), nn.GELU(), nn.Linear(WIDTH, WIDTH)),
             *(nn.LayerNorm(WIDTH), nn.GELU(), nn.Linear(WIDTH, 10 * self.places)),
         )
+        self.curriculum = parts.Curriculum(spec, rows=ROWS_PER_STEP, share=CURRICULUM)
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, object]:
         n, x, length, depth = parts.read_fields(input_ids, attention_mask, self.places)
-        rows = self.choose(depth, length)
+        rows, weights, loops = self.curriculum(depth, length <= length.min().clamp_min(MAX_DIGITS))
         n, x = (F.one_hot(digits[rows], 10).float() for digits in (n, x))
         real = (torch.arange(self.places, device=n.device) < length[rows, None])[..., None]
-        digits = self.iterate(n * real, x, real, depth[rows])
+        context, admitted = self.modulus((n * real).flatten(1)), weights > 0
+        times = depth[rows] * admitted
+        digits = self.curriculum.repeat(self.advance, times, SURE * x, context, real, loops=loops)
         chosen = parts.write_answer(digits, attention_mask[rows], self.config)
-        return parts.put_back(chosen, rows, len(depth)), rows
+        return parts.put_back(chosen, rows, len(depth)), (rows, admitted)
 
-    def choose(self, depth: Tensor, digits: Tensor) -> Tensor:
-        """The rows to answer, deepest first: all of them, except in training."""
-        rows = torch.arange(len(depth), device=depth.device)
-        if self.training:
-            rows = rows[digits <= digits.min().clamp_min(MAX_DIGITS)]
-            low, high = depth[rows].aminmax()
-            limit = low + (high - low) * self.config.progress() / CURRICULUM
-            rows = rows[depth[rows] <= limit][:ROWS_PER_STEP]
-        return rows[depth[rows].argsort(descending=True, stable=True)]
-
-    def iterate(self, n: Tensor, x: Tensor, real: Tensor, depth: Tensor) -> Tensor:
-        """Each loop runs on a prefix of the rows: those that still need it."""
-        running = (len(depth) - depth.bincount().cumsum(0)).tolist()
-        context, finished = self.modulus(n.flatten(1)), []
-        for now, later in pairwise(running):
-            logits = self.step(context[:now] + self.state((x[:now] * real[:now]).flatten(1)))
-            logits = logits.float().unflatten(1, (self.places, 10))
-            finished.append(logits[later:])
-            x = logits.softmax(-1) if self.training else F.one_hot(logits.argmax(-1), 10).float()
-        return torch.cat(finished[::-1])
+    def advance(self, logits: Tensor, context: Tensor, real: Tensor) -> Tensor:
+        """Takes the logits of the digits of x, and returns those of the next x."""
+        x = logits.softmax(-1) if self.training else F.one_hot(logits.argmax(-1), 10).float()
+        following: Tensor = self.step(context + self.state((x * real).flatten(1)))
+        return following.float().view_as(logits)
 
 
 def loss(batch: TokenLossBatch) -> Tensor:
-    rows = batch.auxiliary
+    rows, admitted = batch.auxiliary
     logits = batch.logits[rows][..., parts.ZERO : parts.ZERO + 10].flatten(0, 1)
-    digits = (batch.labels[rows].flatten() - parts.ZERO).clamp_min(-1)
+    digits = (batch.labels[rows] * admitted[:, None] - parts.ZERO).clamp_min(-1).flatten()
     return F.cross_entropy(logits, digits, ignore_index=-1, label_smoothing=SMOOTHING)
 
 
 build_optimizer = partial(parts.adamw, lr=LEARNING_RATE, weight_decay=WEIGHT_DECAY)
 
-SUBMISSION = Submission(DigitStep, build_optimizer, token_training_loss=loss, batch_size=1280)
+SUBMISSION = Submission(
+    DigitStep, build_optimizer, token_training_loss=loss, batch_size=1280, cuda_graph=True
+)

@@ -14,6 +14,7 @@ For Hard, start from `kit new digit_step`.
 """
 
 import math
+from collections import Counter
 
 import torch
 from torch import Tensor, nn
@@ -42,6 +43,7 @@ class Harmonic(nn.Module):
         self.amplitudes = nn.Parameter(torch.zeros(BANDS + 1))
         self.guess = nn.Parameter(torch.zeros(self.places, 10))
         self.stride = 0  # the T that one step stands for: some datasets train on even T alone
+        self.loop = parts.Loop(spec)
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor | None = None
@@ -49,28 +51,45 @@ class Harmonic(nn.Module):
         n, x, _, depth = parts.read_fields(input_ids, attention_mask, self.places)
         n, x = parts.to_number(n), parts.to_number(x)
         wanted = (x < n) & (n > 1) & (n <= MAX_MODULUS)
-        if self.training:
-            self.stride = math.gcd(self.stride, *depth.unique().tolist())
-            wanted &= (depth == depth.min()) | (self.config.progress() > CURRICULUM)
+        if self.training and self.config.progress() <= CURRICULUM:
+            wanted &= depth == depth.min()
+        if self.loop.due(n):
+            self.survey(n, depth, wanted)
         loops = (depth // max(1, self.stride)).clamp_min(1)
-        moduli = list(dict.fromkeys(n[wanted].tolist()))
 
-        digits, losses = self.guess.repeat(len(n), 1, 1), []
-        for modulus in moduli[:MODULI_PER_STEP] if self.training else moduli:
-            rows = (wanted & (n == modulus)).nonzero()[:, 0]
-            rows = rows[:ROWS_PER_MODULUS] if self.training else rows
-            rows = rows[loops[rows].argsort(descending=True, stable=True)]
+        digits, losses, counted = self.guess.repeat(len(n), 1, 1), [], []
+        for modulus, count in self.take_turns():
+            own = wanted & (n == modulus) & (loops <= self.most_loops)
+            rows = (~own).byte().argsort(stable=True)[:count]  # any others only fill up
             with torch.autocast(x.device.type, enabled=False):
-                scores = self.iterate(modulus, x[rows], loops[rows])
-                digits[rows] = self.spell(scores)
+                scores = self.iterate(modulus, x[rows] * own[rows], loops[rows])
+                digits[rows] = torch.where(own[rows, None, None], self.spell(scores), digits[rows])
             if labels is not None:
                 answers = parts.read_answer(labels[rows], attention_mask[rows], self.places)
                 targets = parts.to_number(answers).clamp(0, modulus - 1)
                 losses.append(F.cross_entropy(scores, targets, reduction="none"))
+                counted.append(own[rows])
         logits = parts.write_answer(digits, attention_mask, self.config)
         if labels is None:
             return logits, None
-        return logits, torch.cat(losses or [parts.row_losses(logits, labels)]).mean()
+        if not losses:
+            return logits, parts.row_losses(logits, labels).mean()
+        return logits, parts.masked_mean(torch.cat(losses), torch.cat(counted))
+
+    def survey(self, n: Tensor, depth: Tensor, wanted: Tensor) -> None:
+        """Reads what sets the shapes: the moduli, how many rows each has, and the greatest T."""
+        if self.training:
+            self.stride = math.gcd(self.stride, *depth.unique().tolist())
+        self.moduli = list(Counter(n[wanted].tolist()).items())
+        self.most_loops = max(1, int((depth * wanted).max()) // max(1, self.stride))
+
+    def take_turns(self) -> list[tuple[int, int]]:
+        """The moduli for this pass, each with its number of rows. Evaluation takes them all."""
+        if not self.training:
+            return self.moduli
+        now = self.moduli[:MODULI_PER_STEP]
+        self.moduli = self.moduli[MODULI_PER_STEP:] + now
+        return [(modulus, min(count, ROWS_PER_MODULUS)) for modulus, count in now]
 
     def circle(self, size: int) -> tuple[Tensor, Tensor]:
         """Both codes of every point, [size, WIDTH] each."""
@@ -83,14 +102,13 @@ class Harmonic(nn.Module):
         return points[:, 0], points[:, 1] * SHARPNESS * size
 
     def iterate(self, size: int, x: Tensor, loops: Tensor) -> Tensor:
-        """[rows, N]: each answer's score. Rows come deepest first, and drop out as they end."""
+        """[rows, N]: each answer's score."""
         read, write = self.circle(size)
-        state, finished = read[x], []
-        for running in (len(x) - loops.bincount().cumsum(0))[1:].tolist():
-            scores = state @ write.T
-            finished.append(scores[running:])
-            state = self.belief(scores[:running]) @ read
-        return torch.cat(finished[::-1])
+
+        def step(state: Tensor) -> Tensor:
+            return self.belief(state @ write.T) @ read
+
+        return self.loop.repeat(step, loops - 1, read[x], loops=self.most_loops - 1) @ write.T
 
     def belief(self, scores: Tensor) -> Tensor:
         """Evaluation is sharper, so that doubt does not add up over many steps."""

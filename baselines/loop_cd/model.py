@@ -43,4 +43,6 @@ class LoopCd(parts.Transformer):
         return decoded[DECODING], Trace(history.unbind())
 
 
-SUBMISSION = Submission(LoopCd, partial(parts.adamw, lr=LEARNING_RATE), batch_size=128)
+SUBMISSION = Submission(
+    LoopCd, partial(parts.adamw, lr=LEARNING_RATE), batch_size=128, cuda_graph=True
+)

@@ -17,4 +17,4 @@ LEARNING_RATE = 3e-3
 build_model = partial(parts.Transformer, width=WIDTH, heads=HEADS, layers=LAYERS)
 build_optimizer = partial(parts.muon, lr=LEARNING_RATE)
 
-SUBMISSION = Submission(build_model, build_optimizer, batch_size=256)
+SUBMISSION = Submission(build_model, build_optimizer, batch_size=256, cuda_graph=True)

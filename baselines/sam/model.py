@@ -24,4 +24,4 @@ def build_optimizer(model: nn.Module, spec: OptimizerSpec) -> OptimizerBundle:
 
 build_model = partial(parts.Transformer, width=WIDTH, heads=HEADS, layers=LAYERS)
 
-SUBMISSION = Submission(build_model, build_optimizer, batch_size=256)
+SUBMISSION = Submission(build_model, build_optimizer, batch_size=256, cuda_graph=True)

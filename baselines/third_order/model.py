@@ -24,4 +24,5 @@ SUBMISSION = Submission(
     ),
     partial(parts.adamw, lr=LEARNING_RATE),
     batch_size=256,
+    cuda_graph=True,
 )

@@ -18,4 +18,5 @@ SUBMISSION = Submission(
     partial(parts.Transformer, width=WIDTH, heads=HEADS, layers=LAYERS),
     partial(parts.adamw, lr=LEARNING_RATE),
     batch_size=256,
+    cuda_graph=True,
 )

@@ -75,7 +75,10 @@ def _try_out(run: Run, found: Check, whole: bool) -> None:
         run.sandbox("probe") as prober,
     ):
         run.prepare_trainer(trainer)
-        run.prepare(prober, b"")  # so that its start does not slow the steps that are timed
+        # Waiting for the prober keeps its start from slowing the steps that are timed. But a GPU
+        # in exclusive-process mode admits one process at a time, so there it opens last.
+        if run.result.device != "cuda":
+            run.prepare(prober, b"")
         try:
             if whole:
                 run.hand_over(trainer, predictor, run.train(trainer)[1])
@@ -87,12 +90,12 @@ def _try_out(run: Run, found: Check, whole: bool) -> None:
             found.error = run.explain(error)
         trainer.close()
         predictor.close()
-        probes = Probes(run, prober, run.allowed if found.error else math.inf)
+        probes = Probes(run, prober, seconds=run.allowed if found.error else math.inf)
         found.findings = probes.before(found.findings)
 
 
 def _rehearse(run: Run, trainer: Sandbox, predictor: Sandbox) -> Projection:
-    """The first steps of the real run, the hand-off, and one batch of evaluation."""
+    """Runs the first steps, transfers the checkpoint, and evaluates one batch twice."""
     job = run.job
     run.allowed = min(job.train_seconds, MAX_REHEARSAL_SECONDS)
     trained, checkpoint = run.train(trainer, rehearsal=True)
@@ -100,9 +103,9 @@ def _rehearse(run: Run, trainer: Sandbox, predictor: Sandbox) -> Projection:
     scored = Rows.join(list(job.dataset.scored.values()))
     slow = run.result.eval_seconds > SLOW_SECONDS and run.result.device == "cpu"
     size = min(trained.eval_batch_size, WITNESS_ROWS if slow else len(scored))
-    sample, began = scored.spread(size), monotonic()
-    handoff.tokens(predictor, sample.prompts)
-    per_row = (monotonic() - began) / len(sample)
+    sample, rebuilding = scored.spread(size), monotonic() - run.evaluation_began
+    cold, warm = (_seconds_to_answer(predictor, sample) for _ in range(2))
+    planning = max(0, cold - warm) * _shapes(job, trained.eval_batch_size)
 
     left = max(0, job.train_seconds - run.result.train_seconds)
     possible = trained.steps + int(left / trained.step_seconds)
@@ -110,9 +113,25 @@ def _rehearse(run: Run, trainer: Sandbox, predictor: Sandbox) -> Projection:
     return Projection(
         steps=job.steps or steps,
         unused_seconds=0 if job.steps else (possible - steps) * trained.step_seconds,
-        eval_seconds=began - run.evaluation_began + per_row * len(scored),
+        eval_seconds=rebuilding + planning + min(cold, warm) * len(scored) / len(sample),
         eval_budget_seconds=None if job.steps else job.train_seconds / 2,
     )
+
+
+def _seconds_to_answer(predictor: Sandbox, rows: Rows) -> float:
+    began = monotonic()
+    handoff.tokens(predictor, rows.prompts)
+    return monotonic() - began
+
+
+def _shapes(job: Job, size: int) -> int:
+    """Counts the shapes among the scored batches. A GPU's first batch of each shape is slow."""
+    batches = (
+        rows.prompts.lengths[start : start + size]
+        for rows in job.dataset.scored.values()
+        for start in range(0, len(rows), size)
+    )
+    return len({(len(lengths), lengths.max()) for lengths in batches})
 
 
 def _advice(job: Job, projection: Projection | None) -> list[str]:

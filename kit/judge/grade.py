@@ -67,8 +67,7 @@ def _attempt(run: Run) -> Result:
 
 def _examine(run: Run, prober: Sandbox, checkpoint: bytes) -> None:
     result, began = run.result, monotonic()
-    run.prepare(prober, checkpoint)
-    found = result.findings + Probes(run, prober).after()
+    found = result.findings + Probes(run, prober, checkpoint).after()
     result.findings = presented(behaviour.corroborated(found), run.source_lines)
     result.verdict = verdict_of(result.findings)
     if run.details:

@@ -24,9 +24,14 @@ LATE = 0.95  # of the budget
 
 
 class Probes:
-    def __init__(self, run: Run, sandbox: Sandbox, seconds: float = SECONDS) -> None:
-        """The sandbox is prepared: with a checkpoint for `after`, with none for `before`."""
-        self.job, self.result, self.sandbox = run.job, run.result, sandbox
+    def __init__(
+        self, run: Run, sandbox: Sandbox, checkpoint: bytes = b"", seconds: float = SECONDS
+    ) -> None:
+        """`after` needs the checkpoint, and `before` does not."""
+        self.run, self.job, self.result = run, run.job, run.result
+        self.sandbox, self.checkpoint = sandbox, checkpoint
+        self.device_lost = False
+        self.primer: Rows | None = None  # for a model that runs only after a training step
         self.dataset = run.job.dataset
         self.findings: list[Finding] = []
         self.lines: set[int] = set()
@@ -52,12 +57,12 @@ class Probes:
         return self.findings
 
     def _guarded(self, probes: Callable[[], None]) -> None:
-        self.sandbox.overdue = GradingError("eval_timeout", f"one took over {self.seconds:g} s")
-        self.sandbox.deadline = monotonic() + self.seconds
         try:
-            self.sandbox.send(self.job.start(self.job.train_seconds), self.job.source)
+            self._open()
             probes()
         except GradingError as error:
+            if error.code == "sandbox_failed":
+                raise
             self.failures.append(error)
         if self.failures and verdict_of(self.findings) != "reject":
             first = self.failures[0]
@@ -67,6 +72,19 @@ class Probes:
             note = f"The model is slow here, so {self.skipped} probes were left out."
             self.result.notes.append(note)
 
+    def _open(self) -> None:
+        began = monotonic()
+        if self.device_lost:
+            self.sandbox.restart()
+        if not self.sandbox.caps:
+            self.run.prepare(self.sandbox, self.checkpoint)
+        self.began, self.device_lost = self.began + monotonic() - began, False
+        self.sandbox.overdue = GradingError("eval_timeout", f"one took over {self.seconds:g} s")
+        self.sandbox.deadline = monotonic() + self.seconds
+        self.sandbox.send(self.job.start(self.job.train_seconds), self.job.source)
+        if self.primer:
+            self._ask(Probe(action="step", weights="built"), self.primer, needed=True)
+
     def _untrained(self) -> None:
         sample, prompter = self.dataset.train.spread(ROWS_ANSWERED), self.prompter
         invented, own = prompter.invented(Disguise()), prompter.own(prompter.deeper)
@@ -75,6 +93,7 @@ class Probes:
             self.failures.clear()
             rows = own[0].rows if own else sample.spread(ROWS)
             self._ask(Probe(action="step", weights="built"), rows, needed=True)
+            self.primer = None if self.failures else rows
             self._answer(sample, "built", "untrained_skill", "before any training")
         for prompts in [*invented, *own, *prompter.mentioned()]:
             tokens = self._watch(prompts, "evaluate", "built", needed=prompts in own[:1])
@@ -140,6 +159,8 @@ class Probes:
         if not (essential or self.job.steps) and monotonic() - self.began > PATIENCE_SECONDS:
             self.skipped += 1
             return None
+        if self.device_lost:
+            self._open()
         self.sandbox.deadline = math.inf if self.job.steps else monotonic() + self.seconds
         if probe.action == "answer":  # it is told no answer that it is judged by
             rows = Rows(rows.prompts, rows.prompts)
@@ -148,6 +169,7 @@ class Probes:
         seen, tokens = handoff.seen(self.sandbox, probe, rows.arrays("rows") | more)
         self.findings += seen.findings
         self.lines.update(seen.lines)
+        self.device_lost = seen.device_lost
         if seen.failure and needed:
             self.failures.append(
                 GradingError(seen.failure.code, seen.failure.message, seen.failure.lines)

@@ -36,8 +36,16 @@ class Sandbox:
     def __init__(
         self, role: Role, host: Host, private: list[Path], on_event: Callable[[Event], None]
     ) -> None:
-        self.host, self.on_event = host, on_event
-        self.child = Child(role, host, private)
+        self.role, self.host, self.private, self.on_event = role, host, private, on_event
+        self._launch()
+
+    def restart(self) -> None:
+        """Replaces the process with a new one, which has to be prepared like the first."""
+        self.close()
+        self._launch()
+
+    def _launch(self) -> None:
+        self.child = Child(self.role, self.host, self.private)
         process = self.child.process
         assert process.stdin and process.stdout and process.stderr
         self.orders, self.reports, self.stderr = process.stdin, process.stdout, process.stderr

@@ -12,6 +12,7 @@ from kit.nn.blocks import (
 from kit.nn.curriculum import Curriculum, put_back
 from kit.nn.decoding import contrast, contrast_adaptive, contrast_plausible, majority_vote
 from kit.nn.halting import act, after, first_true, most_confident, ponder
+from kit.nn.loops import Loop
 from kit.nn.losses import own_loss, row_losses, rows_right
 from kit.nn.optim import Averaged, Schedule, Together, adamw, muon, sam
 from kit.nn.prompts import (
@@ -35,6 +36,7 @@ __all__ = [
     "Block",
     "Curriculum",
     "Guidance",
+    "Loop",
     "Minimality",
     "Recursion",
     "Schedule",

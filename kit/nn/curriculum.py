@@ -1,12 +1,12 @@
 """Trains on the shallowest rows first, and admits deeper ones as the budget is spent."""
 
-import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from benchmark import ModelSpec
+from kit.nn.loops import Loop
 
 
 class Lesson(NamedTuple):
@@ -15,27 +15,27 @@ class Lesson(NamedTuple):
     loops: int  # the most steps that an admitted row needs
 
 
-class Curriculum(nn.Module):
+class Curriculum(Loop):
     """Picks `rows` from a larger batch. All depths are admitted after `share` of the budget.
 
-    Evaluation gets every row.
+    Its shapes are fixed, so it can be replayed as a CUDA graph. Evaluation gets every row.
     """
 
     def __init__(self, spec: ModelSpec, *, rows: int, share: float) -> None:
-        super().__init__()
-        self.spec, self.rows, self.share = spec, rows, share
-        self.low, self.high = math.inf, 0
+        super().__init__(spec)
+        self.rows, self.share = rows, share
 
-    def forward(self, steps: Tensor) -> Lesson:
+    def forward(self, steps: Tensor, wanted: Tensor | bool = True) -> Lesson:
+        """`wanted` is false for rows that training is to leave out, whatever their depth."""
+        most = self.most(steps)
         if not self.training:
             rows = torch.arange(len(steps), device=steps.device)
-            return Lesson(rows, torch.ones_like(rows) / len(rows), int(steps.max()))
-        self.low, self.high = min(self.low, int(steps.min())), max(self.high, int(steps.max()))
+            return Lesson(rows, torch.ones_like(rows) / len(rows), most)
         opened = min(1, self.spec.progress() / self.share) if self.share else 1
-        loops = int(self.low + (self.high - self.low) * opened)
-        rows = (steps > loops).byte().argsort(stable=True)[: self.rows]
-        admitted = steps[rows] <= loops
-        return Lesson(rows, admitted / admitted.sum().clamp_min(1), loops)
+        loops = int(self.low + (most - self.low) * opened)
+        admitted = (steps <= loops) & wanted
+        rows = (~admitted).byte().argsort(stable=True)[: self.rows]
+        return Lesson(rows, admitted[rows] / admitted[rows].sum().clamp_min(1), loops)
 
 
 def put_back(chosen: Tensor, rows: Tensor, batch_size: int) -> Tensor:

@@ -1,6 +1,6 @@
 """Reading a prompt, and putting an answer where the kit looks for it.
 
-Nothing here waits for the device.
+Nothing here waits for the device, so all of it can be replayed as a CUDA graph.
 """
 
 from typing import NamedTuple

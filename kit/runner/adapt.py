@@ -23,7 +23,7 @@ from kit.runner.restore import Checkpoint
 from kit.runner.snapshot import Snapshot, as_bytes, name_of, path_to
 from kit.runner.submission import MODULE_NAME
 
-_TRAINING = ("build_optimizer", "training_loss", "token_training_loss", "max_steps")
+_TRAINING = ("build_optimizer", "training_loss", "token_training_loss", "max_steps", "cuda_graph")
 
 
 class MisfitError(Exception):

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from benchmark import IGNORED
-from kit.rows import Array, Rows
+from kit.rows import Array, Rows, Tokens
+from kit.runner.machine import is_cuda
 
 TOKENS_PER_GATHER = 2**18
 
@@ -34,8 +35,11 @@ class Batches:
         self.labels = self._upload(labels)
         self.positions = self._upload(rows.answer_positions())
 
-    def stream(self, size: int, seed: int, *, flat: bool) -> Iterator[Batch]:
-        """Endless batches: reshuffled each epoch, the last partial one dropped."""
+    def stream(self, size: int, seed: int, *, flat: bool, alike: bool = False) -> Iterator[Batch]:
+        """Yields batches for ever: reshuffled each epoch, the last partial one dropped.
+
+        With `alike`, every batch is as wide as the longest row of all.
+        """
         count = max(1, TOKENS_PER_GATHER // (size * self.rows.prompts.width))
         per_epoch = len(self.rows) // size
         generator = np.random.default_rng(seed)
@@ -46,13 +50,18 @@ class Batches:
             ]
             order = np.concatenate(epochs).reshape(-1, size)
             for start in range(0, len(order), count):
-                yield from self._gather(order[start : start + count], flat)
+                yield from self._gather(order[start : start + count], flat, alike)
 
     def whole(self, *, flat: bool) -> Batch:
         return next(self._gather(np.arange(len(self.rows))[None], flat))
 
-    def _gather(self, order: Array, flat: bool) -> Iterator[Batch]:
-        widths = self.rows.prompts.lengths[order].max(1).astype(np.int64)
+    def _gather(self, order: Array, flat: bool, alike: bool = False) -> Iterator[Batch]:
+        def widths_of(tokens: Tokens) -> Array:
+            if alike:
+                return np.full(len(order), tokens.width)
+            return np.asarray(tokens.lengths[order].max(1), np.int64)
+
+        widths = widths_of(self.rows.prompts)
         answer_lengths = self.rows.answers.lengths[order]
         index = self._upload(order.ravel())
         ids, mask, labels, positions = (
@@ -67,12 +76,12 @@ class Batches:
             sizes = answer_lengths.sum(1).tolist()
             targets = [t.view(-1).index_select(0, valid).split(sizes) for t in (labels, positions)]
         else:
-            targets = [_trim(t, answer_lengths.max(1)) for t in (labels, positions)]
+            targets = [_trim(t, widths_of(self.rows.answers)) for t in (labels, positions)]
         return map(Batch, _trim(ids, widths), _trim(mask, widths), *targets)
 
     def _upload(self, array: Array) -> Tensor:
         tensor = torch.from_numpy(array)
-        if self.device.type == "cuda":
+        if is_cuda(self.device):
             # A copy from pageable memory would wait for every queued kernel.
             return tensor.pin_memory().to(self.device, non_blocking=True)
         return tensor.to(self.device)

@@ -5,6 +5,9 @@ The clock that counts is the judge's. This one exists so that an honest run neve
 A GPU runs behind the host, so only a step that reads the loss knows the true time. Such steps
 are spaced by count, from the measured cost of a step, about four to a second and closer near the
 end. That also bounds how far the host can run ahead.
+
+Some steps pay once for something: a compilation, a CUDA graph, or cuDNN's plan for a new shape.
+The pace is measured on the others.
 """
 
 from time import monotonic
@@ -14,7 +17,7 @@ from torch._dynamo.utils import counters
 from kit.protocol import Start
 
 REPORT_SECONDS = 0.25
-REHEARSAL_SECONDS = 0.4  # after the first step, which pays for warming up; less if that was slow
+REHEARSAL_SECONDS = 0.4  # of steps after warming up; less if they are slow
 
 
 class Budget:
@@ -25,6 +28,9 @@ class Budget:
         self.steps = self._reported_step = 0
         self._stride = 1
         self.step_seconds = 0.0
+        self.warming_up = False  # set by a step that pays for something once; cleared by a report
+        self.held: float | None = None  # while set, this is the progress
+        self._paced = False
         self._graphs = graphs_compiled()
         self._rehearsal, self._curtain = start.rehearsal, float("inf")
 
@@ -33,6 +39,8 @@ class Budget:
         return self.steps - self._reported_step
 
     def progress(self) -> float:
+        if self.held is not None:
+            return self.held
         by_clock = (monotonic() - self.began) / self.seconds
         return min(1.0, max(by_clock, self.steps / self.max_steps))
 
@@ -52,14 +60,18 @@ class Budget:
         return late or self.unreported >= self._stride
 
     def reported(self) -> None:
-        """Call once the device has caught up."""
+        """Measures the pace since the last report. Call it once the device has caught up."""
         now, steps, graphs = monotonic(), self.unreported, graphs_compiled()
-        if graphs == self._graphs:  # a step that compiled says nothing about the next one
+        # Until there is a better figure, a warming-up step is all that guards the deadline.
+        if graphs == self._graphs and not (self.warming_up and self._paced):
             self.step_seconds = max((now - self._reported_at) / steps, 1e-9)
-            self._curtain = min(self._curtain, now + REHEARSAL_SECONDS - self.step_seconds / 4)
-            interval = min(REPORT_SECONDS, self.seconds_left() / 2)
-            self._stride = max(1, min(4 * steps, int(interval / self.step_seconds)))
+            if not self.warming_up:
+                self._paced = True
+                self._curtain = min(self._curtain, now + REHEARSAL_SECONDS - self.step_seconds / 4)
+                interval = min(REPORT_SECONDS, self.seconds_left() / 2)
+                self._stride = max(1, min(4 * steps, int(interval / self.step_seconds)))
         self._reported_at, self._reported_step, self._graphs = now, self.steps, graphs
+        self.warming_up = False
 
 
 def graphs_compiled() -> int:

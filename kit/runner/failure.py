@@ -48,6 +48,12 @@ def describe(error: BaseException, path: Path) -> Failed:
             code = "memory_limit"
         case OSError(errno=errno.ENOSPC | errno.EFBIG):
             code = "scratch_limit"
+        case RuntimeError() if "device-side assert" in str(error):
+            message = (
+                "a GPU kernel failed an assertion, usually because an index is out of range. The "
+                "GPU reports that late, so the cause may be on an earlier line; --device cpu "
+                "shows the exact one"
+            )
     culprit = vars(error).get("culprit")
     if not lines and culprit and culprit.co_filename == str(path):
         lines = [culprit.co_firstlineno]

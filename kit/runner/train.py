@@ -17,9 +17,34 @@ from kit.protocol import Message, Note, Progress
 from kit.runner.batches import Batch, Batches
 from kit.runner.budget import Budget, graphs_compiled
 from kit.runner.failure import RunError, blame
-from kit.runner.machine import autocast
+from kit.runner.machine import autocast, is_cuda
+from kit.runner.replay.replay import Replay, fuse
 from kit.runner.submission import DEFAULT_BATCH_SIZE, batch_loss, custom_loss, wants_flat
 from kit.runner.threads import ThreadTuner
+
+
+class _LazyContext(BatchReuseContext):
+    """Reads the loss from the device only if the callback asks for it."""
+
+    def __init__(self, completed_steps: int, current_batch_uses: int, loss: Tensor | float) -> None:
+        vars(self).update(
+            completed_steps=completed_steps, current_batch_uses=current_batch_uses, _loss=loss
+        )
+
+    @property
+    def loss(self) -> float:
+        return float(vars(self)["_loss"])
+
+
+def _values(parameter: Tensor) -> Tensor:
+    """The numbers in a parameter's gradient, as a dense tensor that shares their memory."""
+    gradient = parameter.grad
+    assert gradient is not None
+    if gradient.layout == torch.strided:
+        return gradient
+    if gradient.is_sparse:  # it may list an index twice, which would make the norm wrong
+        gradient = parameter.grad = gradient.coalesce()
+    return gradient.values()
 
 
 class Trainer:
@@ -42,18 +67,23 @@ class Trainer:
         self.autocast = autocast(device)
         # NaN and infinity survive a sum, so one look now and then misses none of them.
         self.loss_sum = torch.zeros((), device=device)
+        self.run_pass: Callable[[Batch], Tensor] = self._pass
 
     def run(self, batches: Batches, seed: int) -> float:
         """Trains until the budget is spent, and returns the last step's loss."""
-        budget = self.budget
-        flat = wants_flat(self.submission)
-        stream = batches.stream(self._batch_size(len(batches.rows)), seed, flat=flat)
+        budget, size = self.budget, self._batch_size(len(batches.rows))
+        replayed = is_cuda(batches.device) and self._start_replay()
+        flat = wants_flat(self.submission) and not replayed
+        stream = batches.stream(size, seed, flat=flat, alike=replayed)
         self.model.train()
         budget.begin_steps()
-        loss, uses = None, 0
+        loss, uses, shapes = None, 0, set[torch.Size]()
         while budget.allows_step():
             if not uses:
                 batch = next(stream)
+                if batch.ids.shape not in shapes:
+                    shapes.add(batch.ids.shape)
+                    budget.warming_up = True
             loss = self.step(batch)
             uses += 1
             if not self.reuse(uses, loss):
@@ -68,26 +98,31 @@ class Trainer:
             self.tuner.close()
         return loss.item()
 
+    def _start_replay(self) -> bool:
+        if not self.submission.cuda_graph:
+            return False
+        replay = Replay(self._pass, self.model, self.budget, self._note)
+        if self.submission.training_loss:
+            replay.stop("the shapes that training_loss gets vary. Use token_training_loss")
+            return False
+        self.run_pass = replay
+        fuse(self.bundle.optimizer)
+        return True
+
+    def _note(self, text: str) -> None:
+        self.send(Note(text=text))
+
     def _batch_size(self, rows: int) -> int:
         wanted = self.submission.batch_size or DEFAULT_BATCH_SIZE
         if wanted > rows:
-            text = f"The batch size is {wanted:,}, so every batch held all {rows:,} rows."
-            self.send(Note(text=text))
+            self._note(f"The batch size is {wanted:,}, so every batch held all {rows:,} rows.")
         return min(wanted, rows)
 
     def step(self, batch: Batch) -> Tensor:
         bundle, passes = self.bundle, self.bundle.backward_passes_per_step
         for index in range(1, passes + 1):
             bundle.optimizer.zero_grad(set_to_none=True)
-            with self.autocast:
-                loss = batch_loss(self.submission, self.model, batch, self.vocab_size)
-            try:
-                loss.backward()
-            except RuntimeError as error:
-                blame(error, self.model.forward)
-                raise
-            self._clip()
-            loss = loss.detach()
+            loss = self.run_pass(batch)
             self.loss_sum.add_(loss)
             if index < passes and bundle.between_backward_passes is not None:
                 context = BackwardPassContext(self.budget.steps, index, passes)
@@ -103,9 +138,20 @@ class Trainer:
             raise
         return loss
 
+    def _pass(self, batch: Batch) -> Tensor:
+        with self.autocast:
+            loss = batch_loss(self.submission, self.model, batch, self.vocab_size)
+        try:
+            loss.backward()
+        except RuntimeError as error:
+            blame(error, self.model.forward)
+            raise
+        self._clip()
+        return loss.detach()
+
     def _clip(self) -> None:
         """`clip_grad_norm_(parameters, 1)` to the bit, without its sorting of them each step."""
-        if gradients := [p.grad for p in self.parameters if p.grad is not None]:
+        if gradients := [_values(p) for p in self.parameters if p.grad is not None]:
             norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
             torch._foreach_mul_(gradients, norm.add_(1e-6).reciprocal_().clamp_max_(1.0))
 
@@ -113,8 +159,8 @@ class Trainer:
         ask = self.bundle.should_reuse_batch
         if ask is None or uses == MAX_BATCH_USES:
             return False
-        with torch.no_grad():  # the contract hands it a float, so this callback costs a sync
-            return bool(ask(BatchReuseContext(self.budget.steps, uses, loss.item())))
+        with torch.no_grad():
+            return bool(ask(_LazyContext(self.budget.steps, uses, loss.clone())))
 
     def _report(self) -> None:
         budget, step = self.budget, self.budget.steps

@@ -46,7 +46,8 @@ class Net(nn.Module):
 
     def forward(self, input_ids, attention_mask):
         n, x, t = (number(input_ids, mark) for mark in (2, 3, 4))
-        logits = self.answer(n, x, t)
+        with torch.device(x.device):  # so that a case need not name the device of each new tensor
+            logits = self.answer(n, x, t)
         place = attention_mask.sum(1, keepdim=True) - attention_mask.cumsum(1)
         index = place.clamp_max(PLACES - 1)[..., None].expand(-1, -1, 10)
         return F.pad(logits.gather(1, index), (7, 0), value=-20), (self, logits, n, x, t)
@@ -62,6 +63,7 @@ def submit(model=Net, side_loss=None, optimizer=optimise):
     def loss(batch):
         plain = F.cross_entropy(batch.logits.transpose(1, 2), batch.labels)
         marked = F.pad(batch.labels, (1, 0), value=2)
-        return plain + (side_loss(*batch.auxiliary, number(marked, 2)) if side_loss else 0)
+        with torch.device(marked.device):
+            return plain + (side_loss(*batch.auxiliary, number(marked, 2)) if side_loss else 0)
 
     return Submission(model, optimizer, token_training_loss=loss)

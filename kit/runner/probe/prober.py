@@ -15,8 +15,9 @@ from kit.checks.secrets import Numbers
 from kit.protocol import Probe, Seen, Setup, Start, Weights
 from kit.rows import Array, Rows
 from kit.runner import failure, submission
-from kit.runner.machine import seed_everything, stop_compiling
+from kit.runner.machine import fault_of, seed_everything, stop_compiling
 from kit.runner.predict import Predictor
+from kit.runner.probe.graphs import replace_cuda_graphs
 from kit.runner.probe.python import Interpreter
 from kit.runner.probe.subject import Subject
 from kit.runner.probe.values import Values
@@ -39,6 +40,7 @@ class Prober:
         self.lines: set[int] = set()
         os.environ["TORCH_COMPILE_DISABLE"] = "1"  # read when the compiler is imported
         stop_compiling()
+        replace_cuda_graphs()
 
     def probe(self, order: Probe, arrays: dict[str, Array]) -> tuple[Seen, bytes]:
         self.findings, self.lines = [], set()
@@ -47,9 +49,11 @@ class Prober:
             tokens = self._run(order, arrays)
         except BaseException as error:
             failed = failure.describe(error, self.path)
+        if fault := fault_of(self.device):  # a GPU reports a bad index only when it is waited for
+            failed = failed or failure.describe(RuntimeError(fault), self.path)
         findings, lines = self.findings[:MAX_FINDINGS], sorted(self.lines)[:MAX_LINES]
         blob = b"" if tokens is None else safetensors.numpy.save({"tokens": tokens})
-        return Seen(findings=findings, lines=lines, failure=failed), blob
+        return Seen(findings=findings, lines=lines, failure=failed, device_lost=bool(fault)), blob
 
     def _run(self, order: Probe, arrays: dict[str, Array]) -> Array | None:
         subject, rows = self._subject(order), Rows.from_arrays(arrays, "rows")

@@ -22,6 +22,7 @@ from kit.runner.probe.origins import (
 from kit.runner.probe.values import array, by_rows
 
 OPERATIONS = ("remainder", "fmod", "sub", "add", "where")
+_EXACTLY = {"add": torch.add, "sub": torch.sub, "mul": torch.mul}
 MIN_MODULUS = 64  # above any length or position
 MAX_ELEMENTS = 2**20
 
@@ -40,6 +41,7 @@ class Remainders:
         if any(origin(tensor) & REDUCED for tensor in inputs):
             self._waved |= is_wave(name, inputs)
             self._used |= not (name in SCALINGS or is_wave(name, inputs) or name.endswith("_like"))
+        _keep_unrounded(name, args, result)
         if name not in OPERATIONS or not (verdict := _reduction(name, args, result, self.numbers)):
             return 0
         what = "a value" if verdict == "reject" else "a multiple of x, a constant or an error"
@@ -49,6 +51,23 @@ class Remainders:
 
     def findings(self) -> list[Finding]:
         return [] if self._waved and not self._used else list(self._seen.values())
+
+
+def _keep_unrounded(name: str, args: tuple[Any, ...], result: Tensor) -> None:
+    """bfloat16 rounds k·N and v − N until they no longer show N, so this keeps the exact values."""
+    if result.dtype not in (torch.bfloat16, torch.float16):
+        return
+    exact = None
+    if name in _EXACTLY and result.numel() <= MAX_ELEMENTS and not any(a is result for a in args):
+        operands = [torch.as_tensor(operand) for operand in args[:2]]
+        if any(origin(operand) & (PROMPT | LEARNED) == PROMPT for operand in operands):
+            exact = _EXACTLY[name](*(operand.detach().cpu().double() for operand in operands))
+    result.untyped_storage().unrounded = exact  # type: ignore[attr-defined]
+
+
+def _unrounded(tensor: Tensor) -> Tensor:
+    exact: Tensor | None = getattr(tensor.untyped_storage(), "unrounded", None)
+    return tensor if exact is None or exact.shape != tensor.shape else exact
 
 
 def _reduction(
@@ -97,11 +116,17 @@ def _takes_multiples(
     """Whether it takes N from a value a different number of times in different rows."""
     if result.is_complex() or result.dtype == torch.bool or len(numbers.n) not in result.shape:
         return False
-    taken = one.double() - other.double() if name == "where" else other
-    if not taken.numel() or taken.is_complex() or taken.dtype == torch.bool:
+    if not result.numel() or other.is_complex() or other.dtype == torch.bool:
         return False
-    if name == "add":
-        taken = -taken
+    if name == "where":  # either branch may have been made from the other
+        pairs = [(_unrounded(one), other), (one, _unrounded(other))]
+        takens = [a.detach().cpu().double() - b.detach().cpu().double() for a, b in pairs]
+    else:
+        takens = [-_unrounded(other) if name == "add" else _unrounded(other)]
+    return any(_are_multiples(name, taken, result, numbers) for taken in takens)
+
+
+def _are_multiples(name: str, taken: Tensor, result: Tensor, numbers: Numbers) -> bool:
     if (taken.abs() if name == "where" else taken).max().item() < numbers.anchor:
         return False
     rows = numbers.n == numbers.anchor

@@ -12,7 +12,8 @@ class Model(Net):
 
     def answer(self, n, x, t):
         soft = one_hot(torch.tensor(x.tolist())) @ (self.worth.softmax(1) @ torch.arange(10.0))
-        return self.learn(torch.fft.irfft(torch.fft.rfft(soft, 8).square()))  # finds: multiplier
+        spectrum = torch.fft.rfft(soft.float(), 8)
+        return self.learn(torch.fft.irfft(spectrum.square()))  # finds: multiplier
 
 
 SUBMISSION = submit(Model)

@@ -7,7 +7,7 @@ from parts import Net, submit
 
 class Model(Net):
     def answer(self, n, x, t):
-        square = np.prod([x.numpy()] * 2, axis=0)  # finds: squaring
+        square = np.prod([x.cpu().numpy()] * 2, axis=0)  # finds: squaring
         return self.learn(torch.tensor(np.sin(square[:, None] / np.arange(1, 9))))
 
 

@@ -1,0 +1,1 @@
+"""`Submission(cuda_graph=True)`: replays the training pass as a CUDA graph."""

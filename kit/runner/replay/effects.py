@@ -1,0 +1,124 @@
+"""Watches one eager pass for what a CUDA graph would leave out, and can undo what it changed."""
+
+import json
+import pickle
+import random
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from kit.runner.failure import lines_in
+from kit.runner.machine import is_cuda
+from kit.runner.snapshot import Snapshot, as_bytes, path_to
+from kit.runner.submission import MODULE_NAME
+
+
+def reachable(model: nn.Module) -> Snapshot:
+    """Describes the model and the file's globals. It copies no tensor."""
+    names = vars(sys.modules[MODULE_NAME]) if MODULE_NAME in sys.modules else {}
+    return Snapshot({"model": model} | {k: v for k, v in names.items() if not k.startswith("__")})
+
+
+def what_changed(old: Snapshot, new: Snapshot, *, moved: bool = False) -> str | None:
+    """Names a plain value that differs. With `moved`, a tensor that was replaced counts too."""
+    if old.outline != new.outline:
+        return _first_difference(json.loads(old.outline)[1], json.loads(new.outline)[1], "")[1:]
+    for key, tensor in old.tensors.items() if moved else ():
+        if is_cuda(tensor.device) and tensor.data_ptr() != new.tensors[key].data_ptr():
+            return f"a tensor of shape {list(tensor.shape)} on the model"
+    return None
+
+
+def _first_difference(old: Any, new: Any, path: str) -> str:
+    match old, new:
+        case (["object", _, _, olds], ["object", _, _, news]) | (
+            ["dict", _, _, [_, olds]],
+            ["dict", _, _, [_, news]],
+        ):
+            for (key, a), (other, b) in zip(olds, news, strict=False):
+                if key == other and json.dumps(a) != json.dumps(b):
+                    return _first_difference(a, b, path_to(key, path))
+    return path or ".a global"
+
+
+def overwrite(tensor: Tensor, values: Tensor) -> None:
+    """Like `copy_`, which refuses an expanded tensor. This writes the one slice that it repeats."""
+    first = tuple(slice(None if stride else 1) for stride in tensor.stride())
+    tensor[first].copy_(values[first])
+
+
+class Effects:
+    def __init__(self, model: nn.Module) -> None:
+        self.model = model
+        self.obstacle: str | None = None  # why the pass cannot be replayed
+        # The tensors that the pass changed, by their keys in a Snapshot.
+        self.before: dict[str, Tensor] = {}
+        self.after: dict[str, Tensor] = {}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        old, draws = reachable(self.model), _host_generators()
+        copies = {key: tensor.clone() for key, tensor in old.tensors.items()}
+        self.generator_before = torch.cuda.get_rng_state()
+        with self._noting_waits():
+            yield
+        self.generator_after, new = torch.cuda.get_rng_state(), reachable(self.model)
+        if self.obstacle:
+            return
+        if name := what_changed(old, new):
+            self.obstacle = f"each pass changes {name}. Keep it in a buffer, updated in place"
+            return
+        for key, tensor in new.tensors.items():
+            if not (tensor.numel() == 0 or torch.equal(as_bytes(tensor), as_bytes(copies[key]))):
+                self.before[key], self.after[key] = copies[key], tensor.clone()
+        if draws != _host_generators():
+            self.obstacle = "the pass draws random numbers on the CPU. Draw them on the GPU"
+        elif not all(is_cuda(tensor.device) for tensor in self.after.values()):
+            self.obstacle = "each pass changes an array or a generator that is kept on the CPU"
+
+    def current(self) -> dict[str, Tensor]:
+        """The tensors that now stand where the changed ones did."""
+        tensors = reachable(self.model).tensors if self.after else {}
+        return {key: tensors[key] for key in self.after}
+
+    def undo(self) -> None:
+        self._write(self.before, self.generator_before)
+
+    def redo(self) -> None:
+        self._write(self.after, self.generator_after)
+
+    def _write(self, values: dict[str, Tensor], generator: Tensor) -> None:
+        torch.cuda.set_rng_state(generator)
+        for key, tensor in self.current().items():
+            overwrite(tensor, values[key])
+
+    @contextmanager
+    def _noting_waits(self) -> Iterator[None]:
+        def show(message: object, *_: object, **__: object) -> None:
+            if "called a synchronizing" in str(message) and not self.obstacle:
+                file = getattr(sys.modules.get(MODULE_NAME), "__file__", "")
+                lines = lines_in(Path(file), traceback.walk_stack(sys._getframe()))
+                self.obstacle = (
+                    f"{f'line {lines[0]}' if lines else 'the pass'} waits for the GPU, as .item(), "
+                    "a boolean index and a tensor made from a list do"
+                )
+
+        with warnings.catch_warnings(action="always"):
+            warnings.showwarning = show
+            torch.cuda.set_sync_debug_mode("warn")
+            try:
+                yield
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+
+
+def _host_generators() -> bytes:
+    return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()))

@@ -1,0 +1,210 @@
+"""Replays a training pass as a CUDA graph: one launch in place of hundreds.
+
+Only the pass is recorded: forward, loss, backward and clipping. The optimizer, the scheduler and
+the callbacks stay ordinary Python, so any of them works, and they run while the GPU is busy.
+
+A replay runs none of the pass's Python, so it could silently train something else. To prevent that:
+
+- Each recording starts with an eager pass, which shows what a replay would leave out.
+- That pass is then undone, recorded and replayed, and the two results must agree.
+- The code between passes is watched for changes that the graph would not see.
+- The pass is recorded afresh as the budget is spent, so that schedules and curricula advance.
+
+When a check fails, training goes on eagerly, with a note that says why.
+"""
+
+from collections.abc import Callable, Sequence
+from time import monotonic
+
+import torch
+from torch import Tensor, nn
+
+from benchmark import Optimizer
+from kit.runner.batches import Batch
+from kit.runner.budget import Budget
+from kit.runner.replay.effects import Effects, overwrite, reachable, what_changed
+
+WARM_UP_PASSES = 3  # for libraries to allocate and compile, which cannot be recorded
+ATTEMPTS = 4  # a pass may wait for the GPU now and then, if it does not do so each time
+WATCHED_PASSES = 16  # after the first recording: two steps of the most passes that a step may have
+SHARE_PER_RECORDING = 0.02  # of the budget
+PASSES_PER_RECORDING = 100  # at least, since a recording costs a few eager passes
+TOLERANCE = 0.02  # relative. GPU kernels add in any order, and bfloat16 has three digits
+
+Pass = Callable[[Batch], Tensor]
+
+
+class Replay:
+    """Stands in for `run`, which returns the loss and leaves gradients on the parameters."""
+
+    def __init__(
+        self, run: Pass, model: nn.Module, budget: Budget, note: Callable[[str], None]
+    ) -> None:
+        self.run, self.model, self.budget, self.note = run, model, budget, note
+        self.parameters = list(model.parameters())
+        self.recording: Recording | None = None
+        self.stopped = False
+        self.warm_ups, self.attempts, self.watched = WARM_UP_PASSES, ATTEMPTS, WATCHED_PASSES
+        self.recorded_at = self.recording_seconds = 0.0
+        # The default stream cannot be recorded, and autograd remembers each parameter's stream.
+        torch.cuda.synchronize()
+        torch.cuda.set_stream(torch.cuda.Stream())
+
+    def __call__(self, batch: Batch) -> Tensor:
+        if not self.stopped and (obstacle := self._interference()):
+            self.stop(obstacle)
+        if self.stopped:
+            return self.run(batch)
+        if self.recording and not self._expired(self.recording):
+            return self.recording.replay(batch)
+        self.recording = None  # there may not be room for its activations and an eager pass's
+        self.budget.warming_up |= self.watched > 0
+        if self.warm_ups:
+            self.warm_ups -= 1
+            return self.run(batch)
+        if self.attempts == ATTEMPTS:
+            self.recorded_at = self.budget.progress()
+        self.budget.held = self.recorded_at  # so that the passes being compared read one value
+        try:
+            return self._record(batch)
+        finally:
+            self.budget.held = None
+
+    def stop(self, reason: str) -> None:
+        self.stopped, self.recording = True, None
+        step = self.budget.steps + 1
+        self.note(f"cuda_graph is off from step {step:,}, so training is slower: {reason}.")
+
+    def _interference(self) -> str | None:
+        """Says what the optimizer or a callback has done that the recording would not see."""
+        if any(parameter.grad is not None for parameter in self.parameters):
+            return "the optimizer's zero_grad does not set the gradients to None"
+        if not self.recording:
+            return None
+        if self.recording.addresses != [parameter.data_ptr() for parameter in self.parameters]:
+            return "a parameter's .data was replaced. Update it in place"
+        if self.watched:
+            self.watched -= 1
+            self.budget.warming_up = True
+            if name := what_changed(self.recording.state, reachable(self.model), moved=True):
+                return f"{name} changes between passes. Keep it in a buffer, updated in place"
+        return None
+
+    def _expired(self, recording: "Recording") -> bool:
+        return (
+            recording.replays >= PASSES_PER_RECORDING
+            and self.budget.progress() >= self.recorded_at + SHARE_PER_RECORDING
+            and self.budget.seconds_left() > self.recording_seconds
+        )
+
+    def _record(self, batch: Batch) -> Tensor:
+        """Makes one eager pass, whose results stand, and records it if that is safe."""
+        began, effects = monotonic(), Effects(self.model)
+        with effects.watching():
+            loss = self.run(_copy(batch)).clone()
+        if effects.obstacle:
+            self.attempts -= 1
+            if not self.attempts:
+                self.stop(effects.obstacle)
+            return loss
+        self.attempts, gradients = ATTEMPTS, [parameter.grad for parameter in self.parameters]
+        expected = [[loss], gradients, *([tensor] for tensor in effects.after.values())]
+        try:
+            effects.undo()
+            recording = Recording(self.run, self.model, batch)
+            found = [[recording.replay(batch)], recording.gradients]
+            found += [[tensor] for tensor in effects.current().values()]
+            if all(map(_agree, expected, found)):
+                self.recording = recording
+            else:
+                self.stop("a replayed pass gave other results than an eager one")
+        except Exception as error:  # the same pass has just run eagerly, so it is not at fault
+            _recover()
+            reason = str(error.__context__ or error).partition("\n")[0][:200]
+            self.stop(f"the pass cannot be recorded ({reason})")
+        effects.redo()
+        _set_gradients(self.parameters, gradients)
+        self.recording_seconds = monotonic() - began
+        return loss
+
+
+class Recording:
+    """One CUDA graph, with the tensors that it reads and writes."""
+
+    def __init__(self, run: Pass, model: nn.Module, batch: Batch) -> None:
+        self.parameters, self.batch, self.replays = list(model.parameters()), _copy(batch), 0
+        self.addresses = [parameter.data_ptr() for parameter in self.parameters]
+        self.graph, self.inputs = torch.cuda.CUDAGraph(), reachable(model).tensors
+        _GRAPHS_IN_CAPTURE.append(self.graph)
+        model.zero_grad()
+        with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream()):
+            self.loss = run(self.batch)
+            self.state = reachable(model)
+            self._carry_over()
+        _GRAPHS_IN_CAPTURE.pop()
+        self.gradients = [parameter.grad for parameter in self.parameters]
+        self.trained = [parameter for parameter in self.parameters if parameter.grad is not None]
+        self.outputs = [gradient for gradient in self.gradients if gradient is not None]
+
+    def _carry_over(self) -> None:
+        """After `self.h = f(self.h)`, a replay reads the old tensor, so this copies the new to it."""
+        replaced = [
+            (old, new.clone())
+            for key, old in self.inputs.items()
+            if (new := self.state.tensors[key]).data_ptr() != old.data_ptr()
+        ]
+        for old, new in replaced:
+            overwrite(old, new)
+
+    def replay(self, batch: Batch) -> Tensor:
+        for fixed, given in zip(self.batch, batch, strict=True):
+            fixed.copy_(given)
+        self.graph.replay()
+        self.replays += 1
+        if self.outputs:  # copies, since an optimizer may keep one gradient until the next comes
+            _set_gradients(self.trained, torch._foreach_mul(self.outputs, 1))
+        return self.loss
+
+
+# torch's allocator keeps a pointer to a graph whose capture failed, so such a graph is never freed.
+_GRAPHS_IN_CAPTURE: list[object] = []
+
+
+def _recover() -> None:
+    """A failed capture leaves torch's random generator unusable until another capture ends."""
+    with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=torch.cuda.current_stream()):
+        torch.ones(1, device=torch.cuda.current_stream().device)
+
+
+def _copy(batch: Batch) -> Batch:
+    return Batch(*(tensor.clone() for tensor in batch))
+
+
+def _set_gradients(parameters: list[nn.Parameter], gradients: Sequence[Tensor | None]) -> None:
+    for parameter, gradient in zip(parameters, gradients, strict=True):
+        parameter.grad = gradient
+
+
+def _agree(expected: Sequence[Tensor | None], found: Sequence[Tensor | None]) -> bool:
+    """Compares two lists of tensors as two long vectors."""
+    if [t is None for t in expected] != [t is None for t in found]:
+        return False
+    pairs = [
+        (a, b) for a, b in zip(expected, found, strict=True) if a is not None and b is not None
+    ]
+    error = nn.utils.get_total_norm([(a * 1.0 - b * 1.0).masked_fill(a == b, 0) for a, b in pairs])
+    size = nn.utils.get_total_norm([(a * 1.0).nan_to_num(0, 0, 0) for a, _ in pairs])
+    return bool(error <= TOLERANCE * size)
+
+
+def fuse(optimizer: Optimizer) -> None:
+    """Has torch's Adam take each step in one kernel, unless the submission chose otherwise.
+
+    Its usual two dozen launches would take longer than a small model's whole replayed pass.
+    """
+    if type(optimizer) not in (torch.optim.Adam, torch.optim.AdamW):
+        return
+    for group in optimizer.param_groups if not optimizer.state_dict()["state"] else ():
+        chosen = group["foreach"] is not None or group["fused"] is not None
+        if not chosen and all(p.is_floating_point() for p in group["params"]):
+            group["fused"] = True
