@@ -1,7 +1,5 @@
 """python -m benchmarks [CHECKOUT] [--only PART]... docs/speed.md has the method and the figures."""
 
-import compileall
-import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -17,8 +15,7 @@ from benchmarks import cases, contest, extremes, load, training, workbench
 from benchmarks.bench import markdown, publish
 from benchmarks.official import Official
 from benchmarks.server_setup import postgres
-from benchmarks.timing import SIZES, Rows, Scene, compare
-from kit import paths
+from benchmarks.timing import SIZES, Rows, Scene, compare, isolate
 
 
 class Part(StrEnum):
@@ -72,10 +69,7 @@ def main(
         raise typer.BadParameter("training and agreement need a checkout of the official kit")
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        os.environ["KIT_HOME"] = str(scratch / "home")
-        os.environ.pop("KIT_DATABASE_URL", None)  # it may be a real contest's
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed kit has its bytecode
-        compileall.compile_dir(paths.PACKAGE, quiet=1)  # which a sandbox cannot write
+        isolate(scratch)
         python = str(official_python.absolute())
         official = Official(checkout, python, scratch, device) if checkout else None
         contests = cache(lambda: _contests(scratch, stack, official, on_postgres))

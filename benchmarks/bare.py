@@ -1,6 +1,6 @@
 """The yardstick: a plain PyTorch loop over resident tensors. Prints its steps per second.
 
-python benchmarks/bare.py FILE DATASET SECONDS DEVICE [THREADS]
+python -m benchmarks.bare FILE DATASET SECONDS DEVICE [THREADS]
 """
 
 import sys
@@ -13,10 +13,8 @@ from torch.nn import functional as F
 
 from benchmark import ModelSpec, OptimizerSpec
 from kit.data import catalog
-from kit.runner.machine import autocast
-from kit.runner.submission import load
-
-BATCH = 512
+from kit.runner.machine import autocast, warm_up
+from kit.runner.submission import DEFAULT_BATCH_SIZE, load
 
 
 def main(file: str, name: str, seconds: float, device: torch.device) -> None:
@@ -30,12 +28,13 @@ def main(file: str, name: str, seconds: float, device: torch.device) -> None:
     index = positions.clamp_min(0)[..., None].expand(-1, -1, vocab)
     model = submission.build_model(ModelSpec(vocab, dataset.info.max_seq_len, 10**9)).to(device)
     optimizer = submission.build_optimizer(model, OptimizerSpec(seconds, device.type)).optimizer
-    parameters = list(model.parameters())
+    parameters, size = list(model.parameters()), submission.batch_size or DEFAULT_BATCH_SIZE
 
+    warm_up(device, training=True)  # as the kit does before its clock starts
     steps, began = 0, time.monotonic()
     while time.monotonic() - began < seconds:
-        order = torch.randperm(len(rows), device=device)[: len(rows) // BATCH * BATCH]
-        for batch in order.view(-1, BATCH):
+        order = torch.randperm(len(rows), device=device)[: len(rows) // size * size]
+        for batch in order.view(-1, size):
             optimizer.zero_grad(set_to_none=True)
             with autocast(device):
                 prompts = ids[batch]

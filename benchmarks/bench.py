@@ -106,8 +106,8 @@ def markdown(table: Table) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [head, ["---"] * len(head), *body])
 
 
-def publish(name: str, table: Table) -> None:
+def publish(name: str, table: Table, docs: Path = DOCS) -> None:
     """Replaces the table that follows the comment with its name."""
     marked = re.compile(rf"(<!-- table: {name} -->\n)(\|.*\n)*")
-    (page,) = (page for page in DOCS.glob("*.md") if marked.search(page.read_text()))
+    (page,) = (page for page in docs.glob("*.md") if marked.search(page.read_text()))
     page.write_text(marked.sub(lambda found: found[1] + markdown(table), page.read_text()))

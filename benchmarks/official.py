@@ -24,6 +24,10 @@ class Official:
     def env(self) -> dict[str, str]:
         return os.environ | {"PYTHONPATH": str(self.checkout)}
 
+    @property
+    def baseline(self) -> Path:
+        return self.checkout / "submissions/baseline_adamw/submission.py"
+
     def call(self, *words: object) -> tuple[float, str]:
         return timed(self.python, "-m", *words, cwd=self.scratch, env=self.env)
 

@@ -1,5 +1,6 @@
 """Times cases in scenes, a scene being one kit at one size, and words the figures."""
 
+import compileall
 import os
 import re
 import shlex
@@ -18,6 +19,14 @@ from kit import paths
 Rows = Iterator[list[str]]  # the first is the head
 SIZES = 1, 10
 KIT = sys.executable, "-m", "kit"
+
+
+def isolate(scratch: Path) -> None:
+    """Keeps a benchmark away from the user's own data, and has the kit start as if installed."""
+    os.environ["KIT_HOME"] = str(scratch / "home")
+    os.environ.pop("KIT_DATABASE_URL", None)  # it may be a real contest's
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed kit has its bytecode
+    compileall.compile_dir(paths.PACKAGE, quiet=1)  # which a sandbox cannot write
 
 
 def timed(

@@ -17,13 +17,32 @@ SECONDS, REPEATS = 10, 3
 
 
 def _models(official: Official) -> dict[str, Path]:
-    baseline = official.checkout / "submissions/baseline_adamw/submission.py"
-    return {"trivial model": TRIVIAL, "official baseline": baseline}
+    return {"trivial model": TRIVIAL, "official baseline": official.baseline}
 
 
-def _ours(file: Path, dataset: object, device: str, *budget: object) -> Any:
+def changed(original: Path, copy: Path, option: str) -> Path:
+    """Writes a copy of a submission with one option of its `Submission` replaced."""
+    patch = f"import dataclasses\nSUBMISSION = dataclasses.replace(SUBMISSION, {option})"
+    copy.write_text(f"{original.read_text()}\n{patch}\n")
+    return copy
+
+
+def graded(file: object, dataset: object, device: str, *budget: object) -> Any:
     options = "--dataset", dataset, "--device", device, "--no-checks", "--json"
     return json.loads(timed(*KIT, "grade", file, *options, *budget)[1])
+
+
+def bare_rate(file: Path, dataset: str, seconds: float, device: str, *threads: int) -> float:
+    command = sys.executable, "-m", "benchmarks.bare", file, dataset, seconds, device
+    return float(timed(*command, *threads, cwd=TRIVIAL.parent.parent)[1])
+
+
+def official_rate(
+    official: Official, file: Path, dataset: str, seconds: float, workers: int
+) -> float:
+    budget = {"total_training_time_seconds": seconds, "max_steps": 10**6}
+    [run] = official.result(file, dataset, workers, **budget)["seeds"]
+    return float(run["completed_training_steps"] / run["training_seconds"])
 
 
 def speed(official: Official) -> Rows:
@@ -34,14 +53,11 @@ def speed(official: Official) -> Rows:
         ours, bare, theirs = [], defaultdict(list), defaultdict(list)
         for _ in range(REPEATS):
             for threads in ((), (1,)) if cpu else ((),):
-                command = sys.executable, TRIVIAL.with_name("bare.py"), file, name, SECONDS, device
-                bare[threads].append(float(timed(*command, *threads)[1]))
-            result = _ours(file, name, device, "--seconds", SECONDS)
+                bare[threads].append(bare_rate(file, name, SECONDS, device, *threads))
+            result = graded(file, name, device, "--seconds", SECONDS)
             ours.append(result["steps"] / result["train_seconds"])
             for workers in (0, 1, 2) if cpu else (0, 2):
-                budget = {"total_training_time_seconds": SECONDS, "max_steps": 10**6}
-                [run] = official.result(file, name, workers, **budget)["seeds"]
-                theirs[workers].append(run["completed_training_steps"] / run["training_seconds"])
+                theirs[workers].append(official_rate(official, file, name, SECONDS, workers))
         best = (max(map(median, found.values())) for found in (bare, theirs))
         rates = median(ours), *best, median(theirs[2])
         yield [f"{model}, {name}", *(f"{rate:,.{int(rate < 100)}f}" for rate in rates)]
@@ -53,16 +69,14 @@ def agreement(official: Official, entries: Path | None) -> Rows:
         files, steps = sorted(entries.resolve().glob("*.py")), 3
     else:
         files, steps = [], 100
-        patch = "import dataclasses\nSUBMISSION = dataclasses.replace(SUBMISSION, batch_size=600)"
         for model, original in _models(official).items():
-            files.append(official.scratch / f"{model}.py")
-            files[-1].write_text(f"{original.read_text()}\n{patch}\n")
+            files.append(changed(original, official.scratch / f"{model}.py", "batch_size=600"))
     folder = official.folder(catalog.bundled()["e1"])
     yield ["Model", "Between the final losses"]
     for file in files:
         losses = {}
         with suppress(RuntimeError):
-            losses["ours"] = _ours(file, folder, official.device, "--steps", steps)["final_loss"]
+            losses["ours"] = graded(file, folder, official.device, "--steps", steps)["final_loss"]
         with suppress(RuntimeError):
             run = official.result(file, "e1", total_training_time_seconds=600, max_steps=steps)
             losses["theirs"] = run["seeds"][0]["final_train_loss"]

@@ -8,6 +8,7 @@ import pytest
 from helpers import FORKED, RULINGS, checked, kit, ruled, run
 
 from kit import paths
+from kit.data import catalog
 from kit.data.tiers import tiers
 from kit.judge.disclosure import disclose
 
@@ -107,6 +108,22 @@ def test_it_reports_parameters_steps_and_unused_budget(tmp_path):
     for words in ("hard-practice", "19,048 parameters", "300 training steps", "Verdict: pass"):
         assert words in done.stdout
     assert "max_steps would leave about 3," in done.stdout
+
+
+def test_a_slow_first_batch_of_each_shape_does_not_spoil_the_projections():
+    planning = """from parts import Net
+import time
+class Model(Net):
+    def answer(self, n, x, t, planned=set()):
+        time.sleep(0.05 if len(x) in planned or len(x) == 32 else 2)
+        planned.add(len(x))
+        return self.learn(t)
+SUBMISSION = Submission(Model, optimise, eval_batch_size=16)"""
+    rows = sum(map(len, catalog.load("easy").scored.values()))
+    found = checked(ruled(planning), FORKED).projection
+    # Sleeping sets the least time. Taken as the pace, a first batch would be 40 times as much.
+    assert 200 < found.steps < 60 / 0.05
+    assert 0.05 * rows / 16 < found.eval_seconds < 0.5 * rows / 16
 
 
 def test_it_warns_of_an_evaluation_that_would_run_out_of_time():

@@ -159,6 +159,16 @@ def test_the_curriculum_opens_with_the_budget(progress, loops):
     assert curriculum.eval()(steps).rows.tolist() == list(range(27))
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_loop_applies_the_step_to_each_row_its_own_number_of_times(seed):
+    torch.manual_seed(seed)
+    times, state, context = torch.randint(6, (9,)), torch.randn(9, 2), torch.randn(9, 1)
+    loop = parts.Loop(at(0)).train(seed % 2 == 0)
+    for most in (None, 3, 0):
+        found = loop.repeat(torch.add, times, state, context, loops=most)
+        assert_close(found, state + times.clamp(0, most)[:, None] * context)
+
+
 def test_loopcd():
     last, first = 2 * torch.randn(2, 200, 6)
     assert_close(parts.contrast(last, first, 0.3), 1.3 * last - 0.3 * first)

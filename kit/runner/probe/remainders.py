@@ -1,5 +1,6 @@
 """Recognises a reduction by N from an operation's operands, however the dividend was made."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from kit.runner.probe.origins import (
 from kit.runner.probe.values import array, by_rows
 
 OPERATIONS = ("remainder", "fmod", "sub", "add", "where")
-_EXACTLY = {"add": torch.add, "sub": torch.sub, "mul": torch.mul}
+_EXACTLY = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 MIN_MODULUS = 64  # above any length or position
 MAX_ELEMENTS = 2**20
 

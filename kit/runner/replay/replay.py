@@ -32,6 +32,7 @@ PASSES_PER_RECORDING = 100  # at least, since a recording costs a few eager pass
 TOLERANCE = 0.02  # relative. GPU kernels add in any order, and bfloat16 has three digits
 
 Pass = Callable[[Batch], Tensor]
+Tensors = Sequence[Tensor | None]
 
 
 class Replay:
@@ -108,11 +109,11 @@ class Replay:
                 self.stop(effects.obstacle)
             return loss
         self.attempts, gradients = ATTEMPTS, [parameter.grad for parameter in self.parameters]
-        expected = [[loss], gradients, *([tensor] for tensor in effects.after.values())]
+        expected: list[Tensors] = [[loss], gradients, *([t] for t in effects.after.values())]
         try:
             effects.undo()
             recording = Recording(self.run, self.model, batch)
-            found = [[recording.replay(batch)], recording.gradients]
+            found: list[Tensors] = [[recording.replay(batch)], recording.gradients]
             found += [[tensor] for tensor in effects.current().values()]
             if all(map(_agree, expected, found)):
                 self.recording = recording
@@ -147,7 +148,7 @@ class Recording:
         self.outputs = [gradient for gradient in self.gradients if gradient is not None]
 
     def _carry_over(self) -> None:
-        """After `self.h = f(self.h)`, a replay reads the old tensor, so this copies the new to it."""
+        """After `self.h = f(self.h)` a replay still reads the old tensor, so this updates it."""
         replaced = [
             (old, new.clone())
             for key, old in self.inputs.items()
@@ -180,12 +181,12 @@ def _copy(batch: Batch) -> Batch:
     return Batch(*(tensor.clone() for tensor in batch))
 
 
-def _set_gradients(parameters: list[nn.Parameter], gradients: Sequence[Tensor | None]) -> None:
+def _set_gradients(parameters: list[nn.Parameter], gradients: Tensors) -> None:
     for parameter, gradient in zip(parameters, gradients, strict=True):
         parameter.grad = gradient
 
 
-def _agree(expected: Sequence[Tensor | None], found: Sequence[Tensor | None]) -> bool:
+def _agree(expected: Tensors, found: Tensors) -> bool:
     """Compares two lists of tensors as two long vectors."""
     if [t is None for t in expected] != [t is None for t in found]:
         return False
