@@ -10,11 +10,15 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
+from torch.nn.utils import parametrizations, parametrize, prune
 
 from benchmark import ModelSpec, assert_model_state, count_model_state_elements
-from kit.protocol import MAX_HEADER_BYTES
+from kit.protocol import MAX_HEADER_BYTES, Adapt, Setup
+from kit.runner.adapt import Adaptation
 from kit.runner.restore import Checkpoint
 from kit.runner.snapshot import Snapshot
+from kit.runner.submission import place
+from kit.runner.tensors import as_bytes
 
 PAIR = namedtuple("PAIR", "a b")
 
@@ -155,8 +159,230 @@ def test_what_cannot_be_carried_is_left_as_built_and_named(log):
 
     def train(model):
         model.losses += log
-        model.replaced, model.new, model.huge = lambda: 2, random.Random(), 10**5000
+        model.replaced, model.new, model.huge = lambda: 2, iter([1]), 10**5000
 
     _, rebuilt, lost = carry(build, train)
     assert (any(rebuilt.losses), rebuilt.replaced(), rebuilt.meta.is_meta) == (False, 1, True)
     assert lost == {"model.losses", "model.replaced", "model.new", "model.huge"}
+
+
+def test_the_cast_to_float32_leaves_complex_tensors_complex():
+    model = nn.Linear(2, 2).double()
+    model.gain = nn.Parameter(torch.tensor([1 + 2j], dtype=torch.complex128))
+    model.register_buffer("turn", torch.tensor([3j]))
+    model.register_buffer("count", torch.tensor([5]))
+    place(model, torch.device("cpu"))
+    assert (model.gain.tolist(), model.turn.tolist()) == ([1 + 2j], [3j])
+    kinds = [t.dtype for t in (model.weight, model.gain, model.turn, model.count)]
+    assert kinds == [torch.float32, torch.complex64, torch.complex64, torch.int64]
+
+
+def test_complex_numbers_and_arrays_survive():
+    def build():
+        return SimpleNamespace(number=1j, array=np.ones(3, np.complex64))
+
+    def train(model):
+        model.number, model.new = 2 - 1j, np.array([4j])
+        model.array *= 1 + 2j
+
+    trained, rebuilt, lost = carry(build, train)
+    assert (rebuilt.number, rebuilt.array[2], rebuilt.new[0], lost) == (2 - 1j, 1 + 2j, 4j, set())
+    assert Snapshot(trained).elements == 2 * (3 + 1)
+
+
+@pytest.mark.parametrize("layout", ["coo", "csr", "csc", "bsr", "bsc"])
+@pytest.mark.parametrize("wrap", [torch.clone, nn.Parameter])
+@pytest.mark.filterwarnings("ignore:Sparse")
+def test_sparse_tensors_keep_their_layout_and_their_stored_zeros(layout, wrap):
+    def sparse(dense):
+        blocks = (2, 2) if layout[0] == "b" else None
+        return dense.to_sparse(layout=getattr(torch, f"sparse_{layout}"), blocksize=blocks)
+
+    def build():
+        model = nn.Module()
+        model.wires = wires = wrap(sparse(torch.rand(4, 1) * torch.eye(4)))
+        model.read = lambda: wires
+        return model
+
+    def train(model):
+        model.wires.detach().values()[0] = 0
+        model.new = sparse(torch.ones(4, 4).triu() * 1j)
+
+    trained, rebuilt, lost = carry(build, train)
+    assert (rebuilt.read() is rebuilt.wires, lost) == (True, set())
+    for name in ("wires", "new"):
+        was, now = (getattr(model, name).detach() for model in (trained, rebuilt))
+        assert (now.layout, now._nnz()) == (was.layout, was._nnz())
+        assert torch.equal(now.to_dense(), was.to_dense())
+        assert torch.equal(as_bytes(now), as_bytes(was))
+
+
+def test_a_sparse_tensor_counts_its_values_and_indices():
+    huge = torch.sparse_coo_tensor(
+        [[0, 5], [9, 9]], [1.0, 2.0], (10**6,) * 2, check_invariants=True
+    )
+    trained, rebuilt, _ = carry(dict, lambda model: model.update(wires=huge))
+    assert Snapshot(trained).elements == 2 + 4
+    assert rebuilt["wires"].coalesce().values().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "name", ["float8_e8m0fnu", "float8_e4m3fnuz", "float4_e2m1fn_x2", "uint16", "bits16", "uint4"]
+)
+def test_every_dtype_keeps_its_bits(name):
+    dtype = getattr(torch, name)
+
+    def train(model):
+        model["codes"].view(torch.uint8).add_(100)
+
+    _, rebuilt, _ = carry(lambda: {"codes": torch.arange(4).byte().view(dtype)}, train)
+    assert rebuilt["codes"].dtype == dtype
+    assert rebuilt["codes"].view(torch.uint8).tolist() == [100, 101, 102, 103]
+
+
+GENERATORS = {
+    "python": (random.Random, lambda rng: rng.gauss(0, 1)),
+    "legacy": (np.random.RandomState, lambda rng: rng.normal()),
+    "bits": (np.random.PCG64DXSM, lambda rng: rng.random_raw()),
+    "method": (lambda: np.random.default_rng().normal, lambda draw: draw()),
+    "python_method": (lambda: random.Random().random, lambda draw: draw()),
+    "sobol": (lambda: torch.quasirandom.SobolEngine(1, True), lambda rng: rng.draw().item()),
+} | {
+    bits.__name__: (lambda bits=bits: np.random.Generator(bits()), lambda rng: rng.random())
+    for bits in (np.random.PCG64, np.random.MT19937, np.random.Philox, np.random.SFC64)
+}
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_random_generators_go_on_from_where_training_left_them(name):
+    make, draw = GENERATORS[name]
+
+    def train(model):
+        model.late = make()
+        draw(model.early), draw(model.late)
+
+    trained, rebuilt, lost = carry(lambda: SimpleNamespace(early=make()), train)
+    draws = [[draw(rng) for rng in (m.early, m.late) * 2] for m in (trained, rebuilt)]
+    assert (draws[1], lost) == (draws[0], set())
+
+
+def test_a_generator_with_no_seed_can_be_rescored():
+    def build():
+        model = nn.Module()
+        model.rng = np.random.default_rng()
+        return model
+
+    sizes = {"vocab_size": 2, "max_seq_len": 2, "max_elements": 999}
+    setup = Setup(device="cpu", threads=1, rlimits={}, seed=0, **sizes)
+    built = Snapshot(trained := build())
+    checkpoint = Checkpoint(Snapshot(trained, built).save())
+    adaptation = Adaptation(Adapt(trained=setup, changed=[]), setup)
+    adaptation.load(checkpoint, Snapshot(build()), rebuilt := build())
+    assert rebuilt.rng.random() == trained.rng.random()
+
+
+class Counting(nn.Module):
+    seen: dict[str, list[int]]
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.total, self.seen = 0, torch.zeros(1), {"calls": [0]}
+        self.recurrent = nn.GRU(1, 1)
+
+    def forward(self, x):
+        self.calls += 1
+        self.total = self.total + x.sum()
+        self.seen["calls"].append(self.calls)
+        return self.recurrent(x)[0] + self.total
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_scripted_module_keeps_its_plain_attributes():
+    x = torch.ones(2, 1)
+
+    def train(model):
+        model(x), model(x)
+        model.added_in_python = 7
+
+    trained, rebuilt, lost = carry(lambda: torch.jit.script(Counting()), train)
+    assert (rebuilt.calls, rebuilt.total.item(), rebuilt.seen) == (2, 4, {"calls": [0, 1, 2]})
+    assert (rebuilt.added_in_python, lost) == (7, set())
+    assert torch.equal(rebuilt(x), trained(x))
+
+
+def doubled(module, arguments, keywords, output):
+    return 2 * output
+
+
+def pruned():
+    return prune.l1_unstructured(nn.Linear(4, 4), "weight", 0.25)
+
+
+def normed():
+    return parametrizations.weight_norm(nn.Linear(4, 4))
+
+
+def hooked():
+    layer = nn.Linear(4, 4)
+    layer.handle = layer.register_forward_hook(lambda module, inputs, output: output + 1)
+    layer.register_forward_pre_hook(lambda module, inputs: inputs[0].sin())
+    return layer
+
+
+def plain():
+    return nn.Linear(4, 4)
+
+
+CHANGES = {
+    "prune": (plain, lambda m: prune.random_unstructured(m, "weight", 0.5)),
+    "prune_again": (pruned, lambda m: prune.ln_structured(m, "weight", 0.5, 2, 0)),
+    "stop_pruning": (pruned, lambda m: prune.remove(m, "weight")),
+    "weight_norm": (plain, parametrizations.weight_norm),
+    "orthogonal": (plain, parametrizations.orthogonal),
+    "spectral_norm": (plain, parametrizations.spectral_norm),
+    "spectral_norm_by_a_hook": (plain, nn.utils.spectral_norm),
+    "second_tensor": (normed, lambda m: parametrize.register_parametrization(m, "bias", nn.Tanh())),
+    "stop_parametrizing": (normed, lambda m: parametrize.remove_parametrizations(m, "weight")),
+    "new_parametrized_layer": (nn.Sequential, lambda m: m.append(normed())),
+    "add_a_hook": (hooked, lambda m: m.register_forward_hook(doubled, with_kwargs=True)),
+    "remove_a_hook": (hooked, lambda m: m.handle.remove()),
+    "trace": (lambda: torch.jit.trace(plain(), torch.ones(4)), lambda m: None),
+}
+
+
+@pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_what_training_does_to_a_layer_survives(name):
+    build, change = CHANGES[name]
+
+    def train(model):
+        change(model)
+        for parameter in model.parameters():
+            parameter.data += torch.rand_like(parameter)
+
+    trained, rebuilt, lost = carry(build, train)
+    x = torch.rand(3, 4)
+    assert torch.equal(rebuilt.eval()(x), trained.eval()(x))
+    assert (rebuilt.state_dict().keys(), lost) == (trained.state_dict().keys(), set())
+
+
+def test_a_handle_still_removes_a_hook_that_building_registered():
+    _, rebuilt, _ = carry(hooked)
+    rebuilt.handle.remove()
+    x = torch.rand(4)
+    assert torch.equal(rebuilt(x), F.linear(x.sin(), rebuilt.weight, rebuilt.bias))
+
+
+class Watching(nn.Module):
+    def __init__(self, model):
+        super().__init__()
+        self.param_groups, self.moments = [], torch.zeros(1000)
+        model.register_forward_pre_hook(self.watch)
+
+    def watch(self, module, inputs):
+        self.moments += 1
+
+
+def test_an_optimizers_hook_does_not_bring_its_state_into_the_count():
+    trained, _, lost = carry(plain, Watching)
+    assert (Snapshot(trained).elements, lost) == (20, set())

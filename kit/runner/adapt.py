@@ -19,9 +19,11 @@ import torch
 from torch import Tensor, nn
 
 from kit.protocol import Adapt, Setup
+from kit.runner.generators import is_generator
 from kit.runner.restore import Checkpoint
-from kit.runner.snapshot import Snapshot, as_bytes, name_of, path_to
+from kit.runner.snapshot import Snapshot, name_of, path_to
 from kit.runner.submission import MODULE_NAME
+from kit.runner.tensors import as_bytes
 
 _TRAINING = ("build_optimizer", "training_loss", "token_training_loss", "max_steps", "cuda_graph")
 
@@ -67,16 +69,19 @@ class Adaptation(ast.NodeTransformer):
             raise MisfitError(f"neither building nor evaluation reads {names}, so it has no effect")
 
     def load(self, checkpoint: Checkpoint, old: Snapshot, model: nn.Module) -> None:
-        new = Snapshot(model)
+        new = checkpoint.walk(model)
         if [name_of(type(o)) for o in old.objects] != [name_of(type(o)) for o in new.objects]:
             raise MisfitError("the model would have other parts than those that were trained")
         names = {id(t): name for name, t in (*model.named_parameters(), *model.named_buffers())}
         for key, tensor in new.tensors.items():
             if _same(was := old.tensors[key], tensor):
                 continue
-            name = names.get(id(new.objects[int(key)]), "a tensor")
+            owner = new.objects[int(key.partition(".")[0])]
+            name = names.get(id(owner), "a tensor")
             resized = was.shape != tensor.shape
             if key not in checkpoint.tensors or not _same(was, checkpoint.tensors[key]):
+                if is_generator(owner):  # with no seed, every build differs
+                    continue
                 shapes = f"be {list(tensor.shape)}, not {list(was.shape)}"
                 change = shapes if resized else "start from other values"
                 raise MisfitError(f"{name} was trained, and would {change}")
@@ -88,10 +93,10 @@ class Adaptation(ast.NodeTransformer):
         checkpoint.outline = json.dumps([count, _merge("model", *builds, trained)])
         checkpoint.load_into(model)
 
-    def reseed(self, model: nn.Module, seed: int) -> None:
+    def reseed(self, loaded: Snapshot, seed: int) -> None:
         """The generators that the model or the file keeps, which the global seed does not reach."""
         seeds = random.Random(seed)
-        for value in (*Snapshot(model).objects, *vars(sys.modules[MODULE_NAME]).values()):
+        for value in (*loaded.objects, *vars(sys.modules[MODULE_NAME]).values()):
             match value:
                 case torch.Generator():
                     value.manual_seed(seeds.getrandbits(32))

@@ -12,8 +12,8 @@ from kit.protocol import MAX_ITERATIONS, MAX_MEASURES, MAX_TRACE_BYTES, Setup, T
 from kit.rows import Array, Tokens
 from kit.runner.failure import RunError
 from kit.runner.machine import autocast, seed_everything, stop_compiling
-from kit.runner.snapshot import as_bytes
 from kit.runner.submission import eval_batch_size, forward
+from kit.runner.tensors import as_bytes, is_storable
 
 
 class Predictor:
@@ -107,5 +107,5 @@ def _state_bytes(model: nn.Module) -> dict[str, Tensor]:
     return {
         name: as_bytes(value)
         for name, value in distinct.values()
-        if isinstance(value, Tensor) and not nn.parameter.is_lazy(value) and value.numel()
+        if isinstance(value, Tensor) and is_storable(value) and value.numel()
     }

@@ -7,35 +7,42 @@ import json
 import weakref
 from collections import defaultdict
 from collections.abc import MutableSequence, MutableSet
-from types import MemberDescriptorType, MethodType
+from types import MethodType
 from typing import Any
 
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.modules.lazy import LazyModuleMixin
 
+from kit.runner import generators
+from kit.runner.attributes import assign, delete, set_class
 from kit.runner.failure import RunError
-from kit.runner.snapshot import Snapshot, attributes, name_of, named, path_to
+from kit.runner.legacy import LegacySnapshot
+from kit.runner.snapshot import Snapshot, name_of, named, path_to
+from kit.runner.tensors import is_storable, overwrite
 
 _ABSENT = object()
+_WALKS = {walk.FORMAT: walk for walk in (LegacySnapshot, Snapshot)}
 
 
 class Checkpoint:
     def __init__(self, data: bytes) -> None:
         self.tensors = safetensors.torch.load(data)
         header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        self.outline = header.get("__metadata__", {}).get("outline", "")
+        metadata = header.get("__metadata__", {})
+        self.outline = metadata.get("outline", "")
+        self.walk = _WALKS[int(metadata.get("format", 1))]  # the one that wrote it
         self.lost: list[str] = []  # what training changed and the checkpoint could not carry
         self._objects: dict[int, Any] = {}  # by number
         self._classes: dict[str, Any] = {}  # of the built objects, which may be local classes
 
-    def load_into(self, model: nn.Module) -> None:
+    def load_into(self, model: object) -> None:
         count, outline = json.loads(self.outline)
-        self._objects = dict(enumerate(Snapshot(model).objects))
+        self._objects = dict(enumerate(self.walk(model).objects))
         if len(self._objects) != count:
             raise RunError("contract", "build_model must build the same model each time")
-        self._classes = {name_of(type(value)): type(value) for value in self._objects.values()}
+        self._classes = {name_of(c): c for c in map(self.walk.class_of, self._objects.values())}
         with torch.no_grad():
             self._restore(outline, "model")
 
@@ -56,6 +63,8 @@ class Checkpoint:
                 return named(content)
             case "method" if (owner := self._restore(content[1], path)) is not _ABSENT:
                 return MethodType(named(content[0]), owner)
+            case "member" if (owner := self._restore(content[1], path)) is not _ABSENT:
+                return getattr(owner, content[0])
             case "enum" if cls and content in cls.__members__:
                 return cls[content]
             case "made":
@@ -63,17 +72,48 @@ class Checkpoint:
             case "tuple":
                 return getattr(cls, "_make", cls or tuple)(self._items(content, path))
             case "tensor" | "parameter" | "array" | "generator":
-                self._objects[number] = _leaf(kind, self.tensors.pop(str(number)), content, built)
+                self._objects[number] = self._leaf(kind, str(number), content, built)
                 return self._objects[number]
+            case "random" if cls:
+                state, existing = self.tensors.pop(str(number)), self._objects.get(number)
+                value = self._objects[number] = generators.with_state(cls, existing, state)
+                if content:
+                    self._fill("object", value, content, path)
+                return value
             case "items" | "dict" | "object" if cls or built is not _ABSENT:
                 value = self._objects[number] = _blank(cls) if built is _ABSENT else built
-                if name_of(type(value)) != class_name and not isinstance(value, LazyModuleMixin):
-                    self.lost.append(f"the class of {path}")
                 self._fill(kind, value, content, path)
+                self._reclass(value, cls, class_name, path)
                 return value
         if cls is not weakref.ref:  # torch's own modules make theirs again
-            self.lost.append(path)
+            function = f" (the function {content})" if kind == "opaque" and content else ""
+            self.lost.append(path + function * path.startswith("a forward hook"))
         return _ABSENT
+
+    def _reclass(self, value: Any, cls: Any, class_name: str, path: str) -> None:
+        """Training changes the class of a lazy module, and of one that it parametrizes."""
+        ordinary = isinstance(value, nn.Module) and not isinstance(value, torch.jit.ScriptModule)
+        changed = name_of(self.walk.class_of(value)) != class_name
+        if ordinary and cls and self.walk is not LegacySnapshot:
+            set_class(value, cls if changed else self.walk.class_of(value))
+        elif changed and not isinstance(value, LazyModuleMixin):
+            self.lost.append(f"the class of {path}")
+
+    def _leaf(self, kind: str, key: str, content: Any, built: Any) -> Any:
+        if kind == "generator":
+            generator = torch.Generator(content) if built is _ABSENT else built
+            return generator.set_state(self.tensors.pop(key))
+        if kind == "array":
+            stored = self.tensors.pop(key)
+            array = (torch.view_as_complex(stored) if content == "complex" else stored).numpy()
+            if built is _ABSENT or not built.flags.writeable or built.shape != array.shape:
+                return array
+            built[...] = array
+            return built
+        tensor = self.walk.read_tensor(self.tensors, key, content)
+        if built is _ABSENT or not is_storable(built):
+            return nn.Parameter(tensor, requires_grad=False) if kind == "parameter" else tensor
+        return overwrite(built, tensor)
 
     def _items(self, nodes: list[Any], path: str) -> list[Any]:
         items = (self._restore(node, path) for node in nodes)
@@ -101,13 +141,13 @@ class Checkpoint:
             for key, item in trained.items():
                 value[key] = item
         else:
-            built = attributes(value)
+            built = self.walk.attributes(value)
             trained = self._pairs(content, built, path)
             for key in built.keys() - trained.keys():
-                object.__delattr__(value, key)
+                delete(value, key)
             for key, item in trained.items():
                 if item is not built.get(key, _ABSENT):
-                    _assign(value, key, item)
+                    assign(value, key, item)
 
 
 def _blank(cls: Any) -> Any:
@@ -116,34 +156,3 @@ def _blank(cls: Any) -> Any:
     if isinstance(value, nn.Module):
         nn.Module.__init__(value)
     return value
-
-
-def _assign(owner: Any, key: str, value: Any) -> None:
-    """Past any `__setattr__`, which may be frozen or have effects that training already had."""
-    if isinstance(owner, torch.jit.ScriptModule):
-        setattr(owner, key, value)
-    elif isinstance(slot := getattr(type(owner), key, None), MemberDescriptorType):
-        slot.__set__(owner, value)
-    else:
-        vars(owner)[key] = value
-
-
-def _leaf(kind: str, tensor: Tensor, content: Any, built: Any) -> Any:
-    if kind == "generator":
-        return (torch.Generator(content) if built is _ABSENT else built).set_state(tensor)
-    if kind == "array":
-        if built is _ABSENT or not built.flags.writeable or built.shape != tensor.shape:
-            return tensor.numpy()
-        built[...] = tensor.numpy()
-        return built
-    device, is_complex, is_sparse = content
-    tensor = (torch.view_as_complex(tensor) if is_complex else tensor).to(device)
-    if is_sparse:
-        tensor = tensor.to_sparse()
-    if built is _ABSENT or nn.parameter.is_lazy(built):
-        return nn.Parameter(tensor, requires_grad=False) if kind == "parameter" else tensor
-    fits = (built.shape, built.dtype, built.device) == (tensor.shape, tensor.dtype, tensor.device)
-    if fits and not is_sparse and built.is_contiguous():
-        return built.copy_(tensor)  # which keeps the one block that cuDNN wants for an RNN
-    built.data = tensor
-    return built

@@ -4,6 +4,7 @@ import sys
 import tempfile
 import threading
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import CodeType
 from typing import IO, NoReturn, TypeVar
@@ -46,6 +47,7 @@ class Session:
         self.sending = threading.Lock()
         self.phase: RunnerPhase = "import"
         self.adaptation: Adaptation | None = None
+        self.place: Callable[[nn.Module, torch.device], None] = submission.place
         # A real file, because torch.jit and Triton read their functions' source from disk.
         self.path = Path(tempfile.gettempdir(), f"{submission.MODULE_NAME}.py")
 
@@ -61,7 +63,7 @@ class Session:
                 rows = Rows.from_arrays(safetensors.numpy.load(payload), "train")
                 entry, model = self.train(Batches(rows, self.device))
             else:
-                entry, model = self.rebuild(Checkpoint(payload))
+                entry, model = self.rebuild(payload)
             del payload
             self.answer(entry, model)
         except MisfitError as error:
@@ -131,8 +133,12 @@ class Session:
             order, payload = self.receive(Probe)
             self.send(*prober.probe(order, safetensors.numpy.load(payload)))
 
-    def rebuild(self, checkpoint: Checkpoint) -> tuple[Submission, nn.Module]:
-        start = self.start()
+    def rebuild(self, data: bytes) -> tuple[Submission, nn.Module]:
+        try:
+            checkpoint = Checkpoint(data)  # before the clock starts
+        finally:  # the judge blames the machine for any failure that comes before Ready
+            start = self.start()
+        self.place = checkpoint.walk.place
         Budgeted.gauge = lambda: 1.0
         if start.adapt:
             entry, model = self.adapt(checkpoint)
@@ -152,13 +158,14 @@ class Session:
         adaptation = self.adaptation = Adaptation(order, self.setup)
         source = self.path.read_bytes()
         self.path.write_bytes(trained_source)
-        before = Snapshot(self.build(order.trained)[1])  # now, while its functions have their names
+        # Walked now, while its functions have their names.
+        before = checkpoint.walk(self.build(order.trained)[1])
         self.path.write_bytes(source)
         setup = self.setup.model_copy(update={"seed": order.trained.seed})
         entry, model = self.build(setup, adaptation.watching(self.path))
         adaptation.load(checkpoint, before, model)
         if self.setup.seed != order.trained.seed:
-            adaptation.reseed(model, self.setup.seed)
+            adaptation.reseed(checkpoint.walk(model), self.setup.seed)
         self.send(Fit())
         return entry, model
 
@@ -191,7 +198,7 @@ class Session:
         machine.seed_everything(setup.seed)
         entry = submission.load(self.path, code)
         self.enter("build")
-        return entry, submission.build_model(entry, setup, self.device)
+        return entry, submission.build_model(entry, setup, self.device, self.place)
 
     def snapshot(self, model: nn.Module, built: Snapshot | None) -> Snapshot:
         """Counts here for an early, friendly failure. The count that binds is the judge's."""

@@ -6,6 +6,8 @@ plain value stands for itself and anything else is `[kind, number, class, conten
 
 Numbers are given out by a first walk, just after building. The other sandbox builds the model
 and walks it too, so a number names the same object in both. What training made gets a new one.
+Walking anything more shifts those numbers, so it needs a new `FORMAT`, and a subclass that keeps
+the old walk for the checkpoints already written: see `kit.runner.legacy`.
 
 What has no form here, such as a closure or another library's object, is of kind "opaque". It
 keeps the value that building gives it, so it carries nothing out of training.
@@ -16,25 +18,28 @@ import sys
 from collections import defaultdict, deque
 from enum import Enum
 from functools import reduce
-from types import MethodType, SimpleNamespace
+from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor, nn
-from torch.utils.hooks import RemovableHandle
 
 from kit.protocol import MAX_HEADER_BYTES
-from kit.runner.submission import MODULE_NAME
+from kit.runner import generators
+from kit.runner.attributes import HOOK_TABLES, MODULE_TABLES, attributes, class_of
+from kit.runner.submission import MODULE_NAME, place
+from kit.runner.tensors import is_storable, put_together, take_apart
 
 # Longer containers, usually logs, are left out: by the first limit that lets the header fit.
 MAX_ITEMS = (10_000, 1_000)
-MODULE_TABLES = ("_parameters", "_buffers", "_modules", "_non_persistent_buffers_set")
 
 _PLAIN = (type(None), bool, int, float, str)
 _SIZED = (str, tuple, list, set, frozenset, deque, dict)
-_BOOKKEEPING = frozenset(vars(nn.Module())).difference(MODULE_TABLES)
+# Packages whose objects are plain attributes: pruning and weight-norm hooks, and samplers.
+_WALKED_PACKAGES = ("torch.nn.utils.", "torch.distributions.", "torch.quasirandom")
+_ARRAY_TYPES = "?bBhHiIlLqQefdFD"  # NumPy's codes for the dtypes that torch has too
 _HEADER_BYTES_PER_TENSOR = 100
 
 
@@ -52,37 +57,29 @@ def named(name: str) -> Any:
 
 def path_to(key: object, parent: str) -> str:
     """As a user would write it, for messages."""
+    if isinstance(key, str) and key in HOOK_TABLES:
+        return f"a forward hook on {parent}"
     return f"{parent}.{key}" if isinstance(key, str) and key not in MODULE_TABLES else parent
 
 
-def is_walked(value: object) -> bool:
+def is_own_object(value: object) -> bool:
+    """Whether it is a module, a namespace, or of a class from the submission or from the kit."""
     own = type(value).__module__.split(".")[0] in (MODULE_NAME, "kit")
     return (own and not isinstance(value, type)) or isinstance(value, nn.Module | SimpleNamespace)
 
 
-def attributes(value: Any) -> dict[str, Any]:
-    if isinstance(value, torch.jit.ScriptModule):  # keeps its state in C++
-        own = [*value.named_parameters(recurse=False), *value.named_buffers(recurse=False)]
-        return dict(own) | dict(value.named_children())
-    state: Any = object.__getstate__(value)
-    ordinary, slots = state if isinstance(state, tuple) else (state, {})
-    skipped = _BOOKKEEPING if isinstance(value, nn.Module) else ()
-    return {
-        key: item
-        for key, item in ((ordinary or {}) | slots).items()
-        if key not in skipped and not isinstance(item, RemovableHandle)
-    }
-
-
-def as_bytes(tensor: Tensor) -> Tensor:
-    """For comparing, so that a NaN equals itself."""
-    return tensor.detach().to_dense().flatten().contiguous().view(torch.uint8)
-
-
 class Snapshot:
-    """Taking one copies nothing, so an oversized model is refused before it costs memory."""
+    """Taking one copies nothing, so an oversized model is refused before it costs memory.
 
-    def __init__(self, model: nn.Module, built: "Snapshot | None" = None) -> None:
+    `tensors` is keyed by object number. The indices of a sparse tensor 7 are "7.1" and "7.2".
+    """
+
+    FORMAT = 2
+    place = staticmethod(place)
+    attributes = staticmethod(attributes)
+    class_of = staticmethod(class_of)
+
+    def __init__(self, model: object, built: "Snapshot | None" = None) -> None:
         for self._max_items in MAX_ITEMS:
             self.objects: list[Any] = list(built.objects) if built else []  # by number
             self.tensors: dict[str, Tensor] = {}
@@ -98,10 +95,16 @@ class Snapshot:
 
     def save(self) -> bytes:
         copies = {
-            key: tensor.to_dense().to("cpu", copy=True, memory_format=torch.contiguous_format)
+            key: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
             for key, tensor in self.tensors.items()
         }
-        return safetensors.torch.save(copies, {"outline": self.outline})
+        return safetensors.torch.save(copies, {"outline": self.outline, "format": str(self.FORMAT)})
+
+    @staticmethod
+    def read_tensor(stored: dict[str, Tensor], key: str, content: Any) -> Tensor:
+        """Takes one tensor's parts out of those that `save` wrote."""
+        keys = [part for part in _part_keys(key) if part in stored]
+        return put_together(list(map(stored.pop, keys)), content)
 
     def _describe(self, value: Any) -> Any:
         if name_of(type(value)) == "torch._dynamo.eval_frame:OptimizedModule":
@@ -110,7 +113,7 @@ class Snapshot:
         too_long |= isinstance(value, int) and value.bit_length() > self._max_items
         if not too_long and type(value) in _PLAIN:
             return value
-        if not too_long and (constant := self._constant(value)):
+        if not too_long and (constant := self._constant(value) or self._added_constant(value)):
             return [constant[0], None, name_of(type(value)), constant[1]]
         number = self._numbers.setdefault(id(value), len(self.objects))
         if number == len(self.objects):
@@ -119,7 +122,7 @@ class Snapshot:
             return ["same", number, "", None]
         self._described.add(number)
         kind, content = ("long", None) if too_long else self._contents(value, str(number))
-        return [kind, number, name_of(type(value)), content]
+        return [kind, number, name_of(self.class_of(value)), content]
 
     def _constant(self, value: Any) -> tuple[str, Any] | None:
         """Values that cannot change, and so need no number."""
@@ -142,17 +145,29 @@ class Snapshot:
                 return ("named", name_of(value)) if named(name_of(value)) is value else None
         return None
 
+    def _added_constant(self, value: Any) -> tuple[str, Any] | None:
+        """Those that format 1 did not have."""
+        if type(value) is complex:
+            return "made", [value.real, value.imag]
+        bound = isinstance(value, MethodType | BuiltinMethodType)
+        if bound and generators.is_generator(value.__self__):  # as in `self.draw = rng.normal`
+            return "member", [value.__name__, self._describe(value.__self__)]
+        return None
+
     def _contents(self, value: Any, key: str) -> tuple[str, Any]:
         match value:
-            case Tensor() if not (nn.parameter.is_lazy(value) or value.is_meta):
-                tensor = value.detach().resolve_conj()
-                self.tensors[key] = torch.view_as_real(tensor) if tensor.is_complex() else tensor
-                kind = "parameter" if isinstance(value, nn.Parameter) else "tensor"
-                return kind, [value.device.type, value.is_complex(), value.is_sparse]
-            case np.ndarray() if value.dtype.kind in "biuf":
+            case Tensor() if is_storable(value):
+                parts, form = take_apart(value)
+                self.tensors.update(zip(_part_keys(key), parts, strict=False))
+                return "parameter" if isinstance(value, nn.Parameter) else "tensor", form
+            case np.ndarray() if value.dtype.char in _ARRAY_TYPES and value.dtype.isnative:
                 shareable = value.flags.writeable and min(value.strides, default=0) >= 0
-                self.tensors[key] = torch.from_numpy(value if shareable else value.copy())
-                return "array", None
+                tensor = torch.from_numpy(value if shareable else value.copy())
+                self.tensors[key] = torch.view_as_real(tensor) if tensor.is_complex() else tensor
+                return "array", "complex" if tensor.is_complex() else None
+            case _ if generators.is_generator(value):
+                self.tensors[key] = generators.state_of(value)
+                return "random", self._pairs(self.attributes(value) if is_own_object(value) else {})
             case torch.Generator():
                 self.tensors[key] = value.get_state()
                 return "generator", value.device.type
@@ -161,9 +176,13 @@ class Snapshot:
             case dict():
                 factory = value.default_factory if isinstance(value, defaultdict) else None
                 return "dict", [self._describe(factory), self._pairs(value)]
-            case _ if is_walked(value):
-                return "object", self._pairs(attributes(value))
-        return "opaque", None
+            case _ if is_own_object(value) or type(value).__module__.startswith(_WALKED_PACKAGES):
+                return "object", self._pairs(self.attributes(value))
+        return "opaque", value.__name__[:100] if isinstance(value, FunctionType) else None
 
     def _pairs(self, mapping: dict[Any, Any]) -> list[Any]:
         return [[self._describe(key), self._describe(item)] for key, item in mapping.items()]
+
+
+def _part_keys(key: str) -> tuple[str, ...]:
+    return key, f"{key}.1", f"{key}.2"

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from types import CodeType
 from typing import Any
@@ -16,6 +17,7 @@ from kit.protocol import Setup
 from kit.runner.batches import Batch
 from kit.runner.failure import RunError, blame
 from kit.runner.machine import seed_everything
+from kit.runner.tensors import in_single_precision
 
 MODULE_NAME = "submission"
 DEFAULT_BATCH_SIZE = 512
@@ -37,7 +39,18 @@ def eval_batch_size(submission: Submission) -> int:
     return submission.eval_batch_size or submission.batch_size or DEFAULT_BATCH_SIZE
 
 
-def build_model(submission: Submission, setup: Setup, device: torch.device) -> nn.Module:
+def place(model: nn.Module, device: torch.device) -> None:
+    """Moves a model to the device as float32, and its complex tensors as complex64."""
+    model._apply(in_single_precision)  # `to(dtype=...)` would drop the imaginary parts
+    model.to(device=device)
+
+
+def build_model(
+    submission: Submission,
+    setup: Setup,
+    device: torch.device,
+    place: Callable[[nn.Module, torch.device], None] = place,
+) -> nn.Module:
     seed_everything(setup.seed)
     spec = ModelSpec(setup.vocab_size, setup.max_seq_len, setup.max_elements)
     build = submission.build_model
@@ -47,7 +60,7 @@ def build_model(submission: Submission, setup: Setup, device: torch.device) -> n
     for name in ("vocab_size", "max_seq_len"):
         if getattr(getattr(model, "config", None), name, None) != getattr(spec, name):
             raise RunError("contract", f"model.config.{name} must equal spec.{name}", build)
-    model.to(device=device, dtype=torch.float32)
+    place(model, device)
     return model
 
 

@@ -1,0 +1,38 @@
+"""Checkpoints that earlier releases wrote are rescored to the answers that those releases gave."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from forks import forking
+from helpers import FORKED, job
+
+from kit.judge.details import Details
+from kit.judge.rescore import Origin, rescore
+
+MODELS = sorted(Path(__file__).with_name("checkpoints").glob("*/*.py"))
+
+
+def rescored(path):
+    asked, details = job(path.read_bytes()), Details(tracing=False)
+    origin = Origin(
+        checkpoint=path.with_suffix(".safetensors").read_bytes(),
+        source=path.read_bytes(),
+        info=asked.dataset.info,
+        result=SimpleNamespace(seed=74, steps=3, final_loss=1.0, parameters=1, train_seconds=1.0),
+        changed=[],
+    )
+    with forking():
+        result = rescore(asked, origin, FORKED, lambda _: None, details)
+    assert (result.status, result.error) == ("scored", None)
+    assert not [note for note in result.notes if "checkpoint" in note]
+    return details.predicted["test"]
+
+
+@pytest.mark.parametrize("path", MODELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_the_answers_are_those_of_the_release(path):
+    expected = safetensors.numpy.load_file(path.with_suffix(".answers"))["test"]
+    assert len(np.unique(expected)) > 3
+    assert np.array_equal(rescored(path), expected)
