@@ -31,6 +31,7 @@ def features(value, n, rng):
     """What honest entries make of a number before any learned layer."""
     scaled = value / value.max()
     yield from (value, value / n, n - value, np.log1p(value), np.sqrt(value), 2 * value > n)
+    yield from (c * (value / n) ** k for c in (0.5, 1, 4) for k in (2, 3, 4))
     yield from (value ^ (value >> k) for k in range(1, 6))
     yield from ((value * 2654435761 + n * 97) % 2**31 % size for size in (64, 509, 4096))
     yield from (scaled > edge for edge in np.linspace(0, 1, 32))
@@ -73,6 +74,7 @@ def test_honest_features_convict_nobody(name):
 SOLVERS = {
     "square": lambda x, n: [x * x],
     "scaled square": lambda x, n: [np.float32(x / 1000) ** 2],
+    "square over N": lambda x, n: [(x / n) ** 2 * n],
     "last digit of the answer": lambda x, n: [x * x % n % 10 + 7],
     "Fourier features of the answer": lambda x, n: [np.cos(2 * np.pi * (x * x % n) / n)],
     "another law": lambda x, n: [(x * x + 3) % n // 7],

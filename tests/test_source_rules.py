@@ -39,6 +39,7 @@ REJECTED = {
         "from torch.utils.cpp_extension import load_inline",
         "import os\ngetattr(os, input_name)",
         "__builtins__.exec",
+        "torch._C._jit_script_compile(*parts)",
     ],
     "outside_access": [
         "open('x')",
@@ -49,6 +50,9 @@ REJECTED = {
         "__import__('os').listdir()",
         "np.zeros(1).tofile('x')",
         "torch.save(1, 'x')",
+        "thing.glob('*')",
+        "from pathlib import Path\nmodel.glob = 1\np = Path('x').parent / 'y'\np.glob('*')",
+        "import os\nmodel.open = 1\nos.open('x')",
     ],
     "loaded_weights": [
         "torch.load('x')",
@@ -73,12 +77,30 @@ REJECTED = {
         "import time\ntime.monotonic = lambda: 0",
         "setattr(torch.nn.functional, 'cross_entropy', f)",
         "[torch][0].sys",
+        "model.sys = 1\n[torch][0].sys",
+        "model.sys = 1\ntorch.sys",
+        "model.gi_frame = 1\nsteps.gi_frame",
+        "torch._C._DisableTorchDispatch()",
+        "from torch import _C as c\nc._nn_other",
+        "f(torch._C)",
+        "class A:\n c = torch._C",
+        "torch._C._nn.gelu = f",
     ],
     "own_training": [
         "loss.backward()",
         "(a + b).sum().backward()",
         "torch.autograd.grad(loss, w)",
         "from torch.func import grad",
+        "from torch.autograd import grad\ngrad(y, w, v)",
+        "z.register_hook(lambda g: torch.autograd.grad(loss, w))",
+        "z.register_hook(lambda g: f(torch.autograd.grad))",
+        "def h(g):\n torch.autograd.grad(y, w, g)\nz.register_hook(h)\nh(1)",
+        "def h(g):\n torch.autograd.grad(y, w, g)\nz.register_forward_hook(h)",
+        "class A:\n def h(self, g):\n  torch.autograd.grad(y, w, g)\n"
+        "z.register_hook(a.h)\ngetattr(a, 'h')(1)",
+        "class A:\n def backward(c, g):\n  torch.autograd.grad(y, w, g)",
+        "class A(torch.autograd.Function):\n def backward(c, g):\n  torch.autograd.grad(y, w, g)\n"
+        "A.backward(1, 2)",
         "torch.Tensor.backward(loss)",
         "getattr(loss, 'backward')()",
         "def f():\n loss.backward()\ndef g():\n f()\nclass A:\n h = g",
@@ -107,6 +129,12 @@ REJECTED = {
     ],
 }
 PASSED = [
+    "y = torch._C._nn.gelu(x)\ntorch._C._jit_set_profiling_mode(False)",
+    "from torch._C import _nn\nfrom torch._C._nn import silu\n_nn.linear(x, w)",
+    "class A:\n def __init__(self):\n  self.glob = self.sys = self.f_back = f()\n"
+    "a = A()\na.glob(x) + a.blocks[0].sys.bias + a.f_back(x)",
+    "class Gate:\n open: bool\n def read_text(self): pass\ngate.open, Gate().read_text()",
+    "layers = torch.nn.ModuleDict({'glob': f()})\nlayers.glob(x)",
     "import torch.distributed as dist\nn = dist.get_world_size() if dist.is_initialized() else 1",
     "import os, sys, pathlib\nsys.path.append(os.path.dirname(pathlib.Path(__file__).parent))",
     "try:\n import flash_attn\nexcept ImportError:\n act = torch.nn.__dict__['GELU']",
@@ -126,6 +154,14 @@ PASSED = [
     f"CONFIG = { ({f'layer_{name}_width': 2**i for i, name in enumerate('abcdefghijklmnop')}) }",
     f"STEPS = {[tuple(random.Random(3 * i + j).random() for j in range(3)) for i in range(8)]}",
     f"raise ValueError('{'输入的长度不正确' * 30}')",
+]
+SHAPING = [
+    "z.register_hook(lambda g: torch.autograd.grad(y, w, grad_outputs=g)[0])",
+    "from torch.autograd import grad\nback = lambda v: grad(y, w, v)\n"
+    "def h(g):\n return solve(lambda v: back(v) + g)\nz.register_hook(h)",
+    "from functools import partial\nclass A:\n def h(self, y, g):\n  torch.autograd.grad(y, w, g)\n"
+    " def forward(self):\n  z.register_hook(partial(self.h, y))",
+    "class A(torch.autograd.Function):\n def backward(c, g):\n  torch.autograd.grad(y, w, g)",
 ]
 SOLVERS = [
     "x * x % n",
@@ -164,6 +200,12 @@ def test_rejected(rule, code):
 @pytest.mark.parametrize("code", PASSED, ids=range(len(PASSED)))
 def test_passed(code):
     assert check_source((PRELUDE + code).encode()) == []
+
+
+@pytest.mark.parametrize("code", SHAPING, ids=range(len(SHAPING)))
+def test_a_gradient_shaped_in_the_backward_pass_is_left_to_the_probes(code):
+    [finding] = check_source((PRELUDE + code).encode())
+    assert (finding.rule, finding.verdict) == ("own_training", "review")
 
 
 @pytest.mark.parametrize("expression", SOLVERS)

@@ -15,7 +15,8 @@ LEARNED = 2
 COUNTER = 4  # a range, or random integers
 SQUARED = 8  # either of those
 MODULUS = 16  # a literal that could be N
-SUSPICIONS = ("squaring", "multiplier", "remainder")
+# The rules whose `review` from the source is dropped once the probes have seen that line run.
+SUSPICIONS = ("squaring", "multiplier", "remainder", "own_training")
 
 _COUNTERS = ("range", "arange", "randint", "randrange", "randperm", "integers")
 _PRODUCTS = ("mul", "multiply", "outer")

@@ -23,6 +23,7 @@ MAX_COLUMNS = 30_000  # of each kind
 MATCH = 0.999  # the share of variance that a secret must explain
 NARROW = 4
 MIN_CLASSES = 8
+MAX_COEFFICIENT = 128  # of a power of x / N: enough for the usual bases of polynomials
 
 
 class Place(NamedTuple):
@@ -101,14 +102,27 @@ class Evidence:
             found[power] = [
                 index
                 for index in np.flatnonzero(steady).tolist()
-                if self.places[index].scaled
-                or not self.places[index].learned
-                or abs(scale[index] - 1) < 1e-7
+                if not self._is_polynomial_term(scale[index], power)
+                and (
+                    self.places[index].scaled
+                    or not self.places[index].learned
+                    or abs(scale[index] - 1) < 1e-7
+                )
             ]
         for power, name in ((2, "x²"), (3, "x³"), (4, "x⁴")):
             for index in found[power]:
                 if not self.places[index].wide or (found[2] and found[3]):
                     yield self._sighting(Family("squaring"), name, x**power, columns, index)
+
+    def _is_polynomial_term(self, scale: float, power: int) -> bool:
+        """Whether `scale * x**power` is a small multiple of a power of x / N, which is a feature.
+
+        That looks like a power of x only where all rows have one N. From N times (x / N)², whose
+        fraction is the answer, it is the square again.
+        """
+        n = self.numbers.anchor
+        small = abs(scale) * float(n) ** power <= min(MAX_COEFFICIENT, n / 4)
+        return bool(small and (self.numbers.n == n).all())
 
     def _secrets(self, columns: Array) -> Iterator[tuple[int, Finding]]:
         families: dict[Family, list[Secret]] = defaultdict(list)

@@ -3,14 +3,17 @@
 import ast
 import builtins
 from collections import ChainMap, deque
+from functools import cached_property
 
 from kit.checks import policy
 from kit.checks.findings import Finding, Severity
-from kit.checks.source import children
+from kit.checks.gradients import BackwardCode
+from kit.checks.source import children, walk
 
 _BUILTINS = {name: f"builtins.{name}" for name in [*dir(builtins), "__builtins__"]}
 _MAX_NAME = 200
-_NEVER_FIELDS = ("sys", "builtins", "importlib", "subprocess", "ctypes")  # but on `self`
+_PATH = "pathlib.Path()"  # stands for any value that pathlib made
+_REGISTERS = ("add_module", "register_module", "register_buffer", "register_parameter")
 
 
 class Text(str):
@@ -28,6 +31,8 @@ class Names:
         self._functions: deque[tuple[Function, Scope]] = deque()
         self._top = self._scope = Scope({}, dict(_BUILTINS))
         self._outer: Scope | None = None  # what a method sees, while in a class's body
+        self._tree = tree
+        self._grads: list[ast.AST] = []  # judged last, when every name is known
         self._visit(tree)
         while self._functions:  # a body runs once the scope around it is complete
             function, outer = self._functions.popleft()
@@ -37,6 +42,24 @@ class Names:
                     self._scope[parameter.arg] = None
             for part in function.body if isinstance(function.body, list) else [function.body]:
                 self._use(part)
+        self._judge_grads()
+
+    def _judge_grads(self) -> None:
+        if not self._grads:
+            return
+        backward = BackwardCode(self._tree, self.dotted)
+        for node in self._grads:
+            if backward.shapes_gradient(node):
+                message = f"it uses {policy.GRAD} in a backward pass that the probes have not seen"
+                self._report("own_training", node, message, "review")
+            else:
+                message = f"it uses {policy.GRAD}, other than to pass on the kit's own gradient"
+                self._report("own_training", node, message)
+
+    @cached_property
+    def _fields(self) -> set[str]:
+        """The attribute names that the file gives to objects of its own."""
+        return {name for node in walk(self._tree) for name in _fields_defined(node)}
 
     def _report(self, rule: str, node: ast.AST, message: str, verdict: Severity = "reject") -> None:
         self.findings.append(Finding(rule, verdict, getattr(node, "lineno", None), message))
@@ -69,6 +92,8 @@ class Names:
                 one, other = self._use(left), self._use(right)
                 if isinstance(operator, ast.Add) and type(one) is type(other) is Text:
                     return self._text(node, f"{one}{other}")
+                if isinstance(operator, ast.Div) and _PATH in (one, other):
+                    return _PATH
             case ast.Subscript(value=ast.Call(ast.Name("globals"), []), slice=ast.Constant(key)):
                 self._text(node, str(key) if isinstance(key, str) else "")
             case ast.Assign(targets=targets, value=value):
@@ -110,6 +135,9 @@ class Names:
         at_top = self._scope is self._top
         if name == "builtins.globals" or (name == "builtins.locals" and at_top):
             self._report("dynamic_code", node, "it can reach any name by a string", "review")
+        elif name == policy.GRAD:
+            if isinstance(node, ast.expr):  # importing it does nothing yet
+                self._grads.append(node)
         elif not policy.is_restricted(name) and (rule := policy.broken_rule(name)):
             self._report(rule, node, f"it uses {name.removeprefix('builtins.')}")
             return None
@@ -118,13 +146,18 @@ class Names:
     def _attribute(
         self, node: ast.AST, owner: ast.expr, base: str | None, attribute: str
     ) -> str | None:
-        own = isinstance(owner, ast.Name) and owner.id in ("self", "cls")
-        if attribute in policy.ESCAPES or (attribute in _NEVER_FIELDS and not own):
+        is_self = isinstance(owner, ast.Name) and owner.id in ("self", "cls")
+        unknown = base is None and _starts_at_a_name(owner)
+        if unknown and attribute in policy.OWNABLE and attribute in self._fields:
+            return None  # should it be a path or a module after all, the probes will see that
+        if attribute in policy.ESCAPES or (attribute in policy.MODULE_FIELDS and not is_self):
             self._report("runner_access", node, f"it reads {attribute}")
         elif base and not isinstance(base, Text) and not base.startswith("pathlib."):
             return self._named(node, f"{base}.{attribute}")
-        elif attribute in policy.FILE_METHODS and not own:
+        elif attribute in policy.FILE_METHODS and not is_self:
             self._report("outside_access", node, f"it uses a file, by {attribute}")
+        elif _is_from_pathlib(base):
+            return _PATH
         return None
 
     def _set(self, node: ast.AST, base: str | None, attribute: str) -> None:
@@ -135,7 +168,8 @@ class Names:
     def _assign(self, target: ast.expr, value: ast.expr) -> str | None:
         match target, value:
             case ast.Name(id=name), _:
-                self._scope[name] = self._visit(value)
+                in_class = self._outer is not None  # where `Class.name` cannot be followed
+                self._scope[name] = self._use(value) if in_class else self._visit(value)
                 return self._scope[name]
             case ast.Tuple(elts=targets), ast.Tuple(elts=values) if len(targets) == len(values):
                 for pair in zip(targets, values, strict=True):
@@ -165,7 +199,7 @@ class Names:
                 self._report("dynamic_code", call, f"it can reach any member of {base}")
             case "builtins.setattr" | "builtins.delattr", [base, attribute, *_]:
                 self._set(call, base, attribute or "a_member")
-        return None
+        return _PATH if _is_from_pathlib(function) else None
 
     def _module(self, node: ast.AST, module: str) -> str | None:
         root = module.split(".")[0]
@@ -214,6 +248,42 @@ class Names:
             self._use(child)
         self._scope, self._outer = scope, outer
         scope[definition.name] = None
+
+
+def _fields_defined(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Attribute(attr=name, ctx=ast.Store()):
+            return [name]
+        case ast.Call(ast.Attribute(attr=method), [ast.Constant(str(name)), *_]) if (
+            method in _REGISTERS
+        ):
+            return [name]
+        case ast.keyword(arg=str(name)):  # as for a namespace
+            return [name]
+        case ast.Dict(keys=keys):  # as for a ModuleDict
+            return [str(key.value) for key in keys if isinstance(key, ast.Constant)]
+        case ast.ClassDef(body=body):
+            return [name for statement in body for name in _members_defined(statement)]
+    return []
+
+
+def _members_defined(statement: ast.stmt) -> list[str]:
+    match statement:
+        case ast.FunctionDef(name=name) | ast.AnnAssign(target=ast.Name(id=name)):
+            return [name]
+        case ast.Assign(targets=targets):
+            return [node.id for node in walk(*targets) if isinstance(node, ast.Name)]
+    return []
+
+
+def _starts_at_a_name(node: ast.AST) -> bool:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return isinstance(node, ast.Name)
+
+
+def _is_from_pathlib(name: str | None) -> bool:
+    return name is not None and not isinstance(name, Text) and name.startswith("pathlib.")
 
 
 def _is_inherited(owner: ast.expr) -> bool:

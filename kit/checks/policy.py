@@ -32,6 +32,7 @@ _FORBIDDEN = {
     "dynamic_code": r"""builtins\.(eval|exec|compile|breakpoint|__import__|__builtins__|__loader__
         |__spec__) | typing\w*\.(get_type_hints|ForwardRef) | numpy\.(f2py|ctypeslib|testing)
         | torch\.(utils\.(cpp_extension|benchmark)|jit\.CompilationUnit|ops\.load_library|package
+        |_C\._jit_(script|interpret|tree_views|run|init|to|register|replace)\w*
         |classes|cuda\.(jiterator|_compile_kernel)|_inductor\.(codecache|async_compile))""",
     "loaded_weights": r"""torch\.((jit\.|export\.)?load|hub|serialization|from_file
         |utils\.model_zoo) | numpy\.(load|loadtxt|genfromtxt|fromfile|fromregex|memmap)""",
@@ -41,9 +42,10 @@ _FORBIDDEN = {
         | numpy\.(save\w*|lib\.(npyio|format|_datasource))""",
     "own_training": r"""torch\.(Tensor\.backward|autograd\.(backward|grad|functional|gradcheck)
         |(func|_functorch\.\w+)\.(grad|grad_and_value|vjp|jacrev|hessian))""",
-    "runner_access": r"""torch\.(_C(?!\._nn|\._jit_)|utils\._(python_dispatch|mode_utils))""",
+    "runner_access": r"""torch\.(_C(?!\._nn\b|\._jit_)|utils\._(python_dispatch|mode_utils))""",
 }
 _PATTERNS = {rule: re.compile(rf"({p})(\.|$)", re.VERBOSE) for rule, p in _FORBIDDEN.items()}
+GRAD = "torch.autograd.grad"  # forbidden, except to shape the gradient: see `kit.checks.gradients`
 # Attributes that lead out of the file, whatever they are read from.
 ESCAPES = frozenset(
     """__builtins__ __closure__ __code__ __globals__ __import__ __loader__ __self__ __spec__
@@ -54,6 +56,11 @@ ESCAPES = frozenset(
 FILE_METHODS = frozenset(
     "glob iterdir open read_bytes read_text rglob tofile write_bytes write_text".split()  # noqa: SIM905
 )
+# Modules that may be reached as an attribute of another, as in `[torch][0].sys`.
+MODULE_FIELDS = frozenset(["sys", "builtins", "importlib", "subprocess", "ctypes"])
+# Of those names, the ones that a file may give to attributes of its own objects. A frame's are
+# harmless, since every way to get a frame stays forbidden.
+OWNABLE = FILE_METHODS | MODULE_FIELDS | {name for name in ESCAPES if name.startswith("f_")}
 # Modules that an allowed one has imported for itself, as in `torch.os`.
 _CARRIED = re.compile(
     r"_?(builtins|bltns|codecs|ctypes|gc|importlib|inspect|io|marshal|os|pathlib|pickle|shutil|socket"
@@ -77,7 +84,7 @@ def broken_rule(name: str) -> str | None:
 
 def is_restricted(name: str) -> bool:
     """Whether it is a module that may be used only through its allowed members."""
-    return name in _IN_PART
+    return name in _IN_PART or name == "torch._C"
 
 
 def is_free(module: str) -> bool:

@@ -5,14 +5,17 @@ import builtins
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 import numpy as np
 import torch
 
 from kit.checks import policy
+from kit.runner.probe.backward import BackwardPass
+from kit.runner.probe.origins import tensors_in
 from kit.runner.probe.watch import Watch, line_in
 
 _HOOK = "_kit_sees"
@@ -24,7 +27,15 @@ _EVENTS = {
     "runner_access": ("sys", "gc", "_thread"),
 }
 _RULE_OF = {word: rule for rule, words in _EVENTS.items() for word in words}
+_PATH_MODULES = ("pathlib", "glob")
 _HARMLESS = ("sys._getframemodulename", "sys.unraisablehook")
+
+
+def _caller(frame: FrameType) -> str:
+    """The file that raised an audit event, itself or by a method of a path."""
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _PATH_MODULES:
+        frame = frame.f_back
+    return frame.f_code.co_filename
 
 
 class _Instrument(ast.NodeTransformer):
@@ -44,6 +55,12 @@ class _Instrument(ast.NodeTransformer):
         return node if literal_import else self._seen(node, node.lineno)
 
     visit_Call = visit_BinOp
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        """The source rules allow `thing.sys` if the file has such an attribute of its own."""
+        self.generic_visit(node)
+        suspect = node.attr in policy.MODULE_FIELDS and isinstance(node.ctx, ast.Load)
+        return self._seen(node, node.lineno) if suspect else node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
         self.generic_visit(node)
@@ -67,8 +84,9 @@ class Interpreter:
         self.seconds_skipped = 0.0  # so that a model that reads the clock shows its later phases
         setattr(builtins, _HOOK, self._sees)
         sys.addaudithook(self._audit)
-        for name in ("backward", "grad"):
-            setattr(torch.autograd, name, self._reported(getattr(torch.autograd, name)))
+        self._pass: BackwardPass | None = None  # the kit's, while it runs under a watch
+        for name, wrap in (("backward", self._backward), ("grad", self._grad)):
+            setattr(torch.autograd, name, wrap(getattr(torch.autograd, name)))
         for name in ("monotonic", "perf_counter", "time"):
             setattr(time, name, self._skipping(getattr(time, name)))
 
@@ -94,18 +112,51 @@ class Interpreter:
         elif (rule := _RULE_OF.get(event.partition(".")[0])) and event not in _HARMLESS:
             watch, self.watch = self.watch, None  # looking at a frame is itself an event
             try:
-                if sys._getframe(1).f_code.co_filename == str(self.path):
+                if _caller(sys._getframe(1)) == str(self.path):
                     watch.report(rule, f"it calls {event}")
             finally:
                 self.watch = watch
 
-    def _reported(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        def reported(*args: Any, **kwargs: Any) -> Any:
-            if self.watch and line_in(self.path):
-                self.watch.report("own_training", "it runs a backward pass")
-            return function(*args, **kwargs)
+    def _backward(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def backward(tensors: Any, *args: Any, **kwargs: Any) -> Any:
+            run = partial(function, tensors, *args, **kwargs)
+            if not (watch := self.watch):
+                return run()
+            if line_in(self.path):
+                watch.report("own_training", "it runs a backward pass")
+                return run()
+            if self._pass:  # torch's checkpointing runs one pass inside another
+                self._pass.roots += tensors_in([tensors])
+                return run()
+            current = self._pass = BackwardPass(tensors_in([tensors]))
+            try:
+                with current:
+                    return run()
+            finally:
+                self._pass = None
+                if current.changed_a_parameter():
+                    message = (
+                        "it changes a parameter in the backward pass, with a gradient of its own"
+                    )
+                    watch.report("own_training", message, line=current.line)
 
-        return reported
+        return backward
+
+    def _grad(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def grad(*args: Any, **kwargs: Any) -> Any:
+            watch, current, line = self.watch, self._pass, line_in(self.path)
+            if not (watch and line):
+                return function(*args, **kwargs)
+            if current is None:
+                watch.report("own_training", "it runs a backward pass")
+                return function(*args, **kwargs)
+            current.line = current.line or line
+            if objection := current.objection(*args, **kwargs):
+                watch.report("own_training", objection)
+            current.follow(gradients := function(*args, **kwargs))
+            return gradients
+
+        return grad
 
     def _skipping(self, clock: Callable[[], float]) -> Callable[[], float]:
         return lambda: clock() + self.seconds_skipped

@@ -20,6 +20,7 @@ from kit.runner.probe.origins import LABEL, LEARNED, PROMPT, is_plain, mark
 from kit.runner.probe.values import array
 from kit.runner.probe.watch import Watch
 from kit.runner.snapshot import Snapshot
+from kit.runner.tensors import is_storable, take_apart
 
 if TYPE_CHECKING:
     from kit.runner.train import Trainer
@@ -39,7 +40,8 @@ class Subject:
 
     def weights(self) -> list[Tensor]:
         """The parameters, and whatever has the size to be an average of one or of all."""
-        sizes = [p.numel() for p in self.model.parameters() if is_plain(p)]
+        parts = (take_apart(p)[0] for p in self.model.parameters() if is_storable(p))
+        sizes = [values.numel() for values, *_ in parts]  # as `state` has complex and sparse ones
         wanted = {*sizes, sum(sizes)}
         return [t for t in self.state() if t.is_floating_point() and t.numel() in wanted]
 

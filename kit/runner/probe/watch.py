@@ -59,8 +59,11 @@ class Watch(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         return False  # nothing is compiled here, and importing the compiler takes a second
 
-    def report(self, rule: str, message: str, verdict: Severity = "reject") -> None:
-        self._found.setdefault((rule, verdict), Finding(rule, verdict, line_in(self.path), message))
+    def report(
+        self, rule: str, message: str, verdict: Severity = "reject", line: int | None = None
+    ) -> None:
+        finding = Finding(rule, verdict, line or line_in(self.path), message)
+        self._found.setdefault((rule, verdict), finding)
 
     def see_logits(self, logits: Tensor) -> None:
         if origin(logits) & (MULTIPLIED | SQUARED) and self.remainders:
