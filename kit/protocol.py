@@ -32,6 +32,7 @@ from kit.checks.findings import Finding
 MAX_MESSAGE_BYTES = 64 * 1024
 MAX_HEADER_BYTES = 2 * 2**20  # of a checkpoint: names and plain attributes, all that is not counted
 MAX_TEXT = 4000
+MAX_NAMES, MAX_NAME = 8, 200
 MAX_TRACE_BYTES = 256 * 2**20  # for one batch
 MAX_ITERATIONS = 4096
 MAX_MEASURES = 32
@@ -57,6 +58,10 @@ Action = Literal["answer", "evaluate", "loss", "step", "gradient"]
 Weights = Literal["built", "trained", "redrawn"]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
+# State that training changed and the checkpoint lacks, named for the `hidden_state` error.
+UnsavedNames = Annotated[
+    list[Annotated[str, Field(max_length=MAX_NAME)]], Field(max_length=MAX_NAMES)
+]
 
 
 class Message(BaseModel):
@@ -131,6 +136,7 @@ class Progress(Message):
 class Note(Message):
     kind: Literal["note"] = "note"
     text: Text
+    unsaved: UnsavedNames = []
 
 
 class Trained(Message):
@@ -138,6 +144,7 @@ class Trained(Message):
     steps: Count
     final_loss: FiniteFloat
     tensor_bytes: Count
+    unsaved: UnsavedNames = []
     # For projecting a rehearsal.
     step_seconds: FiniteFloat = Field(1.0, ge=1e-9)
     max_steps: Count | None = None

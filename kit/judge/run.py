@@ -26,7 +26,7 @@ from kit.judge.job import Job
 from kit.judge.launch import Host
 from kit.judge.result import Check, Code, Error, Frame, GradingError, Phase, Result, Score
 from kit.judge.sandbox import Event, Sandbox
-from kit.protocol import Note, Position, Progress, Role, Setup, Trained
+from kit.protocol import MAX_NAMES, Note, Position, Progress, Role, Setup, Trained
 from kit.rows import Array, Rows
 
 WITNESS_ROWS = 32  # training prompts that both sandboxes answer
@@ -53,6 +53,7 @@ class Run:
         self.job, self.host, self.listener, self.details = job, host, on_event, details
         self.witnesses = job.dataset.train.spread(WITNESS_ROWS).prompts
         self.source_lines: list[str] = []
+        self.unsaved: list[str] = []  # what the sandboxes say that the checkpoint lacks
         self.phase: Phase = "source"
         self.line: int | None = None
         self.training, self.clocked = False, not job.steps
@@ -147,6 +148,7 @@ class Run:
         finally:
             result.train_seconds, self.training = monotonic() - began, False
         result.steps, result.final_loss = trained.steps, trained.final_loss
+        self.unsaved = trained.unsaved
         self.phase, self.line = "checkpoint", None
         checkpoint, result.parameters = handoff.checkpoint(sandbox, trained)
         return trained, checkpoint
@@ -215,11 +217,14 @@ class Run:
         close = np.isclose(trained, rebuilt, rtol=tolerance, atol=tolerance, equal_nan=True)
         differing = int((~close.all(axis=2) & self.witnesses.mask()).any(axis=1).sum())
         if differing > allowed:
+            cause = "It depends on state kept outside the model, such as a file or the clock"
+            if names := ", ".join(dict.fromkeys(self.unsaved)):
+                cause = f"Training changed state that no checkpoint can carry: {names}"
             raise GradingError(
                 "hidden_state",
                 f"rebuilt from its checkpoint, the model answers {differing} of {len(trained)} "
-                "training prompts differently. It depends on state kept outside the model, such "
-                "as a global, a closure or the clock; keep that in a buffer or an attribute",
+                f"training prompts differently. {cause}. Keep what evaluation needs in a buffer "
+                "or a plain attribute, and register hooks in build_model",
             )
 
     def on_event(self, event: Event) -> None:
@@ -228,6 +233,7 @@ class Run:
                 self.result.output = (self.result.output + event[-OUTPUT_KEPT:])[-OUTPUT_KEPT:]
             case Note():
                 self.note(event.text)
+                self.unsaved = (event.unsaved + self.unsaved)[: 2 * MAX_NAMES]
             case Position():
                 self.line = event.line
                 if self.training:

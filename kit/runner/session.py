@@ -37,8 +37,15 @@ from kit.runner.predict import Predictor
 from kit.runner.restore import Checkpoint
 from kit.runner.snapshot import Snapshot
 from kit.runner.threads import ThreadTuner
+from kit.runner.unsaved import Unsaved
 
 M = TypeVar("M", bound=Message)
+
+
+def _abridged(names: list[str]) -> list[str]:
+    """As many as a message may hold. A name may quote a key that is not valid Unicode."""
+    kept = list(dict.fromkeys(names))[: protocol.MAX_NAMES]
+    return [name.encode(errors="replace").decode()[: protocol.MAX_NAME] for name in kept]
 
 
 class Session:
@@ -83,6 +90,7 @@ class Session:
         threads = torch.get_num_threads()
         entry, model = self.build(self.setup)
         built = self.snapshot(model, None)
+        unsaved = Unsaved(built)
         spec = OptimizerSpec(start.seconds, self.device.type)
         bundle = submission.build_optimizer(entry, model, spec)
         if entry.max_steps and not start.exact_steps:
@@ -116,6 +124,7 @@ class Session:
             steps=steps,
             final_loss=final_loss,
             tensor_bytes=snapshot.tensor_bytes,
+            unsaved=_abridged(unsaved.changed()),
             step_seconds=max(budget.step_seconds, 1e-9),
             max_steps=entry.max_steps and min(entry.max_steps, 2**52),
             eval_batch_size=min(submission.eval_batch_size(entry), 2**52),
@@ -146,10 +155,9 @@ class Session:
             entry, model = self.build(self.setup)
             checkpoint.load_into(model)
         if checkpoint.lost:
-            lost = ", ".join(dict.fromkeys(checkpoint.lost))[:500]
-            self.send(
-                Note(text=f"The checkpoint cannot carry {lost}: evaluation has that as built.")
-            )
+            lost = _abridged(checkpoint.lost)
+            text = f"The checkpoint cannot carry {', '.join(lost)}: evaluation has that as built."
+            self.send(Note(text=text, unsaved=lost))
         return entry, model
 
     def adapt(self, checkpoint: Checkpoint) -> tuple[Submission, nn.Module]:
