@@ -27,7 +27,8 @@ def state_of(generator: Any) -> Tensor:
         case _:
             state = _bits(generator).state
     text = json.dumps(state, default=lambda array: array.tolist(), separators=(",", ":"))
-    return torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)
+    size = max(512, 2 ** len(text).bit_length())  # padded, so that a draw does not change the count
+    return torch.frombuffer(bytearray(text.ljust(size).encode()), dtype=torch.uint8)
 
 
 def with_state(cls: Any, built: Any, saved: Tensor) -> Any:

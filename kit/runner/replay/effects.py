@@ -17,8 +17,9 @@ from torch import Tensor, nn
 
 from kit.runner.failure import lines_in
 from kit.runner.machine import is_cuda
-from kit.runner.snapshot import Snapshot, as_bytes, path_to
+from kit.runner.snapshot import Snapshot, path_to
 from kit.runner.submission import MODULE_NAME
+from kit.runner.tensors import as_bytes
 
 
 def reachable(model: nn.Module) -> Snapshot:
