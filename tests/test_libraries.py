@@ -111,3 +111,11 @@ def test_a_driver_in_the_loaders_cache_is_mounted(tmp_path, monkeypatch):
     monkeypatch.delenv("LD_LIBRARY_PATH", raising=False)
     assert answer(tmp_path / "driver/libcuda.so.1") == "42"
     assert files_seen(tmp_path) == {"libcuda.so.1"}
+
+
+def test_of_pythons_path_only_package_folders_are_readable(tmp_path, monkeypatch):
+    for folder, name in [("other/site-packages", "borrowed.py"), ("project", "private.py")]:
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / name).touch()
+        monkeypatch.syspath_prepend(tmp_path / folder)
+    assert files_seen(tmp_path) == {"borrowed.py"}

@@ -39,6 +39,7 @@ _SYSTEM = [
 _GPU_FILES = ["/sys", "/usr/local/cuda", "/usr/local/nvidia"]
 _GPU_DEVICES = ["/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/dxg"]
 _PREFIX_PARTS = ["bin", "lib", "lib64", "include", "pyvenv.cfg"]
+_PACKAGE_FOLDERS = ("/site-packages", "/dist-packages")
 _CONDA_PARTS = ["targets", "nvvm"]  # where conda keeps CUDA; lib and bin hold links to it
 
 
@@ -68,6 +69,8 @@ def _installed(gpu: Gpu | None) -> set[Path]:
         for prefix in _prefixes()
         for part in _PREFIX_PARTS + (_CONDA_PARTS if (prefix / "conda-meta").is_dir() else [])
     ]
+    # A .pth file can add another environment's packages, as scripts/start does to reuse a torch.
+    python += [Path(each).absolute() for each in sys.path if each.endswith(_PACKAGE_FOLDERS)]
     kit = [paths.PACKAGE, paths.PACKAGE.parent / "benchmark.py"]
     cuda = [Path(name) for name in _GPU_FILES] if gpu else []
     cuda += [path.resolve() for path in cuda]  # /usr/local/cuda is a link to one version
