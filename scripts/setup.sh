@@ -30,7 +30,7 @@ install_packages() {
     updated=yes
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@" >/dev/null && return
   fi
-  say "Going on without $*: installing that needs apt, and root or sudo."
+  say "Could not install $*, so going on without it. Installing needs apt, and root or sudo."
 }
 
 install_sandbox() {
