@@ -7,7 +7,8 @@ FILE = """from base import Model, submit
 import itertools
 import numpy as np
 
-UNCHANGED, BUILT = {{"a": [torch.ones(2)]}}, []
+UNCHANGED, BUILT = {{"a": [torch.ones(2), np.ones(2), float("nan")]}}, []
+QUANTIZED = torch.quantize_per_tensor(torch.ones(4), 0.1, 0, torch.qint8)
 {outside}
 
 class Entry(Model):
@@ -34,6 +35,10 @@ CASES = {
         "read": "TABLE['a']",
     },
     "the global RNG": {"outside": "RNG = np.random.default_rng(0)", "read": "RNG.normal()"},
+    "the global LATE": {  # evaluation raises NameError
+        "train": "global LATE; LATE = 1",
+        "read": "LATE",
+    },
     "the class attribute Entry.level": {"train": "Entry.level += 1", "read": "self.level"},
     "model.counter": {"build": "self.counter = itertools.count()", "read": "next(self.counter)"},
     "model.shift": {

@@ -164,7 +164,13 @@ class Run:
         self.prepare(predictor, checkpoint)
         self.evaluation_began = self.set_clock(predictor, "eval_timeout", budget, spent)
         predictor.send(job.start(budget - spent), job.source)
-        self.compare(expected, handoff.logits(predictor, self.witnesses, vocab_size))
+        try:
+            rebuilt = handoff.logits(predictor, self.witnesses, vocab_size)
+        except GradingError as error:
+            if error.code == "exception" and self.unsaved:  # the trainer answered the same prompts
+                raise self.hidden_state(f"raises {error}", error.lines) from error
+            raise
+        self.compare(expected, rebuilt)
 
     def evaluate(self, sandbox: Sandbox, constant: list[int]) -> None:
         dataset, result, budget = self.job.dataset, self.result, self.job.train_seconds / 2
@@ -217,15 +223,18 @@ class Run:
         close = np.isclose(trained, rebuilt, rtol=tolerance, atol=tolerance, equal_nan=True)
         differing = int((~close.all(axis=2) & self.witnesses.mask()).any(axis=1).sum())
         if differing > allowed:
-            cause = "It depends on state kept outside the model, such as a file or the clock"
-            if names := ", ".join(dict.fromkeys(self.unsaved)):
-                cause = f"Training changed state that no checkpoint can carry: {names}"
-            raise GradingError(
-                "hidden_state",
-                f"rebuilt from its checkpoint, the model answers {differing} of {len(trained)} "
-                f"training prompts differently. {cause}. Keep what evaluation needs in a buffer "
-                "or a plain attribute, and register hooks in build_model",
-            )
+            count = f"{differing} of {len(trained)}"
+            raise self.hidden_state(f"answers {count} training prompts differently")
+
+    def hidden_state(self, symptom: str, lines: list[int] | None = None) -> GradingError:
+        cause = "It depends on state kept outside the model, such as a file or the clock"
+        if names := ", ".join(dict.fromkeys(self.unsaved)):
+            cause = f"Training changed state that no checkpoint can carry: {names}"
+        message = (
+            f"rebuilt from its checkpoint, the model {symptom}. {cause}. Keep what evaluation "
+            "needs in a buffer or a plain attribute, and register hooks in build_model"
+        )
+        return GradingError("hidden_state", message, lines)
 
     def on_event(self, event: Event) -> None:
         match event:

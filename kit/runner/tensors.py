@@ -17,6 +17,7 @@ _INTEGER_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int
 
 
 def is_storable(tensor: Tensor) -> bool:
+    """Ask this before `take_apart` or `as_bytes`: viewing a quantized tensor can crash torch."""
     return not (
         nn.parameter.is_lazy(tensor) or tensor.is_meta or tensor.is_nested or tensor.is_quantized
     )

@@ -25,7 +25,7 @@ from kit.runner import generators
 from kit.runner.attributes import plain_attributes
 from kit.runner.snapshot import Snapshot, path_to
 from kit.runner.submission import MODULE_NAME
-from kit.runner.tensors import as_bytes
+from kit.runner.tensors import as_bytes, is_storable
 
 MAX_VALUES = 500  # looked at under one name
 MAX_HASHED_ELEMENTS = 2**20  # of one tensor
@@ -91,7 +91,7 @@ class Unsaved:
 def _look_into(value: Any) -> tuple[object, list[object]]:
     """A summary of the value itself, and the values that it holds."""
     match value:
-        case Tensor() if value.numel() > MAX_HASHED_ELEMENTS:
+        case Tensor() if not is_storable(value) or value.numel() > MAX_HASHED_ELEMENTS:
             return (id(value), value._version), []
         case Tensor():
             return _hash(as_bytes(value).cpu().numpy()), []

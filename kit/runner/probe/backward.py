@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from kit.runner.probe.origins import is_plain, tensors_in
-from kit.runner.tensors import as_bytes
+from kit.runner.tensors import as_bytes, is_storable
 
 _MARK = "from_grad_in"  # on a storage: the pass in which `autograd.grad` gave its contents
 
@@ -80,4 +80,4 @@ def _parameters_behind(tensors: list[Tensor]) -> list[Tensor]:
             seen.add(node)
             nodes += [earlier for earlier, _ in node.next_functions]
             leaves += tensors_in([getattr(node, "variable", None)])
-    return [leaf for leaf in leaves if isinstance(leaf, nn.Parameter)]
+    return [leaf for leaf in leaves if isinstance(leaf, nn.Parameter) and is_storable(leaf)]
