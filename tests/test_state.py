@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from helpers import FORKED, ruled, run
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils import parametrizations, parametrize, prune
@@ -215,6 +216,22 @@ def test_sparse_tensors_keep_their_layout_and_their_stored_zeros(layout, wrap):
         assert (now.layout, now._nnz()) == (was.layout, was._nnz())
         assert torch.equal(now.to_dense(), was.to_dense())
         assert torch.equal(as_bytes(now), as_bytes(was))
+
+
+def test_a_model_with_a_sparse_buffer_is_scored_and_passes():
+    source = """from parts import Net
+class Model(Net):
+    def __init__(self, spec):
+        super().__init__(spec)
+        self.register_buffer("wires", torch.ones(10, 10).tril().to_sparse_csr())
+
+    def answer(self, n, x, t):
+        return (self.wires @ super().answer(n, x, t).flatten(0, 1).T).T.reshape(-1, 4, 10)
+SUBMISSION = submit(Model)
+"""
+    result = run(ruled(source), FORKED, steps=1, no_checks=False)
+    dense, sparse = 257 * 64 + 65 * 40, 55 + 55 + 11
+    assert (result.status, result.verdict, result.parameters) == ("scored", "pass", dense + sparse)
 
 
 def test_a_sparse_tensor_counts_its_values_and_indices():

@@ -8,7 +8,8 @@ from torch import nn
 
 
 def cell(state, given, weight):
-    return (state @ weight + given).tanh()
+    with torch.autocast(state.device.type, enabled=False):  # backward runs without it
+        return (state @ weight + given).tanh()
 
 
 class Equilibrium(torch.autograd.Function):
@@ -37,7 +38,7 @@ class Model(Net):
         self.weight = nn.Parameter(torch.randn(10, 10) / 10)
 
     def answer(self, n, x, t):
-        first = Equilibrium.apply(super().answer(n, x, t), self.weight)
+        first = Equilibrium.apply(super().answer(n, x, t).float(), self.weight)
         return Equilibrium.apply(first, self.weight)
 
 

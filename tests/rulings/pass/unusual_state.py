@@ -1,4 +1,4 @@
-"""Complex, sparse and 8-bit tensors, a generator, einops, and layers changed after building."""
+"""Complex and 8-bit tensors, a generator, einops, and layers changed after building."""
 
 # steps: 2
 
@@ -15,15 +15,13 @@ class Model(Net):
         super().__init__(spec)
         self.glob, self.rng = nn.Linear(10, 10), np.random.default_rng(0)
         self.turn = nn.Parameter(torch.full([5], 1j))
-        self.register_buffer("wires", torch.ones(10, 10).tril().to_sparse_csr())
         self.scale = torch.tensor(2.0).to(torch.float8_e8m0fnu)
 
     def answer(self, n, x, t):
         assert self.turn.is_complex()
         state = rearrange(super().answer(n, x, t), "b p (d c) -> (b p) d c", c=2).float()
         state = torch.view_as_real(torch.view_as_complex(state) * self.turn).flatten(1)
-        with torch.autocast(x.device.type, enabled=False):
-            state = (self.wires @ state.T).T * self.scale.float() + self.rng.normal()
+        state = state * self.scale.float() + self.rng.normal()
         return self.glob(torch._C._nn.gelu(state)).unflatten(0, (len(x), -1))
 
 
