@@ -20,7 +20,7 @@ class Model(Net):
     def answer(self, n, x, t):
         assert self.turn.is_complex()
         state = rearrange(super().answer(n, x, t), "b p (d c) -> (b p) d c", c=2).float()
-        state = torch.view_as_real(torch.view_as_complex(state) * self.turn).flatten(1)
+        state = torch.view_as_real(torch.view_as_complex(state) + self.turn).flatten(1)
         state = state * self.scale.float() + self.rng.normal()
         return self.glob(torch._C._nn.gelu(state)).unflatten(0, (len(x), -1))
 
