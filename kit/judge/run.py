@@ -22,6 +22,7 @@ from kit.data.answers import best_constant
 from kit.errors import UsageError
 from kit.judge import handoff, score
 from kit.judge.details import Details, questions, split_of
+from kit.judge.gpu import UnusableGpuError
 from kit.judge.job import Job
 from kit.judge.launch import Host
 from kit.judge.result import Check, Code, Error, Frame, GradingError, Phase, Result, Score
@@ -117,10 +118,7 @@ class Run:
         if result.device not in (None, ready.device):
             raise GradingError("sandbox_failed", f"{result.device} was lost after training")
         if self.host.gpu and ready.cuda_obstacle:
-            raise UsageError(
-                f"torch {ready.torch_version} cannot use the {self.host.gpu.name}: "
-                f"{ready.cuda_obstacle.rstrip('.')}. To train on the CPU, pass --device cpu"
-            )
+            raise UnusableGpuError(ready.cuda_obstacle, self.host.gpu.name)
         if job.device not in (None, ready.device):
             raise UsageError(f"torch {ready.torch_version} finds no {job.device}; see `kit doctor`")
         result.device, result.device_name = ready.device, ready.device_name
