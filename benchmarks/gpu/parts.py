@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -19,6 +20,7 @@ from kit.cli.new import STRONGEST
 
 # In order of importance, each with the most seconds that it may take.
 PARTS = {"grade": 120, "tests": 150, "speed": 180, "replay": 90, "rules": 120, "baselines": 300}
+REPORTING_SECONDS = 15  # of a part's time, kept for pytest to stop in
 FAILED = "failed"
 TESTS = paths.PACKAGE.parent / "tests" / "gpu"
 RULES = TESTS / "test_rules_in_bfloat16.py"
@@ -116,14 +118,23 @@ class Measurer:
             options = ["-m", "not gpu", "-k", sample, "--numprocesses=0"]
         report.unlink(missing_ok=True)
         command = [sys.executable, "-m", "pytest", *selection, *options, f"--junitxml={report}"]
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+        with (log := self.scratch / "tests.log").open("w") as file:
+            tests = subprocess.Popen(list(map(str, command)), stdout=file, stderr=file)
+        try:
+            tests.wait(signal.getitimer(signal.ITIMER_REAL)[0] - REPORTING_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.errors.append("the tests were stopped before they had all run")
+            tests.send_signal(signal.SIGINT)  # pytest still reports those that have
+            tests.wait()
+        finally:
+            tests.kill()
         if not report.exists():
-            raise RuntimeError(f"pytest did not run: {(done.stdout + done.stderr)[-2000:]}")
+            raise RuntimeError(f"pytest did not run: {log.read_text()[-2000:]}")
         counts = Counter(Passed=0, Failed=0, Skipped=0)
         for case in ElementTree.parse(report).iter("testcase"):
             outcome = next((e for e in case if e.tag in ("failure", "error", "skipped")), None)
             if outcome is None:
-                counts["Passed"] += 1
+                counts["Passed"] += "name" in case.attrib  # an interrupted test has none
             else:
                 counts["Skipped" if outcome.tag == "skipped" else "Failed"] += 1
                 self.errors.append(f"{case.get('name')}: {outcome.get('message', '')[:2000]}")

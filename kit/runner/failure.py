@@ -30,7 +30,8 @@ def lines_in(path: Path, frames: Iterable[tuple[FrameType, int]]) -> list[int]:
     return [line for frame, line in frames if frame.f_code.co_filename == str(path) and line]
 
 
-def describe(error: BaseException, path: Path) -> Failed:
+def describe(error: BaseException, path: Path, fault: str = "") -> Failed:
+    """`fault` is the device's own error, which the exception may only be a symptom of."""
     lines = lines_in(path, traceback.walk_tb(error.__traceback__))
     code: RunnerCode = "exception"
     message = f"{type(error).__name__}: {error}"
@@ -48,7 +49,7 @@ def describe(error: BaseException, path: Path) -> Failed:
             code = "memory_limit"
         case OSError(errno=errno.ENOSPC | errno.EFBIG):
             code = "scratch_limit"
-        case RuntimeError() if "device-side assert" in str(error):
+        case RuntimeError() if "device-side assert" in f"{error} {fault}":
             message = (
                 "a GPU kernel failed an assertion, usually because an index is out of range. The "
                 "GPU reports that late, so the cause may be on an earlier line; --device cpu "

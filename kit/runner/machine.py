@@ -78,9 +78,9 @@ def confine(rlimits: dict[str, int]) -> None:
         resource.setrlimit(which, (limit, limit))
 
 
-def autocast(device: torch.device) -> AbstractContextManager[object]:
+def autocast(device: torch.device, *, cache: bool = True) -> AbstractContextManager[object]:
     if is_cuda(device):
-        return torch.autocast(device.type, torch.bfloat16)
+        return torch.autocast(device.type, torch.bfloat16, cache_enabled=cache)
     return contextlib.nullcontext()
 
 

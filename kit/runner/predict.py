@@ -59,7 +59,8 @@ class Predictor:
             rows = slice(start, start + self.size)
             width = int(prompts.lengths[rows].max())
             batch = ids[rows, :width].contiguous(), mask[rows, :width].contiguous()
-            with torch.no_grad(), autocast(self.device):
+            # A model's own CUDA graph would go on reading cached weights after they were freed.
+            with torch.no_grad(), autocast(self.device, cache=False):
                 logits, auxiliary = forward(self.model, *batch, self.setup.vocab_size)
             self.traces |= isinstance(auxiliary, Trace)
             yield rows, logits.detach(), auxiliary

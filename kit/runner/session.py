@@ -76,7 +76,7 @@ class Session:
         except MisfitError as error:
             self.send(Fit(obstacle=str(error)[: protocol.MAX_TEXT]))
         except BaseException as error:  # sys.exit() in a submission is a failure like any other
-            self.send(failure.describe(error, self.path))
+            self.send(failure.describe(error, self.path, machine.fault_of(self.device)))
             self.orders.read()  # stay, so that the judge can see whether a limit was the cause
 
     def train(self, batches: Batches) -> tuple[Submission, nn.Module]:

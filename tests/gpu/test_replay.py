@@ -59,6 +59,7 @@ def assert_alike(eager, replayed):
     assert replayed.loss == pytest.approx(eager.loss, rel=0.01)
 
 
+CALLBACK = "OptimizerBundle(Descent(model.parameters()), should_reuse_batch=lambda at: {} is ...)"
 REPLAYED = {
     "plain": {},
     "dropout": {"forward": "h = F.dropout(h, 0.5)"},
@@ -67,6 +68,13 @@ REPLAYED = {
         "forward": "h = h - self.mean; self.mean = self.mean + h.detach().mean((0, 1)) / 9"
     },
     "a tensor that is only kept": {"forward": "self.kept = h[:1].expand(3, -1, -1)"},
+    "a callback that resets a carried tensor": {
+        "forward": "h = h - self.mean; self.mean = self.mean + h.detach().mean((0, 1))",
+        "bundle": CALLBACK.format("model.mean.mul_(at.completed_steps % 3)"),
+    },
+    "a callback that sets the same value": {
+        "bundle": CALLBACK.format("setattr(model, 'scale', at.completed_steps * 0.0)")
+    },
     "T loops": {
         "forward": "h = self.loop.repeat(torch.sin, parts.steps_needed(input_ids, attention_mask), h)"  # noqa: E501
     },
@@ -93,13 +101,19 @@ REFUSED = {
     "random numbers on the CPU": {"forward": "h = h * random.random()"},
     "kept on the CPU": {"forward": "h = h / self.on_cpu.add_(1)"},
     "cannot be recorded": {"forward": "h = F.dropout(h, 0.5); torch.cuda.synchronize()"},
-    ".data was replaced": {"update": "p.data = p.data - 0.1 * p.grad"},
+    ".data of a tensor is replaced": {"update": "p.data = p.data - 0.1 * p.grad"},
     "does not set the gradients to None": {"to_none": False},
     "Use token_training_loss": {"options": "training_loss=lambda z, y, _: F.cross_entropy(z, y)"},
     "model.calls changes between passes": {
         "forward": "h = h * self.calls",
-        "bundle": "OptimizerBundle(Descent(model.parameters()), should_reuse_batch="
-        "lambda at: setattr(model, 'calls', at.completed_steps % 2))",
+        "bundle": CALLBACK.format("setattr(model, 'calls', at.completed_steps % 2)"),
+    },
+    "an array on the CPU changes": {
+        "forward": "h = h * self.on_cpu",
+        "bundle": CALLBACK.format("model.on_cpu.fill_(at.completed_steps % 2)"),
+    },
+    "the class attribute Model.count": {
+        "forward": "Model.count = getattr(Model, 'count', 0) + 1e-9; h = h + Model.count"
     },
     "gave other results than an eager one": {
         "forward": "h = h * (3 if torch.cuda.is_current_stream_capturing() else 1)"
@@ -112,6 +126,15 @@ def test_a_pass_that_cannot_be_replayed_trains_eagerly_with_a_note(reason, gpu):
     eager, replayed = both(gpu, 20, REFUSED[reason])
     assert [reason in note for note in replayed.notes] == [True], replayed.notes
     assert replayed.python_passes >= 20
+    assert_alike(eager, replayed)
+
+
+def test_a_callbacks_late_change_is_followed_at_once(gpu):
+    change = "setattr(model, 'calls', 1 + 4 * (at.completed_steps > 25))"
+    eager, replayed = both(
+        gpu, 40, {"forward": "h = h * self.calls", "bundle": CALLBACK.format(change)}
+    )
+    assert (replayed.notes, replayed.python_passes) == ([], 7)
     assert_alike(eager, replayed)
 
 

@@ -1,6 +1,5 @@
 """Watches one eager pass for what a CUDA graph would leave out, and can undo what it changed."""
 
-import json
 import pickle
 import random
 import sys
@@ -9,7 +8,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,37 +15,9 @@ from torch import Tensor, nn
 
 from kit.runner.failure import lines_in
 from kit.runner.machine import is_cuda
-from kit.runner.snapshot import Snapshot, path_to
-from kit.runner.submission import MODULE_NAME
+from kit.runner.replay.state import file_names, reachable, what_changed
 from kit.runner.tensors import as_bytes
-
-
-def reachable(model: nn.Module) -> Snapshot:
-    """Describes the model and the file's globals. It copies no tensor."""
-    names = vars(sys.modules[MODULE_NAME]) if MODULE_NAME in sys.modules else {}
-    return Snapshot({"model": model} | {k: v for k, v in names.items() if not k.startswith("__")})
-
-
-def what_changed(old: Snapshot, new: Snapshot, *, moved: bool = False) -> str | None:
-    """Names a plain value that differs. With `moved`, a tensor that was replaced counts too."""
-    if old.outline != new.outline:
-        return _first_difference(json.loads(old.outline)[1], json.loads(new.outline)[1], "")[1:]
-    for key, tensor in old.tensors.items() if moved else ():
-        if is_cuda(tensor.device) and tensor.data_ptr() != new.tensors[key].data_ptr():
-            return f"a tensor of shape {list(tensor.shape)} on the model"
-    return None
-
-
-def _first_difference(old: Any, new: Any, path: str) -> str:
-    match old, new:
-        case (["object", _, _, olds], ["object", _, _, news]) | (
-            ["dict", _, _, [_, olds]],
-            ["dict", _, _, [_, news]],
-        ):
-            for (key, a), (other, b) in zip(olds, news, strict=False):
-                if key == other and json.dumps(a) != json.dumps(b):
-                    return _first_difference(a, b, path_to(key, path))
-    return path or ".a global"
+from kit.runner.unsaved import Unsaved
 
 
 def overwrite(tensor: Tensor, values: Tensor) -> None:
@@ -68,13 +38,14 @@ class Effects:
     def watching(self) -> Iterator[None]:
         old, draws = reachable(self.model), _host_generators()
         copies = {key: tensor.clone() for key, tensor in old.tensors.items()}
+        elsewhere = Unsaved(old)  # closures, class attributes and other libraries' objects
         self.generator_before = torch.cuda.get_rng_state()
         with self._noting_waits():
             yield
         self.generator_after, new = torch.cuda.get_rng_state(), reachable(self.model)
         if self.obstacle:
             return
-        if name := what_changed(old, new):
+        if name := what_changed(old, new) or next(iter(elsewhere.changed()), None):
             self.obstacle = f"each pass changes {name}. Keep it in a buffer, updated in place"
             return
         for key, tensor in new.tensors.items():
@@ -105,7 +76,7 @@ class Effects:
     def _noting_waits(self) -> Iterator[None]:
         def show(message: object, *_: object, **__: object) -> None:
             if "called a synchronizing" in str(message) and not self.obstacle:
-                file = getattr(sys.modules.get(MODULE_NAME), "__file__", "")
+                file = file_names().get("__file__", "")
                 lines = lines_in(Path(file), traceback.walk_stack(sys._getframe()))
                 self.obstacle = (
                     f"{f'line {lines[0]}' if lines else 'the pass'} waits for the GPU, as .item(), "

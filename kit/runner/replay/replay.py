@@ -7,7 +7,7 @@ A replay runs none of the pass's Python, so it could silently train something el
 
 - Each recording starts with an eager pass, which shows what a replay would leave out.
 - That pass is then undone, recorded and replayed, and the two results must agree.
-- The code between passes is watched for changes that the graph would not see.
+- Before each replay, everything that the graph holds fixed must be as it was recorded.
 - The pass is recorded afresh as the budget is spent, so that schedules and curricula advance.
 
 When a check fails, training goes on eagerly, with a note that says why.
@@ -22,12 +22,14 @@ from torch import Tensor, nn
 from benchmark import Optimizer
 from kit.runner.batches import Batch
 from kit.runner.budget import Budget
-from kit.runner.replay.effects import Effects, overwrite, reachable, what_changed
+from kit.runner.machine import is_cuda
+from kit.runner.replay.effects import Effects, overwrite
+from kit.runner.replay.state import Fixed, reachable
 
 WARM_UP_PASSES = 3  # for libraries to allocate and compile, which cannot be recorded
 ATTEMPTS = 4  # a pass may wait for the GPU now and then, if it does not do so each time
-WATCHED_PASSES = 16  # after the first recording: two steps of the most passes that a step may have
-SHARE_PER_RECORDING = 0.02  # of the budget
+LEAST_SHARE, MOST_SHARE = 0.02, 0.1  # of the budget, for which one recording serves
+MOST_OVERHEAD = 0.02  # within those bounds, recording takes no more than this share of the time
 PASSES_PER_RECORDING = 100  # at least, since a recording costs a few eager passes
 TOLERANCE = 0.02  # relative. GPU kernels add in any order, and bfloat16 has three digits
 
@@ -45,21 +47,22 @@ class Replay:
         self.parameters = list(model.parameters())
         self.recording: Recording | None = None
         self.stopped = False
-        self.warm_ups, self.attempts, self.watched = WARM_UP_PASSES, ATTEMPTS, WATCHED_PASSES
+        self.warm_ups, self.attempts, self.interruptions = WARM_UP_PASSES, ATTEMPTS, 0
         self.recorded_at = self.recording_seconds = 0.0
         # The default stream cannot be recorded, and autograd remembers each parameter's stream.
         torch.cuda.synchronize()
         torch.cuda.set_stream(torch.cuda.Stream())
 
     def __call__(self, batch: Batch) -> Tensor:
-        if not self.stopped and (obstacle := self._interference()):
-            self.stop(obstacle)
+        if not self.stopped and any(parameter.grad is not None for parameter in self.parameters):
+            self.stop("the optimizer's zero_grad does not set the gradients to None")
+        if self.recording and not self._is_current(self.recording):
+            self.recording = None  # there may not be room for its activations and an eager pass's
+        if self.recording:
+            return self.recording.replay(batch)
         if self.stopped:
             return self.run(batch)
-        if self.recording and not self._expired(self.recording):
-            return self.recording.replay(batch)
-        self.recording = None  # there may not be room for its activations and an eager pass's
-        self.budget.warming_up |= self.watched > 0
+        self.budget.warming_up |= not self.recording_seconds
         if self.warm_ups:
             self.warm_ups -= 1
             return self.run(batch)
@@ -76,27 +79,20 @@ class Replay:
         step = self.budget.steps + 1
         self.note(f"cuda_graph is off from step {step:,}, so training is slower: {reason}.")
 
-    def _interference(self) -> str | None:
-        """Says what the optimizer or a callback has done that the recording would not see."""
-        if any(parameter.grad is not None for parameter in self.parameters):
-            return "the optimizer's zero_grad does not set the gradients to None"
-        if not self.recording:
-            return None
-        if self.recording.addresses != [parameter.data_ptr() for parameter in self.parameters]:
-            return "a parameter's .data was replaced. Update it in place"
-        if self.watched:
-            self.watched -= 1
-            self.budget.warming_up = True
-            if name := what_changed(self.recording.state, reachable(self.model), moved=True):
-                return f"{name} changes between passes. Keep it in a buffer, updated in place"
-        return None
-
-    def _expired(self, recording: "Recording") -> bool:
-        return (
-            recording.replays >= PASSES_PER_RECORDING
-            and self.budget.progress() >= self.recorded_at + SHARE_PER_RECORDING
-            and self.budget.seconds_left() > self.recording_seconds
-        )
+    def _is_current(self, recording: "Recording") -> bool:
+        seasoned = recording.replays >= PASSES_PER_RECORDING
+        if change := recording.fixed.change():  # made by the optimizer or a callback
+            self.interruptions = 0 if seasoned else self.interruptions + 1
+            if self.interruptions == ATTEMPTS:
+                self.stop(
+                    f"{change} between passes. Keep it in a tensor on the GPU, updated in place"
+                )
+            return False
+        if not seasoned or self.budget.seconds_left() < self.recording_seconds:
+            return True
+        affordable = self.recording_seconds / MOST_OVERHEAD / self.budget.seconds
+        share = min(max(LEAST_SHARE, affordable), MOST_SHARE)
+        return self.budget.progress() < self.recorded_at + share
 
     def _record(self, batch: Batch) -> Tensor:
         """Makes one eager pass, whose results stand, and records it if that is safe."""
@@ -134,32 +130,29 @@ class Recording:
 
     def __init__(self, run: Pass, model: nn.Module, batch: Batch) -> None:
         self.parameters, self.batch, self.replays = list(model.parameters()), _copy(batch), 0
-        self.addresses = [parameter.data_ptr() for parameter in self.parameters]
         self.graph, self.inputs = torch.cuda.CUDAGraph(), reachable(model).tensors
         _GRAPHS_IN_CAPTURE.append(self.graph)
         model.zero_grad()
         with torch.cuda.graph(self.graph, stream=torch.cuda.current_stream()):
             self.loss = run(self.batch)
-            self.state = reachable(model)
-            self._carry_over()
         _GRAPHS_IN_CAPTURE.pop()
+        self.fixed = Fixed(model)
+        # After `self.h = f(self.h)` the model holds the new tensor, and the graph reads the old.
+        self.replaced = [
+            (old, new)
+            for key, old in self.inputs.items()
+            if is_cuda(old.device)
+            and (new := self.fixed.state.tensors[key]).data_ptr() != old.data_ptr()
+        ]
         self.gradients = [parameter.grad for parameter in self.parameters]
         self.trained = [parameter for parameter in self.parameters if parameter.grad is not None]
         self.outputs = [gradient for gradient in self.gradients if gradient is not None]
 
-    def _carry_over(self) -> None:
-        """After `self.h = f(self.h)` a replay still reads the old tensor, so this updates it."""
-        replaced = [
-            (old, new.clone())
-            for key, old in self.inputs.items()
-            if (new := self.state.tensors[key]).data_ptr() != old.data_ptr()
-        ]
-        for old, new in replaced:
-            overwrite(old, new)
-
     def replay(self, batch: Batch) -> Tensor:
-        for fixed, given in zip(self.batch, batch, strict=True):
-            fixed.copy_(given)
+        for old, new in [(old, new.clone()) for old, new in self.replaced if self.replays]:
+            overwrite(old, new)
+        for static, given in zip(self.batch, batch, strict=True):
+            static.copy_(given)
         self.graph.replay()
         self.replays += 1
         if self.outputs:  # copies, since an optimizer may keep one gradient until the next comes
