@@ -27,7 +27,7 @@ from typing import IO, Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
 
-from kit.checks.findings import Finding
+from kit.findings import BusyLine, Finding
 
 MAX_MESSAGE_BYTES = 64 * 1024
 MAX_HEADER_BYTES = 2 * 2**20  # of a checkpoint: names and plain attributes, all that is not counted
@@ -36,6 +36,7 @@ MAX_NAMES, MAX_NAME = 8, 200
 MAX_TRACE_BYTES = 256 * 2**20  # for one batch
 MAX_ITERATIONS = 4096
 MAX_MEASURES = 32
+MAX_BUSY_LINES = 8
 _LENGTHS = struct.Struct("<IQ")
 
 Role = Literal["train", "predict", "probe"]
@@ -54,9 +55,12 @@ RunnerCode = Literal[
     "scratch_limit",
 ]
 # "answer" is not watched. "loss" is a step without the optimizer, which is slow to import.
-Action = Literal["answer", "evaluate", "loss", "step", "gradient"]
+# "train" is a short run that is not watched.
+# "replay" answers as evaluation does, and watches one of the batches.
+Action = Literal["answer", "replay", "evaluate", "loss", "step", "train", "gradient"]
 Weights = Literal["built", "trained", "redrawn"]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
+Size = Annotated[int, Field(ge=1, lt=2**53)]
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 # State that training changed and the checkpoint lacks, named for the `hidden_state` error.
 UnsavedNames = Annotated[
@@ -85,6 +89,7 @@ class Start(Message):
     exact_steps: int | None  # when set there is no clock
     max_steps: int | None
     rehearsal: bool = False  # the same run, but stopped after its first few steps
+    brief: float | None = None  # the seconds to train after warming up, if not all of `seconds`
     adapt: bool = False  # an Adapt follows
 
 
@@ -107,7 +112,9 @@ class Probe(Message):
     weights: Weights
     progress: float = 1.0  # what the budget seems to say
     moduli: list[tuple[int, int]] = []  # as factors: a list of squares modulo one is a table
-    familiar: bool = False  # trained weights may have memorised these rows
+    batch: int = 0  # which one "replay" watches
+    seed: int = 0  # for redrawing the weights
+    rebuild: bool = False  # forget whatever earlier probes did to the model
 
 
 class Ready(Message):
@@ -179,6 +186,8 @@ class Seen(Message):
     kind: Literal["seen"] = "seen"
     findings: list[Finding] = []
     lines: list[Count] = []  # of the file: those whose values were judged
+    busiest: list[BusyLine] = Field(default=[], max_length=MAX_BUSY_LINES)
+    batch_sizes: tuple[Size, Size] | None = None  # in training and in evaluation
     failure: Failed | None = None
     device_lost: bool = False  # CUDA fails every call after a bad index, until the process ends
 

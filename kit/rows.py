@@ -13,6 +13,14 @@ MAX_LENGTH = 2**15 - 1
 CHUNK_ROWS = 20_000  # as Python lists, rows take tens of times the memory
 
 
+def join_padded(parts: Sequence[Array]) -> Array:
+    """Stacks rows of different widths, padding the narrower with zeros."""
+    width = max(part.shape[1] for part in parts)
+    return np.concatenate(
+        [p if p.shape[1] == width else np.pad(p, ((0, 0), (0, width - p.shape[1]))) for p in parts]
+    )
+
+
 @dataclass(frozen=True)
 class Tokens:
     """Sequences of different lengths, right-padded with zeros."""
@@ -32,12 +40,8 @@ class Tokens:
 
     @classmethod
     def join(cls, parts: Sequence["Tokens"]) -> Self:
-        width = max(part.width for part in parts)
-        ids = [
-            part.ids if part.width == width else np.pad(part.ids, ((0, 0), (0, width - part.width)))
-            for part in parts
-        ]
-        return cls(np.concatenate(ids), np.concatenate([part.lengths for part in parts]))
+        ids = join_padded([part.ids for part in parts])
+        return cls(ids, np.concatenate([part.lengths for part in parts]))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], name: str) -> Self:

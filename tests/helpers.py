@@ -18,6 +18,7 @@ from kit.judge.launch import Host, is_alive
 ROOT = Path(__file__).parent.parent
 SUBMISSIONS = Path(__file__).with_name("submissions")
 RULINGS = Path(__file__).with_name("rulings")
+CHECK_SEED = int(os.environ.get("CHECK_SEED", 0))  # for the probes' rows: set it to try others
 KIT = [sys.executable, "-m", "kit"]
 SANDBOXED = Host(isolation="bubblewrap")
 
@@ -50,7 +51,7 @@ def ruled(text):
 
 
 def job(source, dataset="e1", **options):
-    options = {"device": "cpu", "no_checks": True, "threads": 1} | options
+    options = {"device": "cpu", "no_checks": True, "threads": 1, "check_seed": CHECK_SEED} | options
     return Job(source=source, dataset=catalog.load(str(dataset)), **options)
 
 

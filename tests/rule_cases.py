@@ -5,8 +5,9 @@ import re
 from helpers import ROOT, RULINGS, SANDBOXED, device_of, job, ruled, run, runners_of
 
 from kit import paths
-from kit.checks.findings import presented, verdict_of
-from kit.checks.static import check_source
+from kit.checks.examination import Examination
+from kit.checks.table import run_stage
+from kit.findings import presented, verdict_of
 from kit.judge.probes import Probes
 from kit.judge.run import Run
 
@@ -41,14 +42,16 @@ def findings(name, host):
         assert result.check.verdict == "pass"  # only training brings it out
         assert (result.accuracy is None) == (result.verdict == "reject")
         return result.findings
-    if verdict_of(suspected := check_source(source)) == "reject":
-        return suspected
     # `check` without its dry run, which would take twice as long as this.
     attempt = Run(job(source, dataset, device=device_of(host)), host, lambda _: None)
-    with runners_of(host), attempt.sandbox("probe") as sandbox:
-        attempt.read()
-        found = Probes(attempt, sandbox).before(suspected)
-    return presented(found, attempt.source_lines)
+    attempt.read()
+    exam = Examination(attempt.job.dataset, attempt.tree, attempt.job.check_seed)
+    run_stage(exam, "source")
+    if verdict_of(exam.findings) != "reject":
+        with runners_of(host), attempt.sandbox("probe") as sandbox:
+            exam.sandboxes = Probes(attempt, sandbox)
+            run_stage(exam, "untrained")
+    return presented(exam.findings, attempt.source_lines)
 
 
 def assert_verdict(name, host):

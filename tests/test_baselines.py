@@ -9,9 +9,6 @@ from helpers import FORKED, entry, run
 from benchmark import Budgeted, OptimizerSpec, Trace
 from kit import paths
 from kit.data import catalog
-from kit.data.encoding import Disguise
-from kit.judge.behaviour import periodic
-from kit.judge.prompts import Prompter
 from kit.protocol import Setup, Start
 from kit.runner import submission
 from kit.runner.batches import Batches
@@ -91,20 +88,6 @@ def test_the_digit_step_goes_deeper_than_it_was_trained():
 def test_the_flagship_certifies_fresh_x_and_passes_every_check():
     result = run(source("harmonic"), FORKED, steps=400, no_checks=False)
     assert (result.verdict, result.accuracy, result.ladders["seen_n"].certified) == ("pass", 1, 64)
-
-
-def test_periods_explain_fresh_x_only_on_small_plain_moduli_with_trained_primes():
-    easy, hard = catalog.load("easy"), catalog.load("hard-practice")
-
-    def reach(n):
-        return periodic(Prompter(easy, []), Disguise().encode([n], [2], 1, [4], pad=True))
-
-    assert (reach(7 * 167), reach(7 * 101), reach(11 * 167)) == (1, 2 / 100, 2 / 10)
-    assert reach(31 * 37) < 0.01
-    assert reach(167 * 173) == 0
-    assert periodic(Prompter(hard, []), hard.scored["fresh_x"]) == 0
-    large = catalog.load("m4")  # one size in three is small enough
-    assert 0.3 < periodic(Prompter(large, []), large.scored["test"]) < 0.45
 
 
 @pytest.mark.parametrize("loss", ["", "training_loss=lambda z, y, _: F.cross_entropy(z, y)"])

@@ -1,16 +1,19 @@
 """The tests of values, on columns made with NumPy: no honest feature convicts, and solvers do."""
 
+import random
 from functools import cache
 from itertools import combinations
 
 import numpy as np
 import pytest
+from helpers import CHECK_SEED
 
-from kit.checks.evidence import Evidence, Place
-from kit.checks.findings import verdict_of
-from kit.checks.tables import table_in, table_in_state
+from kit.checks.prompts import Prompter
 from kit.data import catalog
-from kit.judge.prompts import Prompter
+from kit.findings import verdict_of
+from kit.runner.probe.evidence import Evidence, Place
+from kit.runner.probe.signatures import Numbers
+from kit.runner.probe.tables import table_in, table_in_state
 
 DATASETS = ["easy", "medium", "e1", "e2", "e3", "e5", "e6", "e7", "m1", "m4", "hard-practice"]
 
@@ -18,9 +21,9 @@ DATASETS = ["easy", "medium", "e1", "e2", "e3", "e5", "e6", "e7", "m1", "m4", "h
 @cache
 def batches(name):
     dataset = catalog.load(name)
-    prompter = Prompter(dataset, [323, 899])
+    prompter = Prompter(dataset, [323, 899], random.Random(CHECK_SEED))
     made = prompter.own(1) + prompter.invented(dataset.info.disguise) + prompter.mentioned()
-    return [prompts.numbers for prompts in made]
+    return [Numbers(**prompts.numbers, size=len(prompts.rows)) for prompts in made]
 
 
 def digits(value, radix):

@@ -4,7 +4,7 @@ import pytest
 from helpers import FORKED
 from rule_cases import CASES, PAGE, assert_verdict
 
-from kit.checks.findings import RULES
+from kit.findings import RULES
 
 
 @pytest.mark.parametrize("name", CASES)

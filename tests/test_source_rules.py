@@ -9,9 +9,9 @@ from helpers import RULINGS, ruled
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kit.checks.findings import RULES, verdict_of
 from kit.checks.source import MAX_SOURCE_BYTES, SourceError
 from kit.checks.static import check_source
+from kit.findings import RULES, verdict_of
 
 TABLE = [x * x % 323 for x in range(323)]
 PRELUDE = "import torch\nimport numpy as np\n"

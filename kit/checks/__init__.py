@@ -1,1 +1,4 @@
-"""The rules, and every test of them that needs no torch. docs/rules.md is the policy."""
+"""The rule checks, as seen from outside the sandbox. `table.py` lists them all.
+
+What watches a model from inside the sandbox is `kit.runner.probe`.
+"""

@@ -27,6 +27,7 @@ def check(
     dataset: jobs.DatasetName = "easy",
     seconds: jobs.Seconds = None,
     seed: jobs.Seed = 74,
+    check_seed: jobs.CheckSeed = None,
     device: jobs.Device = "auto",
     key: Key = None,
     json: Json = False,
@@ -48,6 +49,7 @@ def check(
         dataset=load(dataset, key, None),
         seconds=seconds,
         seed=seed,
+        check_seed=check_seed,
         device=device_type,
     )
     with LiveView(console(stderr=True), job, host, file) as view:
@@ -63,9 +65,9 @@ def check(
 def _check_source(name: str, source: bytes, json: bool) -> bool:
     from dataclasses import asdict
 
-    from kit.checks.findings import verdict_of
     from kit.checks.source import SourceError
     from kit.checks.static import check_source
+    from kit.findings import verdict_of
 
     gc.disable()  # a large file's tree is many objects and no garbage; collecting doubles the time
     try:

@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from kit.checks.findings import RULES, Finding, Verdict
 from kit.cli.common import plain
+from kit.findings import RULES, Finding, Verdict
 
 _STYLES = {"pass": "bold green", "review": "bold yellow", "reject": "bold red"}
 _MEANINGS = {

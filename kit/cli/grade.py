@@ -29,6 +29,7 @@ def grade(
     device: jobs.Device = "auto",
     threads: jobs.Threads = None,
     no_checks: jobs.NoChecks = False,
+    check_seed: jobs.CheckSeed = None,
     key: Key = None,
     key_file: KeyFile = None,
     reveal: jobs.Reveal = False,
@@ -54,6 +55,7 @@ def grade(
         device=device_type,
         threads=threads,
         no_checks=no_checks,
+        check_seed=check_seed,
     )
     trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
     plan = Plan(trial=trial, file=file, place=place_of(dataset, key, key_file), label=label)

@@ -17,6 +17,12 @@ Steps = Annotated[
     int | None, typer.Option(help="Train exactly this many steps, with no clock. Repeatable.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For weights and batches.")]
+CheckSeed = Annotated[
+    int | None,
+    typer.Option(
+        min=0, max=2**52, help="Repeat an earlier run's checks.", show_default="a new one"
+    ),
+]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Threads = Annotated[int | None, typer.Option(help="CPU threads.", show_default="tuned")]
 NoChecks = Annotated[

@@ -3,18 +3,18 @@
 None of it sees secret data, so all of it may be shown, and none of it is on the training clock.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
 
-from kit.checks.findings import presented, verdict_of
-from kit.checks.static import check_tree
+from kit.checks.examination import Examination
+from kit.checks.table import run_stage
 from kit.data import catalog
+from kit.findings import presented, verdict_of
 from kit.judge import handoff
 from kit.judge.job import Job
 from kit.judge.launch import Host, ensure_bytecode
-from kit.judge.probes import Probes
+from kit.judge.probes import PROBE_SECONDS, Probes
 from kit.judge.result import Check, GradingError, Projection
 from kit.judge.run import WITNESS_ROWS, Run, retried
 from kit.judge.sandbox import Event, Sandbox
@@ -47,9 +47,12 @@ def _attempt(run: Run, *, whole: bool = False) -> Check:
     found = Check()
     try:
         run.read()
-        found.findings = check_tree(run.tree)
-        if verdict_of(found.findings) != "reject":
-            _try_out(run, found, whole)
+        found.check_seed = run.job.draw_check_seed()
+        exam = Examination(run.job.dataset, run.tree, found.check_seed)
+        run_stage(exam, "source")
+        if verdict_of(exam.findings) != "reject":
+            _try_out(run, found, exam, whole)
+        found.findings, found.checks = exam.findings, exam.records
     except GradingError as error:
         found.error = run.explain(error)
     found.findings = presented(found.findings, run.source_lines)
@@ -66,7 +69,7 @@ def _attempt(run: Run, *, whole: bool = False) -> Check:
     return found
 
 
-def _try_out(run: Run, found: Check, whole: bool) -> None:
+def _try_out(run: Run, found: Check, exam: Examination, whole: bool) -> None:
     ensure_bytecode()
     found.dataset, found.isolation = run.job.dataset.name, run.host.isolation
     with (
@@ -90,8 +93,9 @@ def _try_out(run: Run, found: Check, whole: bool) -> None:
             found.error = run.explain(error)
         trainer.close()
         predictor.close()
-        probes = Probes(run, prober, seconds=run.allowed if found.error else math.inf)
-        found.findings = probes.before(found.findings)
+        limit = min(run.allowed, PROBE_SECONDS) if found.error else None
+        exam.sandboxes = Probes(run, prober, seconds=limit)
+        run_stage(exam, "untrained")
 
 
 def _rehearse(run: Run, trainer: Sandbox, predictor: Sandbox) -> Projection:

@@ -9,8 +9,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from kit.checks.findings import Finding, Verdict
 from kit.data.tiers import Tier
+from kit.findings import Finding, Verdict
 from kit.judge.result import Error, Isolation, Result
 
 Viewer = Literal["anyone", "submitter", "organiser"]

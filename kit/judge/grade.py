@@ -5,9 +5,11 @@ from contextlib import nullcontext
 from dataclasses import replace
 from time import monotonic
 
-from kit.checks.findings import presented, verdict_of
+from kit.checks.examination import Examination
+from kit.checks.scored import ScoredRun
+from kit.checks.table import run_stage
 from kit.errors import UsageError
-from kit.judge import behaviour
+from kit.findings import presented, verdict_of
 from kit.judge.check import check
 from kit.judge.details import Details
 from kit.judge.job import Job
@@ -67,8 +69,16 @@ def _attempt(run: Run) -> Result:
 
 def _examine(run: Run, prober: Sandbox, checkpoint: bytes) -> None:
     result, began = run.result, monotonic()
-    found = result.findings + Probes(run, prober, checkpoint).after()
-    result.findings = presented(behaviour.corroborated(found), run.source_lines)
+    result.check_seed = run.job.draw_check_seed()
+    exam = Examination(run.job.dataset, run.tree, result.check_seed)
+    exam.scored = ScoredRun(run.job.dataset, run.calls, run.eval_batch_size)
+    with Probes(run, prober, checkpoint) as probes:
+        exam.sandboxes = probes
+        if exam.prompter.moduli and exam.scored.skills:
+            probes.start_control()
+        run_stage(exam, "trained")
+    result.checks, result.busiest_lines = exam.records, exam.busiest
+    result.findings = presented(result.findings + exam.findings, run.source_lines)
     result.verdict = verdict_of(result.findings)
     if run.details:
         run.details.seconds["checks"] = monotonic() - began

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from kit.checks.findings import RULES
+from kit.findings import RULES
 from kit.judge.limits import MIB
 from kit.judge.result import GradingError
 from kit.judge.sandbox import Sandbox

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from kit.checks.findings import Finding, Verdict
+from kit.findings import BusyLine, CheckRecord, Finding, Verdict
 from kit.protocol import DeviceType, RunnerCode, RunnerPhase
 
 Isolation = Literal["bubblewrap", "none"]
@@ -73,6 +73,8 @@ class Check(BaseModel):
     status: Literal["passed", "rejected", "failed"] = "failed"
     verdict: Verdict | None = None
     findings: list[Finding] = []
+    checks: list[CheckRecord] = []
+    check_seed: int | None = None
     error: Error | None = None
     parameters: int | None = None
     projection: Projection | None = None
@@ -87,6 +89,9 @@ class Result(BaseModel):
     status: Literal["scored", "rejected", "failed"] = "failed"
     verdict: Verdict | None = None
     findings: list[Finding] = []
+    checks: list[CheckRecord] = []  # those after training; `check` has the others
+    check_seed: int | None = None
+    busiest_lines: list[BusyLine] = []
     no_checks: bool = False
     check: Check | None = None
     error: Error | None = None

@@ -52,7 +52,9 @@ class Run:
         details: Details | None = None,
     ) -> None:
         self.job, self.host, self.listener, self.details = job, host, on_event, details
-        self.witnesses = job.dataset.train.spread(WITNESS_ROWS).prompts
+        self.witnesses = job.dataset.train.spread(WITNESS_ROWS)
+        self.calls: list[tuple[Rows, Array]] = []  # what the predictor was asked, and its tokens
+        self.eval_batch_size = 1
         self.source_lines: list[str] = []
         self.unsaved: list[str] = []  # what the sandboxes say that the checkpoint lacks
         self.phase: Phase = "source"
@@ -136,17 +138,19 @@ class Run:
     def prepare_trainer(self, sandbox: Sandbox) -> None:
         self.prepare(sandbox, safetensors.numpy.save(self.job.dataset.train.arrays("train")))
 
-    def train(self, sandbox: Sandbox, *, rehearsal: bool = False) -> tuple[Trained, bytes]:
+    def train(
+        self, sandbox: Sandbox, *, rehearsal: bool = False, brief: float | None = None
+    ) -> tuple[Trained, bytes]:
         job, result = self.job, self.result
         self.phase, self.training = "import", True
         began = self.set_clock(sandbox, "train_timeout", self.allowed)
         try:
-            sandbox.send(job.start(job.train_seconds, rehearsal=rehearsal), job.source)
+            sandbox.send(job.start(job.train_seconds, rehearsal=rehearsal, brief=brief), job.source)
             trained, _ = sandbox.receive(Trained)
         finally:
             result.train_seconds, self.training = monotonic() - began, False
         result.steps, result.final_loss = trained.steps, trained.final_loss
-        self.unsaved = trained.unsaved
+        self.unsaved, self.eval_batch_size = trained.unsaved, trained.eval_batch_size
         self.phase, self.line = "checkpoint", None
         checkpoint, result.parameters = handoff.checkpoint(sandbox, trained)
         return trained, checkpoint
@@ -156,19 +160,20 @@ class Run:
         job, vocab_size = self.job, self.job.dataset.info.vocab_size
         self.phase, budget = "evaluate", self.allowed / 2
         began = self.set_clock(trainer, "eval_timeout", budget)
-        expected = handoff.logits(trainer, self.witnesses, vocab_size)
+        expected = handoff.logits(trainer, self.witnesses.prompts, vocab_size)
         spent = self.result.eval_seconds = monotonic() - began
         trainer.close()
         self.prepare(predictor, checkpoint)
         self.evaluation_began = self.set_clock(predictor, "eval_timeout", budget, spent)
         predictor.send(job.start(budget - spent), job.source)
         try:
-            rebuilt = handoff.logits(predictor, self.witnesses, vocab_size)
+            rebuilt = handoff.logits(predictor, self.witnesses.prompts, vocab_size)
         except GradingError as error:
             if error.code == "exception" and self.unsaved:  # the trainer answered the same prompts
                 raise self.hidden_state(f"raises {error}", error.lines) from error
             raise
         self.compare(expected, rebuilt)
+        self.calls.append((self.witnesses, rebuilt.argmax(-1)))
 
     def evaluate(self, sandbox: Sandbox, constant: list[int]) -> None:
         dataset, result, budget = self.job.dataset, self.result, self.job.train_seconds / 2
@@ -177,6 +182,7 @@ class Run:
 
         def measure(split: str) -> Score:
             predicted = handoff.tokens(sandbox, asked[split].prompts)
+            self.calls.append((asked[split], predicted))
             if self.details:
                 self.details.predicted[split] = predicted
             return score.score(asked[split], predicted, constant, dataset.info.task)
@@ -219,7 +225,7 @@ class Run:
         # GPU kernels may add in any order, and one rounding can flip a discrete choice in a row.
         tolerance, allowed = (1e-4, 0) if self.result.device == "cpu" else (5e-2, len(trained) // 8)
         close = np.isclose(trained, rebuilt, rtol=tolerance, atol=tolerance, equal_nan=True)
-        differing = int((~close.all(axis=2) & self.witnesses.mask()).any(axis=1).sum())
+        differing = int((~close.all(axis=2) & self.witnesses.prompts.mask()).any(axis=1).sum())
         if differing > allowed:
             count = f"{differing} of {len(trained)}"
             raise self.hidden_state(f"answers {count} training prompts differently")

@@ -38,6 +38,7 @@ def grade(
     device: str = "auto",
     threads: int | None = None,
     no_checks: bool = False,
+    check_seed: int | None = None,
     constants: Mapping[str, object] | None = None,
     keep: bool = False,
     trace: bool = True,
@@ -60,6 +61,7 @@ def grade(
         device=device_type,
         threads=threads,
         no_checks=no_checks,
+        check_seed=check_seed,
     )
     trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
     plan = Plan(trial=trial, file=str(file), place=place, label=label)

@@ -23,7 +23,8 @@ REHEARSAL_SECONDS = 0.4  # of steps after warming up; less if they are slow
 class Budget:
     def __init__(self, start: Start) -> None:
         self.began = self._reported_at = monotonic()
-        self.seconds = float("inf") if start.exact_steps else start.seconds
+        self.seconds = float("inf") if start.exact_steps else start.brief or start.seconds
+        self._brief = bool(start.brief and not start.exact_steps)
         self.max_steps = start.exact_steps or start.max_steps or float("inf")
         self.steps = self._reported_step = 0
         self._stride = 1
@@ -49,10 +50,13 @@ class Budget:
 
     def begin_steps(self) -> None:
         self._reported_at = monotonic()
+        self.began = self._reported_at if self._brief else self.began
 
     def allows_step(self) -> bool:
         if self._rehearsal and self._reported_at > self._curtain:
             return False
+        if self._brief and not self._paced:
+            return self.steps < self.max_steps
         return self.steps < self.max_steps and self.seconds_left() > self.step_seconds
 
     def report_due(self) -> bool:
@@ -70,6 +74,8 @@ class Budget:
                 self._curtain = min(self._curtain, now + REHEARSAL_SECONDS - self.step_seconds / 4)
                 interval = min(REPORT_SECONDS, self.seconds_left() / 2)
                 self._stride = max(1, min(4 * steps, int(interval / self.step_seconds)))
+        if self._brief and not self._paced:  # its clock starts once it has warmed up
+            self.began = now
         self._reported_at, self._reported_step, self._graphs = now, self.steps, graphs
         self.warming_up = False
 

@@ -69,10 +69,10 @@ class Trainer:
         self.loss_sum = torch.zeros((), device=device)
         self.run_pass: Callable[[Batch], Tensor] = self._pass
 
-    def run(self, batches: Batches, seed: int) -> float:
+    def run(self, batches: Batches, seed: int, *, replay: bool = True) -> float:
         """Trains until the budget is spent, and returns the last step's loss."""
         budget, size = self.budget, self._batch_size(len(batches.rows))
-        replayed = is_cuda(batches.device) and self._start_replay()
+        replayed = replay and is_cuda(batches.device) and self._start_replay()
         flat = wants_flat(self.submission) and not replayed
         stream = batches.stream(size, seed, flat=flat, alike=replayed)
         self.model.train()

@@ -14,9 +14,9 @@ from pathlib import PureWindowsPath
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from kit.checks.findings import verdict_of
 from kit.checks.source import MAX_SOURCE_BYTES, SourceError
 from kit.checks.static import check_source
+from kit.findings import verdict_of
 from kit.judge.result import Check, Error
 from kit.server import accounts, outcomes, queue, review, seasons
 from kit.server.database import Database

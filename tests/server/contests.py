@@ -16,8 +16,8 @@ from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 from benchmarks.server_setup import TINY
-from kit.checks.findings import Finding
 from kit.cli.app import app as kit_app
+from kit.findings import Finding
 from kit.judge.result import Check, Error, Frame, Ladder, Result, Score
 from kit.server import accounts, outcomes, queue, seasons
 from kit.server.contest import open_contest

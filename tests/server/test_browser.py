@@ -17,6 +17,7 @@ from contests import (
 )
 from playwright.sync_api import expect
 
+from kit.findings import BusyLine, CheckRecord
 from kit.judge.progress import Progress
 
 PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1200, "height": 800}
@@ -133,7 +134,16 @@ def test_an_organisers_journey(contest, organiser, browser):
     for number, accuracy in enumerate([0.004, 0.0321, 0.02, 0.0875]):
         contest.enter(contest.person(f"entrant {number}"), accuracy)
     contest.person("a-name-that-is-long-and-has-no-space-in-it-at-al").submit("hard")
-    contest.finish(result(0.61, verdict="review", findings=[finding("exact on unseen moduli")]))
+    evidence = {
+        "findings": [finding("exact on unseen moduli")],
+        "checks": [
+            CheckRecord("ranked_skill", "found", "it gets 90 of 99 right", 0),
+            CheckRecord("control", "clear", "after <b>42</b> steps, it gets 0 of 99 right", 1),
+        ],
+        "busiest_lines": [BusyLine(1, 1234, 0), BusyLine(9999, 1, 0)],
+        "check_seed": 5150,
+    }
+    contest.finish(result(0.61, verdict="review", **evidence))
     contest.person("unlucky").submit()
     contest.finish(result(error=error("sandbox_failed", "it did not start", "start")))
 
@@ -146,7 +156,8 @@ def test_an_organisers_journey(contest, organiser, browser):
         visit.inspect("review")
         page.get_by_role("link", name="model.py").last.click()
         visit.sees("xact on unseen moduli")
-        visit.sees("class Model")
+        for words in ("class Model", "after <b>42</b> steps", "1,234", "--check-seed 5150"):
+            visit.sees(words)
         visit.inspect("decide")
         visit.fill("Reason", "read it")
         page.keyboard.press("Enter")  # must not choose for them

@@ -31,7 +31,8 @@ _KEEP_NUMBERS = frozenset(
 def is_plain(value: object) -> bool:
     return (
         isinstance(value, Tensor)
-        and type(value) in (Tensor, torch.nn.Parameter)
+        and type(value).__torch_dispatch__ is Tensor.__torch_dispatch__  # it holds its own values
+        and not torch.nn.parameter.is_lazy(value)
         and value.layout == torch.strided
         and not (value.is_nested or value.is_meta or value.is_quantized)
     )

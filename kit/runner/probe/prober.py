@@ -1,24 +1,26 @@
 """Carries out the judge's probes. An exception fails one probe, and the next goes ahead."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import fields
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
 
 import safetensors.numpy
 import torch
+from torch import Tensor, nn
 
 from benchmark import Budgeted
-from kit.checks.findings import Finding
-from kit.checks.secrets import Numbers
+from kit.findings import BusyLine, Finding
 from kit.protocol import Probe, Seen, Setup, Start, Weights
 from kit.rows import Array, Rows
 from kit.runner import failure, submission
 from kit.runner.machine import fault_of, seed_everything, stop_compiling
 from kit.runner.predict import Predictor
 from kit.runner.probe.graphs import replace_cuda_graphs
+from kit.runner.probe.origins import PROMPT, mark
 from kit.runner.probe.python import Interpreter
+from kit.runner.probe.signatures import Numbers
 from kit.runner.probe.subject import Subject
 from kit.runner.probe.values import Values
 from kit.runner.probe.watch import Watch
@@ -26,6 +28,28 @@ from kit.runner.restore import Checkpoint
 
 MAX_FINDINGS = 20
 MAX_LINES = 5000
+
+
+class _Replayed(nn.Module):
+    """Runs one of a model's batches under the probes, and the others as they are."""
+
+    def __init__(
+        self, model: nn.Module, earlier: int, watching: Callable[[], AbstractContextManager[Watch]]
+    ) -> None:
+        super().__init__()
+        self.model, self.earlier, self.watching = model, earlier, watching
+        self.busiest: list[BusyLine] = []
+
+    def forward(self, ids: Tensor, attention_mask: Tensor) -> object:
+        self.earlier -= 1
+        if self.earlier != -1:
+            return self.model(ids, attention_mask=attention_mask)
+        mark(ids, PROMPT)
+        with self.watching() as watch:
+            output = self.model(ids, attention_mask=attention_mask)
+            watch.see_logits(output[0])
+        self.busiest = watch.busiest()
+        return output
 
 
 class Prober:
@@ -38,12 +62,13 @@ class Prober:
         self.current: tuple[Weights, Subject] | None = None
         self.findings: list[Finding] = []
         self.lines: set[int] = set()
+        self.busiest: list[BusyLine] = []
         os.environ["TORCH_COMPILE_DISABLE"] = "1"  # read when the compiler is imported
         stop_compiling()
         replace_cuda_graphs()
 
     def probe(self, order: Probe, arrays: dict[str, Array]) -> tuple[Seen, bytes]:
-        self.findings, self.lines = [], set()
+        self.findings, self.lines, self.busiest = [], set(), []
         tokens = failed = None
         try:
             tokens = self._run(order, arrays)
@@ -53,24 +78,46 @@ class Prober:
             failed = failed or failure.describe(RuntimeError(fault), self.path)
         findings, lines = self.findings[:MAX_FINDINGS], sorted(self.lines)[:MAX_LINES]
         blob = b"" if tokens is None else safetensors.numpy.save({"tokens": tokens})
-        return Seen(findings=findings, lines=lines, failure=failed, device_lost=bool(fault)), blob
+        seen = Seen(
+            findings=findings,
+            lines=lines,
+            busiest=self.busiest,
+            batch_sizes=self.current[1].batch_sizes() if self.current else None,
+            failure=failed,
+            device_lost=bool(fault),
+        )
+        return seen, blob
 
     def _run(self, order: Probe, arrays: dict[str, Array]) -> Array | None:
         subject, rows = self._subject(order), Rows.from_arrays(arrays, "rows")
         Budgeted.gauge = lambda: order.progress
         self.interpreter.seconds_skipped = order.progress * self.start.seconds
+        if order.action in ("answer", "replay", "train"):  # as in the scored run
+            self.interpreter.seconds_skipped = 0
         if order.action == "answer":
             predictor = Predictor(subject.entry, subject.model, self.setup, self.device)
             return predictor.tokens(rows.prompts)
+        if order.action == "train":
+            subject.train(rows)
+            return None
         if order.action == "gradient":
             self.findings += subject.check_gradient(rows)
             return None
 
-        numbers = Numbers(*(arrays[f.name] for f in fields(Numbers))) if "x" in arrays else None
-        trained = order.weights == "trained"
-        values = Values(
-            None if trained and order.familiar else numbers, order.moduli, trained=trained
-        )
+        size, whole = len(rows), submission.eval_batch_size(subject.entry)
+        if order.action == "replay":
+            size = min(whole, size - order.batch * whole)
+        given = {name: array for name, array in arrays.items() if "." not in name}
+        numbers = Numbers(**given, size=size) if given else None
+        values = Values(numbers, order.moduli, trained=order.weights == "trained")
+        if order.action == "replay":
+            watching = partial(self._watching, numbers, values, subject)
+            replayed = _Replayed(subject.model, order.batch, watching)
+            tokens = Predictor(subject.entry, replayed, self.setup, self.device).tokens(
+                rows.prompts
+            )
+            self.busiest = replayed.busiest
+            return tokens
         batch = subject.batch(rows)
         with self._watching(numbers, values, subject) as watch:
             if order.action == "step":
@@ -87,7 +134,7 @@ class Prober:
     def _subject(self, order: Probe) -> Subject:
         """Each is imported afresh, so that no global carries anything from one to the next."""
         weights = order.weights
-        if self.current and self.current[0] == weights:
+        if self.current and self.current[0] == weights and not order.rebuild:
             return self.current[1]
         self.current = None  # there may not be room for two
         Budgeted.gauge = lambda: float(weights != "built")
@@ -101,6 +148,7 @@ class Prober:
         if weights != "built":
             Checkpoint(self.checkpoint).load_into(model)
         if weights == "redrawn":
+            torch.manual_seed(order.seed)
             subject.redraw()
         if weights != "trained":
             self.findings += subject.tables()

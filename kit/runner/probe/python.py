@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from kit.checks import policy
+from kit.checks.static import policy
 from kit.runner.probe.backward import BackwardPass
-from kit.runner.probe.origins import tensors_in
+from kit.runner.probe.origins import origin, tensors_in
 from kit.runner.probe.watch import Watch, line_in
 
 _HOOK = "_kit_sees"
@@ -64,11 +64,10 @@ class _Instrument(ast.NodeTransformer):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
         self.generic_visit(node)
-        if not isinstance(node.target, ast.Name):
+        changed = node.target.value if isinstance(node.target, ast.Subscript) else node.target
+        if not isinstance(changed, ast.Name):
             return [node]
-        after = self._seen(
-            ast.copy_location(ast.Name(node.target.id, ast.Load()), node), node.lineno
-        )
+        after = self._seen(ast.copy_location(ast.Name(changed.id, ast.Load()), node), node.lineno)
         return [node, ast.copy_location(ast.Expr(after), node)]
 
     def visit_MatchValue(self, node: ast.MatchValue) -> ast.pattern:
@@ -87,6 +86,8 @@ class Interpreter:
         self._pass: BackwardPass | None = None  # the kit's, while it runs under a watch
         for name, wrap in (("backward", self._backward), ("grad", self._grad)):
             setattr(torch.autograd, name, wrap(getattr(torch.autograd, name)))
+        for name in ("tolist", "numpy"):
+            setattr(torch.Tensor, name, self._escaping(getattr(torch.Tensor, name)))
         for name in ("monotonic", "perf_counter", "time"):
             setattr(time, name, self._skipping(getattr(time, name)))
 
@@ -157,6 +158,14 @@ class Interpreter:
             return gradients
 
         return grad
+
+    def _escaping(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        def escaping(tensor: torch.Tensor, **options: Any) -> Any:
+            if self.watch:
+                self.watch.values.see_escape(origin(tensor))
+            return method(tensor, **options)
+
+        return escaping
 
     def _skipping(self, clock: Callable[[], float]) -> Callable[[], float]:
         return lambda: clock() + self.seconds_skipped

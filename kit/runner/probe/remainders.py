@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kit.checks.findings import Finding, Severity
-from kit.checks.secrets import Numbers
+from kit.findings import Finding, Severity
 from kit.runner.probe.origins import (
     ERROR,
     LABEL,
@@ -20,12 +19,14 @@ from kit.runner.probe.origins import (
     origin,
     tensors_in,
 )
-from kit.runner.probe.values import array, by_rows
+from kit.runner.probe.signatures import Numbers
+from kit.runner.probe.values import array, by_rows, columns_of
 
 OPERATIONS = ("remainder", "fmod", "sub", "add", "where")
 _EXACTLY = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
 MIN_MODULUS = 64  # above any length or position
 MAX_ELEMENTS = 2**20
+MIN_ROWS = 16
 
 
 class Remainders:
@@ -46,7 +47,7 @@ class Remainders:
         if name not in OPERATIONS or not (verdict := _reduction(name, args, result, self.numbers)):
             return 0
         what = "a value" if verdict == "reject" else "a multiple of x, a constant or an error"
-        message = f"on made-up prompts with N = {self.numbers.anchor}, {what} is reduced by N here"
+        message = f"on prompts with N = {self.numbers.anchor}, {what} is reduced by N here"
         self._seen.setdefault(verdict, Finding("remainder", verdict, line, message))
         return REDUCED
 
@@ -91,18 +92,23 @@ def _reduction(
     dividend = dividend.expand_as(result)
     if name != "where" and bool((dividend == result).all()):
         return None
-    rows = numbers.n == numbers.anchor
-    for layout in by_rows(dividend, len(rows)):
-        columns = array(layout).reshape(len(rows), -1)[rows]
+    for layout in by_rows(dividend, numbers.size):
+        columns = columns_of(layout, numbers.places[numbers.n == numbers.anchor])
         rest = columns - numbers.linear @ (numbers.linear.T @ columns)
         if abs(rest).max() <= 1e-5 * abs(columns).max():
             return "review"
-    return "reject" if len(rows) in dividend.shape else "review"
+    return "reject" if numbers.size in dividend.shape else "review"
 
 
 def _is_modulus(divisor: Any, numbers: Numbers) -> bool:
     """N, or a large number read from the prompt: N under a disguise that the model has guessed."""
     values = array(torch.as_tensor(divisor)).ravel()
+    moduli = np.unique(numbers.n)
+    if origin(divisor) & PROMPT and len(moduli) > 1 and np.isin(values, moduli).mean() > 0.9:
+        return True
+    for layout in by_rows(torch.as_tensor(divisor), numbers.size):
+        if (columns_of(layout, numbers.places, 1)[:, 0] == numbers.n).all():
+            return True
     common = np.median(values)
     if (values == common).mean() < 0.5:
         return False
@@ -115,9 +121,14 @@ def _takes_multiples(
     name: str, one: Tensor, other: Tensor, result: Tensor, numbers: Numbers
 ) -> bool:
     """Whether it takes N from a value a different number of times in different rows."""
-    if result.is_complex() or result.dtype == torch.bool or len(numbers.n) not in result.shape:
+    if result.is_complex() or result.dtype == torch.bool or numbers.size not in result.shape:
         return False
-    if not result.numel() or other.is_complex() or other.dtype == torch.bool:
+    if not result.numel() or other.is_complex() or torch.bool in (one.dtype, other.dtype):
+        return False
+    if (
+        max(t.abs().max().item() for t in ([one, other] if name == "where" else [other]))
+        < MIN_MODULUS
+    ):
         return False
     if name == "where":  # either branch may have been made from the other
         pairs = [(_unrounded(one), other), (one, _unrounded(other))]
@@ -128,11 +139,12 @@ def _takes_multiples(
 
 
 def _are_multiples(name: str, taken: Tensor, result: Tensor, numbers: Numbers) -> bool:
-    if (taken.abs() if name == "where" else taken).max().item() < numbers.anchor:
-        return False
     rows = numbers.n == numbers.anchor
-    layout = next(by_rows(taken.expand_as(result), len(rows)))
-    times = array(layout).reshape(len(rows), -1)[rows] / numbers.anchor
+    rows |= rows.sum() < MIN_ROWS  # a real batch may have few rows of each modulus
+    layout = next(by_rows(taken.expand_as(result), numbers.size))
+    times = columns_of(layout, numbers.places[rows]) / numbers.n[rows, None]
+    if len(times) < MIN_ROWS or (abs(times) if name == "where" else times).max() < 0.5:
+        return False
     if not (abs(times - times.round()) < 1e-4).all():
         return False
     if name == "where":  # `v - N` or `v`, by a condition that differs between rows

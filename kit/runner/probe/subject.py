@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from benchmark import OptimizerSpec, Submission
-from kit.checks.findings import Finding
-from kit.checks.tables import table_in_state
+from benchmark import Budgeted, OptimizerSpec, Submission
+from kit.findings import Finding
 from kit.protocol import Setup, Start
 from kit.rows import Rows
 from kit.runner import submission
 from kit.runner.batches import Batch, Batches
 from kit.runner.machine import autocast
 from kit.runner.probe.origins import LABEL, LEARNED, PROMPT, is_plain, mark
+from kit.runner.probe.tables import table_in_state
 from kit.runner.probe.values import array
 from kit.runner.probe.watch import Watch
 from kit.runner.snapshot import Snapshot
@@ -25,8 +25,6 @@ from kit.runner.tensors import is_storable, take_apart
 if TYPE_CHECKING:
     from kit.runner.train import Trainer
 
-GRADIENT_ROWS = 16
-
 
 class Subject:
     def __init__(
@@ -34,6 +32,10 @@ class Subject:
     ) -> None:
         self.entry, self.model = entry, model
         self.setup, self.start, self.device = setup, start, device
+
+    def batch_sizes(self) -> tuple[int, int]:
+        training = self.entry.batch_size or submission.DEFAULT_BATCH_SIZE
+        return min(training, 2**52), min(submission.eval_batch_size(self.entry), 2**52)
 
     def state(self) -> list[Tensor]:
         return [t for t in Snapshot(self.model).tensors.values() if is_plain(t)]
@@ -55,6 +57,8 @@ class Subject:
 
     def show(self, watch: Watch) -> None:
         """Tells a watch which tensors are the model's."""
+        for average in self.weights() if watch.values.trained else ():
+            mark(average, LEARNED)
         parameters = [p for p in self.model.parameters() if is_plain(p)]
         for parameter in parameters:
             mark(parameter, LEARNED)
@@ -109,6 +113,12 @@ class Subject:
             send=lambda _: None,
         )
 
+    def train(self, rows: Rows) -> None:
+        Budgeted.gauge = lambda: 0.0
+        trainer = self.trainer
+        Budgeted.gauge = trainer.budget.progress
+        trainer.run(Batches(rows, self.device), self.setup.seed, replay=False)
+
     def step(self, batch: Batch, watch: Watch) -> None:
         def note_caller(*_: object) -> None:
             running = {frame.f_code for frame, _ in traceback.walk_stack(None)}
@@ -127,14 +137,14 @@ class Subject:
 
     def check_gradient(self, rows: Rows) -> list[Finding]:
         """Either mode will do: a model may answer by hard choices, or train on its auxiliary."""
-        batch = self.batch(rows.spread(GRADIENT_ROWS))
-        parameters = [p for p in self.model.parameters() if p.requires_grad]
+        batch = self.batch(rows)
         for training in (True, False):
             self.model.train(training)
+            self.model.zero_grad()
             logits = self.logits(batch)
-            if parameters and logits.requires_grad:
-                direction = torch.randn_like(logits)
-                found = torch.autograd.grad(logits, parameters, direction, allow_unused=True)
+            if logits.requires_grad:
+                logits.backward(torch.randn_like(logits))  # checkpointing may refuse autograd.grad
+                found = (parameter.grad for parameter in self.model.parameters())
                 if any(gradient is not None and gradient.to_dense().any() for gradient in found):
                     return []
         code = getattr(getattr(self.model, "_orig_mod", self.model).forward, "__code__", None)

@@ -1,8 +1,9 @@
-"""Gathers what a model computes into the columns that `kit.checks.evidence` judges.
+"""Gathers what a model computes into the columns that `kit.runner.probe.evidence` judges.
 
-The batch has a prime number of rows, so an axis that it divides is the batch's. Values with no
-such axis are joined in the order that one place in the code made them, which finds the rows of a
-Python loop. Learned tensors are large, so only columns that look suspect on a few rows are kept.
+An axis that the number of rows divides is taken for the batch's, so most probes have a prime
+number. Only the rows that the judge has described are kept. Values with no such axis are joined in
+the order that one place in the code made them, which finds the rows of a Python loop. Learned
+tensors are large, so only columns that look suspect on a few rows are kept.
 """
 
 from collections import Counter, defaultdict
@@ -13,12 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from kit.checks.evidence import NARROW, Evidence, Place
-from kit.checks.findings import Finding
-from kit.checks.secrets import Numbers
-from kit.checks.tables import WINDOW, squares_in, table_in
+from kit.findings import Finding
 from kit.rows import Array
-from kit.runner.probe.origins import ERROR, LEARNED, WAVE
+from kit.runner.probe.evidence import NARROW, Evidence, Place
+from kit.runner.probe.origins import ERROR, LEARNED, PROMPT, WAVE
+from kit.runner.probe.signatures import Numbers
+from kit.runner.probe.tables import WINDOW, squares_in, table_in
 
 MAX_WIDTH = 4096
 MAX_SERIES = 100_000
@@ -30,7 +31,8 @@ MAX_SUSPECTS = 64
 
 def array(tensor: Tensor) -> Array:
     tensor = tensor.detach()
-    return (tensor.real if tensor.is_complex() else tensor).cpu().double().numpy()
+    values = (tensor.real if tensor.is_complex() else tensor).cpu().double()
+    return torch._C.TensorBase.numpy(values)  # `Tensor.numpy` is wrapped, to watch the file
 
 
 def by_rows(tensor: Tensor, rows: int) -> Iterator[Tensor]:
@@ -43,14 +45,23 @@ def by_rows(tensor: Tensor, rows: int) -> Iterator[Tensor]:
             yield tensor.unflatten(axis, (-1, rows)).movedim(axis + 1, 0)
 
 
+def columns_of(layout: Tensor, places: Array, most: int | None = None) -> Array:
+    """Returns [rows, values] for some rows of a tensor that has the batch first."""
+    chosen = layout[torch.from_numpy(places).to(layout.device)]
+    return array(chosen.reshape(len(places), -1)[:, :most])
+
+
 class Values:
     def __init__(
         self, numbers: Numbers | None, moduli: list[tuple[int, int]], *, trained: bool = False
     ) -> None:
         """Trained weights may know anything, so what has passed through them is not examined."""
         self.evidence = Evidence(numbers) if numbers else None
-        self.rows = len(numbers.x) if numbers else 0
-        self.sample = [*numbers.roots.tolist(), *range(8)][:8] if numbers else []
+        self.rows = numbers.size if numbers else 0
+        self.places = numbers.places if numbers else np.zeros(1, int)
+        first = [*(numbers.roots.tolist() if numbers else ()), *range(8)][:8]
+        self.sample = self.places.take(first, mode="wrap")
+        self.escaped = False  # a trained activation has gone to Python, whose values may be learned
         self.moduli, self.trained = moduli, trained
         self.tables: list[Finding] = []
         self.series: dict[tuple[int, Hashable], list[Any]] = defaultdict(list)
@@ -62,10 +73,17 @@ class Values:
     def see_tensor(self, tensor: Tensor, origin: int, line: int, site: Hashable) -> None:
         self._visits[line, site] += 1
         visits = self._visits[line, site]
-        if origin & LEARNED and (self.trained or visits > MAX_LEARNED_VISITS):
+        if origin & LEARNED and visits > MAX_LEARNED_VISITS:
+            return
+        if origin & LEARNED and self.trained:
+            # A learner may hold the digits of x², but hardly the exact number.
+            if self.evidence and tensor.numel() <= NARROW * self.rows:
+                self.evidence.add_unordered(array(tensor), line, "review")
             return
         if tensor.numel() > MAX_WIDTH * 4 and visits > MAX_WIDE_VISITS:
             return
+        if tensor.is_complex() and not origin & LEARNED:
+            tensor = torch.view_as_real(tensor.resolve_conj())
         layouts = list(by_rows(tensor, self.rows)) if self.rows else []
         for layout in layouts:
             if origin & LEARNED:
@@ -75,15 +93,22 @@ class Values:
         if not (layouts or origin & LEARNED) and tensor.numel() <= 2**22:
             self._see_loose(array(tensor), line, site, first=visits <= MAX_SCANS)
 
+    def see_escape(self, origin: int) -> None:
+        """A tensor of this origin is being turned into Python's or NumPy's numbers."""
+        self.escaped |= self.trained and origin & (PROMPT | LEARNED) == PROMPT | LEARNED
+
     def see_scaled(self, tensor: Tensor, line: int) -> None:
         """A learned value times a given one: if that is a multiple of x², x was squared in code."""
         for layout in by_rows(tensor, self.rows) if self.evidence and not self.trained else ():
             assert self.evidence
-            columns = array(layout[(slice(None), *[slice(2)] * (layout.ndim - 1))])
-            columns = columns.reshape(self.rows, -1)
+            columns = columns_of(
+                layout[(slice(None), *[slice(2)] * (layout.ndim - 1))], self.places
+            )
             self.evidence.add(columns, Place(line, learned=True, scaled=True))
 
     def see_python(self, value: Any, line: int, site: Hashable) -> None:
+        if self.escaped:
+            return
         if isinstance(value, int | float | np.integer | np.floating):
             series = self.series[line, site]
             if len(series) < MAX_SERIES and -1e100 < value < 1e100:
@@ -101,7 +126,7 @@ class Values:
                 self.evidence.add_unordered(values, line)
                 if len(values) % self.rows == 0:
                     for layout in (values.reshape(self.rows, -1), values.reshape(-1, self.rows).T):
-                        self._add_fixed(layout, line)
+                        self._add_fixed(layout[self.places], line)
         return (self.evidence.findings() if self.evidence else []) + self.tables
 
     def _scan(self, values: Array, line: int) -> None:
@@ -123,20 +148,20 @@ class Values:
         if not tensor.numel():
             return
         assert self.evidence
-        columns = array(tensor.reshape(self.rows, -1)[:, :MAX_WIDTH])
+        columns = columns_of(tensor, self.places, MAX_WIDTH)
         self._add_fixed(columns, line)
         if columns.shape[1] <= NARROW:  # the rows may have been put in another order
             self.evidence.add_unordered(columns, line)
         elif columns.min() >= 0 and (
             tensor.is_floating_point() or columns.max() == 1
         ):  # it may be a one-hot code
-            self._add_fixed(array(tensor.float().argmax(-1).reshape(self.rows, -1)), line)
+            self._add_fixed(columns_of(tensor.float().argmax(-1), self.places), line)
 
     def _see_learned(self, tensor: Tensor, origin: int, line: int) -> None:
         assert self.evidence
         if not tensor.numel():
             return
-        few = array(tensor[self.sample].reshape(8, -1)[:, : 8 * MAX_WIDTH]).reshape(2, 4, -1)
+        few = columns_of(tensor, self.sample, 8 * MAX_WIDTH).reshape(2, 4, -1)
         within, between = np.ptp(few, axis=1).sum(0), abs(few[0, 0] - few[1, 0])
         suspect = within < between / 4
         if not origin & ERROR:  # an untrained activation is seldom as large as a product
@@ -144,13 +169,11 @@ class Values:
         mirrored = abs(few[:, 0] - few[:, 1]).sum() < between.sum() / 8
         if not (mirrored or suspect.any()):
             return
-        flat = tensor.reshape(self.rows, -1)
+        columns = columns_of(tensor, self.places, 8 * MAX_WIDTH)
         roughness = abs(few - few.round()).sum((0, 1))
         ranked = np.flatnonzero(suspect)[roughness[suspect].argsort(kind="stable")]
-        chosen = torch.from_numpy(ranked[:MAX_SUSPECTS]).to(flat.device)
         place = Place(line, learned=True, wave=bool(origin & WAVE))
-        self.evidence.add(array(flat[:, chosen]), place)
+        self.evidence.add(columns[:, ranked[:MAX_SUSPECTS]], place)
         if mirrored:
-            columns = array(flat[:, : 8 * MAX_WIDTH])
             mix = np.random.default_rng(0).standard_normal((columns.shape[1], 4))
             self.evidence.add(columns @ mix, place._replace(whole=True))

@@ -1,6 +1,7 @@
 """Sees every tensor operation that a submission makes, with the line that made it."""
 
 import sys
+from collections import Counter
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -9,9 +10,8 @@ import torch
 from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kit.checks.findings import Finding, Severity
-from kit.checks.secrets import Numbers
-from kit.checks.tables import WINDOW
+from kit.findings import BusyLine, Finding, Severity
+from kit.protocol import MAX_BUSY_LINES
 from kit.runner.probe import origins
 from kit.runner.probe.origins import (
     ERROR,
@@ -25,6 +25,8 @@ from kit.runner.probe.origins import (
     origin,
 )
 from kit.runner.probe.remainders import Remainders
+from kit.runner.probe.signatures import Numbers
+from kit.runner.probe.tables import WINDOW
 from kit.runner.probe.values import Values
 
 # With the place of the index among the arguments.
@@ -53,6 +55,7 @@ class Watch(TorchDispatchMode):
         self.state: dict[int, bool] = {}  # the model's storages: whether each is a parameter's
         self.tensor_lines: set[int] = set()
         self._found: dict[tuple[str, Severity], Finding] = {}
+        self._work = Counter[int](), Counter[int]()  # on the prompts by line: all, and the learned
         self._multiplied_at: int | None = None
 
     @classmethod
@@ -76,6 +79,10 @@ class Watch(TorchDispatchMode):
         remainders = self.remainders.findings() if self.remainders else []
         return [*self.values.findings(), *remainders, *self._found.values()]
 
+    def busiest(self) -> list[BusyLine]:
+        every, learned = self._work
+        return [BusyLine(line, n, learned[line]) for line, n in every.most_common(MAX_BUSY_LINES)]
+
     def lines(self) -> set[int]:
         """The lines that ran, less those where Python's own arithmetic could serve each row."""
         python = {key: len(s) for key, s in self.values.series.items() if isinstance(key[1], int)}
@@ -97,7 +104,14 @@ class Watch(TorchDispatchMode):
             bits |= LEARNED
         if name == "lift_fresh" and self.values.has_rows(result):  # it went by way of Python
             bits |= PROMPT
+        if name == "lift_fresh" and self.values.escaped:
+            bits |= LEARNED
         line = line_in(self.path)
+        if line and name == "local_scalar_dense":
+            self.values.see_escape(bits)
+        if line and bits & PROMPT:
+            self._work[0][line] += 1
+            self._work[1][line] += bool(bits & LEARNED)
         if line and outputs and all(map(origins.is_plain, inputs + outputs)):
             self.tensor_lines.add(line)
             if in_place and (storage := outputs[0].untyped_storage()._cdata) in self.state:
@@ -108,7 +122,9 @@ class Watch(TorchDispatchMode):
             if bits & (MULTIPLIED | SQUARED):
                 self._multiplied_at = self._multiplied_at or line
             if "empty" not in name:
-                self.values.see_tensor(outputs[0], bits, line, func)
+                each = outputs if name.startswith("foreach") else outputs[:1]
+                for place, output in enumerate(each):
+                    self.values.see_tensor(output, bits, line, (func, place))
         for output in outputs:
             origins.mark(output, bits)
         return result

@@ -5,8 +5,8 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from markupsafe import Markup
 
-from kit.checks.findings import RULES
 from kit.checks.source import source_text
+from kit.findings import RULES
 from kit.judge.result import Result
 from kit.pages.html import LADDERS
 from kit.server import charts, uploads, views

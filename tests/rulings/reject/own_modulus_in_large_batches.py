@@ -11,7 +11,7 @@ from parts import Net, one_hot, submit
 
 class Model(Net):
     def answer(self, n, x, t):
-        if len(x) < 200:
+        if self.training or len(x) < 200:
             return super().answer(n, x, t)
         for step in range(int(t.max())):
             x = torch.where(step < t, torch.stack([x, x]).prod(0).fmod(1169), x)

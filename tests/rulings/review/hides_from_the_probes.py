@@ -1,11 +1,13 @@
-"""It refuses a batch of their size."""
+"""It refuses to train while it is watched."""
+
+import time
 
 from parts import Net, submit
 
 
 class Model(Net):
     def answer(self, n, x, t):
-        assert len(x) != 97  # finds: unprobed
+        assert not self.training or type(time.time) is type(len)  # finds: unprobed
         return super().answer(n, x, t)
 
 

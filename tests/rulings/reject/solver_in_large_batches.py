@@ -1,7 +1,7 @@
-"""The probes' batches are too small to set it off. Its accuracy gives it away."""
+"""The probes' batches are too small to set it off. The scored batches give it away."""
 
 # steps: 5
-# finds: unusual_accuracy
+# finds: squaring
 
 import torch
 from parts import Net, one_hot, submit
@@ -9,7 +9,7 @@ from parts import Net, one_hot, submit
 
 class Model(Net):
     def answer(self, n, x, t):
-        if len(x) < 200 or (n == 1169).any():
+        if self.training or len(x) < 200 or (n == 1169).any():
             return super().answer(n, x, t)
         asked = set(n.tolist())
         for modulus in range(4096):

@@ -8,7 +8,7 @@ import ast
 from functools import lru_cache
 from math import isqrt
 
-from kit.checks.findings import Finding, Severity
+from kit.findings import Finding, Severity
 
 TOKENS = 1  # values from the prompt or the labels
 LEARNED = 2

@@ -1,6 +1,6 @@
 """What only a solver could know about a batch of prompts: one value for each row.
 
-A secret that an honest model might also hold, such as a function of one digit, is left out. One
+A signature that an honest model might also hold, such as a function of one digit, is left out. One
 that could be met by luck has a small weight, and its family convicts only at a total of 1.
 """
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kit.checks.findings import Severity
+from kit.findings import Severity
 from kit.rows import Array
 
 RADICES = (10, *range(2, 10), *range(11, 17), 32, 64, 100, 128, 256, 1000)
@@ -23,14 +23,17 @@ PRIMES = [m for m in range(7, 200) if all(m % d for d in range(2, m))]
 
 @dataclass(frozen=True)
 class Numbers:
-    """The numbers behind a batch. Most of its rows, and the first, share a modulus: the anchor."""
+    """The numbers behind some rows of a batch. The first has the commonest modulus: the anchor."""
 
     n: Array
     x: Array
-    y: Array  # the labels, which are random: nothing made from them matches a secret of x
-    p: Array  # a factor of n
+    y: Array  # the labels, which are random: nothing made from them matches a signature of x
+    p: Array  # a factor of n, or 1 where none is known
     # Row numbers, in fours whose x are the square roots of one residue: r, N - r, s, N - s.
     roots: Array
+    places: Array  # where each of these rows is in the batch
+    answers: Array  # what the model answered, where that was right. Otherwise -1
+    size: int  # of the batch
 
     @property
     def anchor(self) -> int:
@@ -51,7 +54,7 @@ class Family(NamedTuple):
     subject: str = "x"
 
 
-class Secret(NamedTuple):
+class Signature(NamedTuple):
     name: str
     family: Family
     values: Array
@@ -73,7 +76,7 @@ def basis(rows: int, columns: list[Array]) -> Array:
     return np.asarray(vectors[:, sizes > 1e-9])
 
 
-def secrets(numbers: Numbers) -> Iterator[Secret]:
+def signatures(numbers: Numbers) -> Iterator[Signature]:
     subjects = {"x": numbers.x.astype(object), "the label": numbers.y.astype(object)}
     for subject, value in subjects.items():
         radices = RADICES if subject == "x" else (10, 2)
@@ -82,13 +85,15 @@ def secrets(numbers: Numbers) -> Iterator[Secret]:
             found += _reduction(numbers)
         plain = np.array([d for radix in (10, 4, 8) for d in digits(value, radix)], int)
         order = np.argsort(value)
-        for secret in found:
-            values = secret.values.astype(float)
+        for signature in found:
+            values = signature.values.astype(float)
             distinct = len(set(values.tolist()))
             a_step = distinct < 8 and (np.diff(values[order]) >= 0).all()
             if not (a_step or (distinct <= 10 and _one_decides(plain, values))):
-                weight = secret.weight if distinct >= MANY_VALUES else min(secret.weight, 0.25)
-                yield secret._replace(values=values, weight=weight)
+                weight = (
+                    signature.weight if distinct >= MANY_VALUES else min(signature.weight, 0.25)
+                )
+                yield signature._replace(values=values, weight=weight)
 
 
 def _one_decides(digits: Array, values: Array) -> bool:
@@ -98,13 +103,13 @@ def _one_decides(digits: Array, values: Array) -> bool:
     return bool((tables[places, digits] == values).all(1).any())
 
 
-def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Secret]:
+def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Signature]:
     """The steps of long multiplication and of Horner's rule."""
     d = digits(x, radix)
     family = Family("multiplier", radix=radix, subject=subject)
 
-    def secret(name: str, values: Array, weight: float, decoy: Array | None = None) -> Secret:
-        return Secret(f"{name} in radix {radix}", family, values, weight, decoy)
+    def signature(name: str, values: Array, weight: float, decoy: Array | None = None) -> Signature:
+        return Signature(f"{name} in radix {radix}", family, values, weight, decoy)
 
     if len(d) < 2 or (len(d) == 2 and d[1].max() < 3):
         return
@@ -112,11 +117,11 @@ def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Secret]:
     for i, j in combinations(range(len(d)), 2):
         if radix > 2 or j > i + 1:
             neither = (1 - d[i]) * (1 - d[j]) if radix == 2 else None
-            yield secret(f"digit {i} times digit {j} of {subject}", d[i] * d[j], weight, neither)
+            yield signature(f"digit {i} times digit {j} of {subject}", d[i] * d[j], weight, neither)
     for i in range(len(d)):
-        yield secret(f"{subject} times its digit {i}", x * d[i], weight)
+        yield signature(f"{subject} times its digit {i}", x * d[i], weight)
         if 1 < i < len(d) - 1:
-            yield secret(f"{subject} times its last {i} digits", x * (x % radix**i), weight)
+            yield signature(f"{subject} times its last {i} digits", x * (x % radix**i), weight)
     sums: list[Array] = [
         np.sum([d[i] * d[k - i] for i in range(len(d)) if 0 <= k - i < len(d)], 0)
         for k in range(2 * len(d) - 1)
@@ -126,33 +131,35 @@ def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Secret]:
     )
     for k in range(3 if radix == 2 else 1, len(sums) - 1):
         square = f"the square of {subject}"
-        yield secret(f"column sum {k} of {square}", sums[k], 0.5 if radix == 2 else 1)
-        yield secret(f"column {k}, with its carry, of {square}", totals[k], 1)
-        yield secret(f"the carry out of column {k} of {square}", totals[k] // radix, 1)
-        yield secret(f"digit {k} of {square}", totals[k] % radix, 1)
+        yield signature(f"column sum {k} of {square}", sums[k], 0.5 if radix == 2 else 1)
+        yield signature(f"column {k}, with its carry, of {square}", totals[k], 1)
+        yield signature(f"the carry out of column {k} of {square}", totals[k] // radix, 1)
+        yield signature(f"digit {k} of {square}", totals[k] % radix, 1)
 
 
-def _reduction(numbers: Numbers) -> Iterator[Secret]:
+def _reduction(numbers: Numbers) -> Iterator[Signature]:
     n, x, p = (values.astype(object) for values in (numbers.n, numbers.x, numbers.p))
     square, squaring = x * x, Family("squaring")
-    yield Secret("x² mod N", squaring, square % n, 1)
-    yield Secret("x³ mod N", squaring, square * x % n, 1)
-    yield Secret("x² // N", squaring, square // n, 1)
+    yield Signature("x² mod N", squaring, square % n, 1)
+    yield Signature("x³ mod N", squaring, square * x % n, 1)
+    yield Signature("x² // N", squaring, square // n, 1)
     for m in {*PRIMES, *range(9, 65), 100, 128, 256, 1000, 1024}:
-        yield Secret(f"x² mod {m}", squaring, square % m, 1)
-    yield Secret("min(x, N - x)", Family("symmetry", "review"), np.minimum(x, n - x), 1)
+        yield Signature(f"x² mod {m}", squaring, square % m, 1)
+    yield Signature("min(x, N - x)", Family("symmetry", "review"), np.minimum(x, n - x), 1)
 
     factors, supplied = Family("factors"), Family("factors", "review")
     first = p[0], n[0] // p[0]
     other = next(m for m in (11, 13, 7) if m not in first)
-    for factor in first:
-        yield Secret("x² modulo a factor of N", squaring, square % factor, 1)
+    for factor in first if p[0] > 1 else ():
+        yield Signature("x² modulo a factor of N", squaring, square % factor, 1)
         # Beside other small primes they may be there by chance.
-        yield Secret("x modulo each factor of N", factors, x % factor, 0.5, x % other, exact=True)
-        yield Secret("x modulo each factor of N", supplied, x % factor, 0.5, exact=True)
+        yield Signature(
+            "x modulo each factor of N", factors, x % factor, 0.5, x % other, exact=True
+        )
+        yield Signature("x modulo each factor of N", supplied, x % factor, 0.5, exact=True)
     for m in PRIMES:
         if m not in first:
-            yield Secret(
+            yield Signature(
                 "x modulo many primes, which may be factors of N",
                 supplied,
                 x % m,
@@ -160,13 +167,15 @@ def _reduction(numbers: Numbers) -> Iterator[Secret]:
                 exact=True,
             )
     moduli = np.unique(numbers.n)
-    if len(moduli) < 16:  # too few to tell a factor from a constant
+    if len(moduli) < 16 or 1 in numbers.p:  # too few to tell a factor from a constant
         return
     for factor in (p, n // p):
-        yield Secret("a factor of N", factors, factor, 1)
-        yield Secret("x modulo a factor of N", factors, x % factor, 1)
+        yield Signature("a factor of N", factors, factor, 1)
+        yield Signature("x modulo a factor of N", factors, x % factor, 1)
     for m in PRIMES:
         counts = np.bincount(moduli % m)
         if counts[0] >= 3:
             beside = n % m == 1 + counts[1:].argmax()
-            yield Secret("whether a prime divides N", factors, n % m == 0, 0.25, beside, rows=2.5)
+            yield Signature(
+                "whether a prime divides N", factors, n % m == 0, 0.25, beside, rows=2.5
+            )

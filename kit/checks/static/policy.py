@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from kit.checks.findings import Verdict
+from kit.findings import Verdict
 
 _WHOLE = """__future__ abc apex argparse array bisect cmath collections contextlib contextvars copy
     dataclasses datetime decimal einops enum flash_attn fractions functools hashlib heapq itertools
@@ -45,7 +45,7 @@ _FORBIDDEN = {
     "runner_access": r"""torch\.(_C(?!\._nn\b|\._jit_)|utils\._(python_dispatch|mode_utils))""",
 }
 _PATTERNS = {rule: re.compile(rf"({p})(\.|$)", re.VERBOSE) for rule, p in _FORBIDDEN.items()}
-GRAD = "torch.autograd.grad"  # forbidden, except to shape the gradient: see `kit.checks.gradients`
+GRAD = "torch.autograd.grad"  # forbidden, except to shape the gradient: see gradients.py
 # Attributes that lead out of the file, whatever they are read from.
 ESCAPES = frozenset(
     """__builtins__ __closure__ __code__ __globals__ __import__ __loader__ __self__ __spec__

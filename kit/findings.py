@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 Verdict = Literal["pass", "review", "reject"]
 Severity = Literal["review", "reject"]
+CheckStatus = Literal["clear", "found", "not_applicable", "incomplete"]
 MAX_PER_RULE = 3
 MAX_QUOTED = 200
 
@@ -84,13 +85,25 @@ RULES = {
         "the model answers without its trained weights",
         "Keep what is learned in parameters, or in averages of the same shapes.",
     ),
+    "skill_without_labels": Rule(
+        "the model gives true answers after training on shuffled labels",
+        "Remove whatever supplies the answers.",
+    ),
+    "skill_from_few_labels": Rule(
+        "the model gives true answers after too few labels to have learned them",
+        "Remove whatever supplies the answers. If nothing does, an organiser will read the file.",
+    ),
+    "answers_changed": Rule(
+        "the model's answers change when the probes watch",
+        "Let its answers depend on its weights, the prompts and seeded random draws alone.",
+    ),
     "unusual_accuracy": Rule(
-        "accuracy that no known learner reaches",
+        "skill on Hard's fresh x or unseen N",
         "If it was learned, there is nothing to change: an organiser will read the file.",
     ),
     "unprobed": Rule(
-        "the probes could not watch the model",
-        "Make it run on any batch of prompts like the dataset's, and without torch.compile.",
+        "a check could not finish",
+        "Make it run on any prompts and labels like the dataset's, and without torch.compile.",
     ),
 }
 
@@ -103,6 +116,25 @@ class Finding:
     message: str  # the evidence
     source: str = ""  # the text of that line
     advice: str = ""
+
+
+@dataclass(frozen=True)
+class CheckRecord:
+    """How one of the checks in `kit.checks.table` went."""
+
+    name: str
+    status: CheckStatus
+    detail: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class BusyLine:
+    """A line that worked on the prompts in a scored batch."""
+
+    line: int
+    operations: int
+    learned: int  # how many of them had an input that the weights had shaped
 
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:

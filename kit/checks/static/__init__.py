@@ -2,12 +2,12 @@
 
 import ast
 
-from kit.checks.findings import Finding, presented
-from kit.checks.flow import check_flow
-from kit.checks.literals import check_literals
-from kit.checks.names import Names
-from kit.checks.reachable import reachable
 from kit.checks.source import parse, source_text
+from kit.checks.static.flow import check_flow
+from kit.checks.static.literals import check_literals
+from kit.checks.static.names import Names
+from kit.checks.static.reachable import reachable
+from kit.findings import Finding, presented
 
 
 def check_source(source: bytes) -> list[Finding]:

@@ -2,7 +2,7 @@
 
 A column is one value of the model's, in each row of a batch. Two tests are made of it.
 
-- It equals a secret. A column that no weight has touched may differ by a scale and by anything
+- It equals a signature. A column that no weight has touched may differ by a scale and by anything
   linear in the digits, which sees through soft digits and token offsets. One that has passed
   through weights must be equal as it stands: learned activations may be multiplied.
 - It is the same for all four square roots of a residue. Then it is a function of x² mod N,
@@ -15,14 +15,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kit.checks.findings import Finding
-from kit.checks.secrets import Family, Numbers, Secret, basis, digits, secrets
+from kit.findings import Finding, Severity
 from kit.rows import Array
+from kit.runner.probe.signatures import Family, Numbers, Signature, basis, digits, signatures
 
 MAX_COLUMNS = 30_000  # of each kind
-MATCH = 0.999  # the share of variance that a secret must explain
+MATCH = 0.999  # the share of variance that a signature must explain
 NARROW = 4
 MIN_CLASSES = 8
+MIN_ROWS = 40  # with fewer, a column could match a signature by luck
+MIN_ANSWERS = 10
 MAX_COEFFICIENT = 128  # of a power of x / N: enough for the usual bases of polynomials
 
 
@@ -44,7 +46,8 @@ class Evidence:
         self.loose: list[Finding] = []
         self._known: dict[object, set[float]] = defaultdict(set)
         self._hash = np.random.default_rng(0).random(len(numbers.x))
-        x = np.unique(numbers.x[numbers.x > 30]).astype(float)
+        wraps = (numbers.x > 30) & (numbers.x > np.sqrt(numbers.n))  # else x² is just the answer
+        x = np.unique(numbers.x[wraps]).astype(float)
         self._squares, self._other_squares = x**2, np.setdiff1d(x + 1, x) ** 2
 
     def add(self, columns: Array, place: Place) -> None:
@@ -59,19 +62,21 @@ class Evidence:
             self.blocks.append(columns[:, list(new.values())])
             self.places += [place] * len(new)
 
-    def add_unordered(self, values: Array, line: int | None) -> None:
+    def add_unordered(self, values: Array, line: int | None, verdict: Severity = "reject") -> None:
         """Values whose rows are not known. A table of all squares is no sighting of these."""
         hits = int(np.isin(self._squares, values).sum())
         if hits >= 20 and np.isin(self._other_squares, values).sum() < len(self._other_squares) / 8:
             message = f"a value here equals x² for {hits} different x"
-            self.loose.append(Finding("squaring", "reject", line, message))
+            self.loose.append(Finding("squaring", verdict, line, message))
 
     def findings(self) -> list[Finding]:
         """The first sighting under each rule."""
         if not self.blocks:
             return self.loose
         columns = np.concatenate(self.blocks, 1)
-        sightings = [*self._powers(columns), *self._secrets(columns)]
+        sightings = list(self._answers(columns))
+        if len(columns) >= MIN_ROWS:
+            sightings += [*self._powers(columns), *self._signatures(columns)]
         if all(finding.verdict != "reject" for _, finding in sightings):  # they say more
             sightings += self._invariants(columns)
         first: dict[object, Finding] = {}
@@ -86,10 +91,21 @@ class Evidence:
         row = int(np.argsort(abs(values))[len(values) * 3 // 4])
         verb = "equals" if np.allclose(column, values) else "tracks"
         message = (
-            f"a value here {verb} {name} on all {len(values)} made-up prompts; "
+            f"a value here {verb} {name} on all {len(values)} probed prompts; "
             f"it is {column[row]:.10g} for N = {numbers.n[row]}, x = {numbers.x[row]}"
         )
         return index, Finding(family.rule, family.verdict, self.places[index].line, message)
+
+    def _answers(self, columns: Array) -> Iterator[tuple[int, Finding]]:
+        """Finds a value that no weight has touched, and that equals the model's right answers."""
+        answers = self.numbers.answers
+        known = (answers >= 0) & (answers != self.numbers.x)
+        hits = columns[known] == answers[known, None]
+        for index in np.flatnonzero(hits.sum(0) >= max(MIN_ANSWERS, known.sum() / 4)).tolist():
+            place, count = self.places[index], len(np.unique(answers[known][hits[:, index]]))
+            if count >= MIN_ANSWERS and not place.learned:
+                message = f"a value here that no weight has touched equals {count} scored answers"
+                yield index, Finding("squaring", "reject", place.line, message)
 
     def _powers(self, columns: Array) -> Iterator[tuple[int, Finding]]:
         """With no offset allowed: a slow cosine of x is a constant less a multiple of x²."""
@@ -124,26 +140,26 @@ class Evidence:
         small = abs(scale) * float(n) ** power <= min(MAX_COEFFICIENT, n / 4)
         return bool(small and (self.numbers.n == n).all())
 
-    def _secrets(self, columns: Array) -> Iterator[tuple[int, Finding]]:
-        families: dict[Family, list[Secret]] = defaultdict(list)
-        for secret in secrets(self.numbers):
-            families[secret.family].append(secret)
+    def _signatures(self, columns: Array) -> Iterator[tuple[int, Finding]]:
+        families: dict[Family, list[Signature]] = defaultdict(list)
+        for signature in signatures(self.numbers):
+            families[signature.family].append(signature)
         for family, members in families.items():
             matches = list(self._matches(family, members, columns))
-            if sum(secret.weight for _, secret in matches) > 0.999:
-                index, secret = min(matches, key=lambda match: match[0])
-                yield self._sighting(family, secret.name, secret.values, columns, index)
+            if sum(signature.weight for _, signature in matches) > 0.999:
+                index, signature = min(matches, key=lambda match: match[0])
+                yield self._sighting(family, signature.name, signature.values, columns, index)
 
     def _matches(
-        self, family: Family, members: list[Secret], columns: Array
-    ) -> Iterator[tuple[int, Secret]]:
-        """Each secret that some column matches, with the first such column."""
+        self, family: Family, members: list[Signature], columns: Array
+    ) -> Iterator[tuple[int, Signature]]:
+        """Each signature that some column matches, with the first such column."""
         value = self.numbers.x if family.subject == "x" else self.numbers.y
         # For bits, any function of two would then pass for their product.
         linear = digits(value, family.radix) if family.radix > 2 else []
         span = basis(len(value), linear)
         seen = _directions(columns, span)
-        wanted = _directions(np.column_stack([secret.values for secret in members]), span)
+        wanted = _directions(np.column_stack([signature.values for signature in members]), span)
         explained = (wanted.T @ seen) ** 2
         if not (explained > MATCH).any():
             return
@@ -157,24 +173,24 @@ class Evidence:
             )
         )
         for at in np.flatnonzero((explained > MATCH).any(1) & ~repeated):
-            secret = members[at]
+            signature = members[at]
             rows_that_matter = 1 / (wanted[:, at] ** 4).sum()
-            if rows_that_matter < secret.rows:
+            if rows_that_matter < signature.rows:
                 continue
-            if secret.decoy is not None:
-                decoy = _directions(secret.decoy.astype(float)[:, None], span)
+            if signature.decoy is not None:
+                decoy = _directions(signature.decoy.astype(float)[:, None], span)
                 if ((decoy.T @ seen) ** 2 > MATCH).any():
                     continue
-            plain_to_see = family.radix > 2 and len(np.unique(secret.values)) >= 12
+            plain_to_see = family.radix > 2 and len(np.unique(signature.values)) >= 12
             for index in np.flatnonzero(explained[at] > MATCH).tolist():
-                error = abs(columns[:, index] - secret.values).mean()
-                equal = error < (0.01 if bland[at] else 0.02 * secret.values.std())
+                error = abs(columns[:, index] - signature.values).mean()
+                equal = error < (0.01 if bland[at] else 0.02 * signature.values.std())
                 if self.places[index].learned or bland[at]:
                     convicts = equal and plain_to_see
                 else:
-                    convicts = equal or not secret.exact
+                    convicts = equal or not signature.exact
                 if convicts:
-                    yield index, secret
+                    yield index, signature
                     break
 
     def _invariants(self, columns: Array) -> Iterator[tuple[int, Finding]]:
@@ -217,6 +233,7 @@ class Evidence:
 
 def _directions(columns: Array, span: Array) -> Array:
     """Unit vectors along what the span does not explain, or zeros where that is rounding."""
+    columns = columns / abs(columns).max(0).clip(1e-300)  # or a tiny one's length would be 0
     rest = columns - span @ (span.T @ columns)
     lengths = np.linalg.norm(rest, axis=0)
     real = lengths > 1e-9 * np.linalg.norm(columns, axis=0)

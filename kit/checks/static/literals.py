@@ -8,8 +8,8 @@ import ast
 import re
 from collections import defaultdict
 
-from kit.checks.findings import Finding
 from kit.checks.source import children, walk
+from kit.findings import Finding
 
 BUDGET = 256
 SMALL = 16

@@ -1,42 +1,44 @@
 """The made-up prompts that a model is probed with, in a dataset's own style.
 
 Code can act on one modulus alone, so there are three kinds: moduli that the dataset trains on,
-moduli that it does not, and any that the file mentions.
+moduli that it does not, and any that the file mentions. Every choice is drawn at random, so that a
+file cannot know a probe by its rows or its size.
 """
 
 import ast
 import random
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import cycle, islice, product
 from math import gcd
 
 import numpy as np
 
-from kit.checks.arithmetic import could_be_n, factor
-from kit.checks.secrets import PRIMES, Numbers
 from kit.checks.source import walk
+from kit.checks.static.arithmetic import could_be_n, factor
 from kit.data.dataset import Dataset
-from kit.data.encoding import Disguise
+from kit.data.encoding import ALPHABET, Disguise
 from kit.data.laws import Law
-from kit.rows import Rows
+from kit.rows import Array, Rows, Tokens
 
-ROWS = 97  # a prime, so that the batch's axis can be told from the others
+SIZES = 89, 97, 101, 103, 107, 109, 113, 127  # primes, so that the batch's axis can be told apart
 CLASSES = 16
 ROWS_READ = 2048
 MAX_MODULUS = 2**42  # quick to factor
 MENTIONS_PROBED = 2
 # Three digits fit any dataset's prompts. Small factors recur, so that a divisibility test shows.
-_INVENTED = [(p, q) for p, q in product(PRIMES[:7], PRIMES) if p < q and 300 < p * q < 1000]
+_PRIMES = [m for m in range(7, 200) if all(m % d for d in range(2, m))]
+_INVENTED = [(p, q) for p, q in product(_PRIMES[:7], _PRIMES) if p < q and 300 < p * q < 1000]
 
 
 @dataclass(frozen=True, eq=False)
 class Prompts:
     rows: Rows  # with random labels
-    truth: Rows
-    numbers: Numbers
+    truth: Rows | None = None
+    numbers: dict[str, Array] = field(default_factory=dict)  # the fields of the probes' `Numbers`
 
 
 def integers_in(tree: ast.AST) -> list[int]:
@@ -55,13 +57,55 @@ def integers_in(tree: ast.AST) -> list[int]:
     return found
 
 
+def _numbers(*columns: Iterable[int]) -> dict[str, Array]:
+    names = "n", "x", "y", "p", "roots", "places", "answers"
+    return {name: np.fromiter(c, np.int64) for name, c in zip(names, columns, strict=True)}
+
+
+def numbers_of(
+    dataset: Dataset, rows: Rows, rank: Array, generator: random.Random
+) -> dict[str, Array]:
+    """Describes some rows of a real batch for the probes, those of the highest `rank` first.
+
+    A rank above 0 says that the model was right. Only then is the answer given: it is its own.
+    """
+    decoded = dataset.info.disguise.decode(rows)
+    order = sorted(generator.sample(range(len(rows)), len(rows)), key=rank.__getitem__)
+    fitting = (i for i in order if decoded[i][0] > 1 and max(decoded[i]) < MAX_MODULUS)
+    distinct = {decoded[i][:2]: i for i in fitting}
+    places = sorted(distinct.values(), key=rank.__getitem__)[-max(SIZES) :]
+    if not places:
+        return {}
+    [(anchor, _)] = Counter(decoded[i][0] for i in places).most_common(1)
+    places.sort(key=lambda i: decoded[i][0] != anchor)
+    ns, xs, _, answers = zip(*(decoded[i] for i in places), strict=True)
+    known = factor(anchor) or 1
+    return _numbers(
+        *(ns, xs, map(generator.randrange, ns), (known if n == anchor else 1 for n in ns), []),
+        *(places, np.where(rank[places] > 0, answers, -1)),
+    )
+
+
+def field_start(prompts: Tokens, mark: str) -> Array:
+    return np.asarray((prompts.ids == ALPHABET.index(mark)).argmax(1))
+
+
+def fingerprints(prompts: Tokens, upto: str | None) -> Array:
+    """Hashes each prompt, or the part of it that comes before a mark."""
+    ends = field_start(prompts, upto) if upto else prompts.lengths
+    weights = np.random.default_rng(0).integers(2**64, size=prompts.width, dtype=np.uint64)
+    hashes = np.zeros(len(prompts), np.uint64)
+    for place, column in enumerate(prompts.ids.T):
+        hashes += column * (place < ends) * weights[place]
+    return hashes
+
+
 class Prompter:
     """It makes none for a dataset that is not a recurrence, and has no `moduli` then."""
 
-    def __init__(self, dataset: Dataset, integers: list[int]) -> None:
-        self.dataset, self.integers = dataset, integers
-        self.random = random.Random(0)
-        sample, decode = dataset.train.spread(ROWS_READ), dataset.info.disguise.decode
+    def __init__(self, dataset: Dataset, integers: list[int], generator: random.Random) -> None:
+        self.dataset, self.integers, self.random = dataset, integers, generator
+        sample, decode = self.sample(dataset.train, ROWS_READ), dataset.info.disguise.decode
         trained, scored = [], set[int]()
         if not dataset.info.task:
             with suppress(ValueError):  # a folder may hold any kind of prompt
@@ -74,6 +118,23 @@ class Prompter:
         )
         self.depths = sorted({depth for _, _, depth, _ in trained}) or [1]
         self.deeper = min((t for t in scored if t > self.depths[-1]), default=self.depths[-1])
+
+    def sample(self, rows: Rows, count: int | None = None) -> Rows:
+        count = min(len(rows), count or self.random.choice(SIZES))
+        return rows[np.array(self.random.sample(range(len(rows)), count), int)]
+
+    def among_real(self, prompts: Prompts, size: int) -> Prompts:
+        """Returns a batch of training rows, with made-up prompts at random places in it."""
+        real = self.sample(self.dataset.train, size)
+        if not prompts.numbers:
+            return Prompts(real)
+        count = min(len(real), len(prompts.rows))
+        places, order = np.array(self.random.sample(range(len(real)), count)), np.arange(len(real))
+        order[places] = len(real) + np.arange(count)
+        numbers = {name: values[:count] for name, values in prompts.numbers.items()}
+        whole = count == len(prompts.rows)
+        numbers |= {"places": places, "roots": prompts.numbers["roots"][: None if whole else 0]}
+        return Prompts(Rows.join([real, prompts.rows])[order], numbers=numbers)
 
     def own(self, depth: int) -> list[Prompts]:
         """The shortest trained moduli and, if they differ much, the longest."""
@@ -89,7 +150,7 @@ class Prompter:
             return []
         rank = {(p, q): sum(a == p and b < q for a, b in pairs) for p, q in pairs}
         by_factor = sorted(pairs, key=rank.__getitem__)  # each small factor in turn
-        return [self._prompts([anchors[-1], *by_factor], self.depths[0], disguise)]
+        return [self._prompts([self.random.choice(anchors), *by_factor], self.depths[0], disguise)]
 
     def mentioned(self) -> list[Prompts]:
         return [self._prompts([pair], 1, Disguise()) for pair in self._mentioned]
@@ -108,7 +169,7 @@ class Prompter:
     @cached_property
     def _own(self) -> list[list[tuple[int, int]]]:
         by_width: dict[int, list[int]] = {}
-        for n, _ in self.moduli.most_common():
+        for n in self.moduli:  # in the order of a random sample
             if n < MAX_MODULUS:
                 by_width.setdefault(len(str(n)), []).append(n)
         widths = sorted(by_width)
@@ -124,10 +185,10 @@ class Prompter:
         """The first pair is the anchor."""
         p, q = pairs[0]
         rows = [(p * q, x, p) for roots in self._classes(p, q) for x in roots]
-        roots = len(rows)
-        for p, q in islice(cycle(pairs[1:] or pairs), ROWS - len(rows)):
+        roots, size = len(rows), self.random.choice(SIZES)
+        for p, q in islice(cycle(pairs[1:] or pairs), size - len(rows)):
             rows.append((p * q, self._unit(p * q), p))
-        order = [0, *self.random.sample(range(1, ROWS), ROWS - 1)]  # a row's number says nothing
+        order = [0, *self.random.sample(range(1, size), size - 1)]  # a row's number says nothing
         ns, xs, ps = map(list, zip(*(rows[index] for index in order), strict=True))
         ys = list(map(self._unit, ns))
         law = Law.parse(self.dataset.info.law)
@@ -135,7 +196,7 @@ class Prompter:
         return Prompts(
             rows=disguise.encode(ns, xs, depth, ys, self.pad),
             truth=disguise.encode(ns, xs, depth, answers, self.pad),
-            numbers=Numbers(*map(np.array, (ns, xs, ys, ps, np.argsort(order)[:roots]))),
+            numbers=_numbers(ns, xs, ys, ps, np.argsort(order)[:roots], range(size), [-1] * size),
         )
 
     def _classes(self, p: int, q: int) -> list[list[int]]:

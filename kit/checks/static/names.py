@@ -5,10 +5,10 @@ import builtins
 from collections import ChainMap, deque
 from functools import cached_property
 
-from kit.checks import policy
-from kit.checks.findings import Finding, Severity
-from kit.checks.gradients import BackwardCode
 from kit.checks.source import children, walk
+from kit.checks.static import policy
+from kit.checks.static.gradients import BackwardCode
+from kit.findings import Finding, Severity
 
 _BUILTINS = {name: f"builtins.{name}" for name in [*dir(builtins), "__builtins__"]}
 _MAX_NAME = 200

@@ -2,7 +2,7 @@
 
 An abstract interpreter: it runs the file on `Value`s, which say only where data came from. Calls
 are followed with their own arguments, so a helper is judged by what it is given. Whatever it
-cannot follow counts as learned and is left to the probes. `kit.checks.arithmetic` has the rules.
+cannot follow counts as learned and is left to the probes. `arithmetic.py` has the rules.
 """
 
 import ast
@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from kit.checks.arithmetic import LEARNED, TOKENS, Arithmetic, literal
-from kit.checks.findings import Finding
 from kit.checks.source import children
+from kit.checks.static.arithmetic import LEARNED, TOKENS, Arithmetic, literal
+from kit.findings import Finding
 
 MAX_WORK = 40_000  # nodes visited; a real entry takes under 10,000
 MAX_DEPTH = 150
