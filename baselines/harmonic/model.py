@@ -43,7 +43,8 @@ class Harmonic(nn.Module):
         self.amplitudes = nn.Parameter(torch.zeros(BANDS + 1))
         self.guess = nn.Parameter(torch.zeros(self.places, 10))
         self.stride = 0  # the T that one step stands for: some datasets train on even T alone
-        self.loop = parts.Loop(spec)
+        self.loop, self.most_loops = parts.Loop(spec), 1
+        self.moduli: list[tuple[int, int]] = []  # each with its number of rows
 
     def forward(
         self, input_ids: Tensor, attention_mask: Tensor, labels: Tensor | None = None
