@@ -110,6 +110,7 @@ def test_a_run_that_ends_early_keeps_its_slot_and_result_until_the_next_tick(con
             ended.set()
         yield PASSED if task.check_only else result(0.5)
 
+    began = time.monotonic()  # the ticks count from the claim, which may be well before the engine
     with contest.slots(engine):
         assert ended.wait(10)
         bob.submit()
@@ -120,7 +121,7 @@ def test_a_run_that_ends_early_keeps_its_slot_and_result_until_the_next_tick(con
         until(lambda: "easy" in times)
     assert all(run == seen[0] for run in seen)
     assert (seen[0]["progress"], run["score"]) == (None, 0.5)
-    assert min(shown, times["easy"]) - times["hard"] > 1.7
+    assert min(shown, times["easy"]) - began > 1.9
 
 
 def test_a_grader_that_dies_on_hard_is_missed_only_at_the_next_tick(contest):
@@ -134,9 +135,10 @@ def test_a_grader_that_dies_on_hard_is_missed_only_at_the_next_tick(contest):
             raise GraderDied
         yield result(0.5)
 
+    began = time.monotonic()
     with contest.slots(engine, 2):
         until(lambda: ada.run(uuid)["score"])
-    assert starts[1] - starts[0] > 0.9
+    assert starts[1] - began > 0.9
 
 
 def test_neither_cancelling_nor_stopping_the_server_gives_the_moment_away(contest, ada, bob):

@@ -42,6 +42,7 @@ def _cast(value, dtype):
     return value.to(dtype) if _is_cast(value) else value
 
 
+@torch.compiler.disable
 def _run(operation, policy, *args, **kwargs):
     dtype = policy(args)
     with torch._C._ExcludeDispatchKeyGuard(

@@ -100,7 +100,8 @@ def _on_host(value):
         return torch.device("cpu")
     if not _is_here(value):
         return value
-    host = _point(torch.empty(0, dtype=value.dtype), value.untyped_storage().host, value)
+    empty = torch.empty(0, dtype=value.dtype, device="cpu")
+    host = _point(empty, value.untyped_storage().host, value)
     C._set_conj(host, value.is_conj())
     C._set_neg(host, value.is_neg())
     return host
@@ -127,6 +128,7 @@ def tensors_in(value):
     return [value] if isinstance(value, Tensor) else []
 
 
+@torch.compiler.disable
 def _copy(source, target, non_blocking=False):
     if _is_here(source) != _is_here(target) and not non_blocking:
         wait("copy")
@@ -136,6 +138,7 @@ def _copy(source, target, non_blocking=False):
     return target
 
 
+@torch.compiler.disable  # a real kernel is no Python for torch.compile to trace
 def _kernel(operation, *args, **kwargs):
     name, schema = operation._schema.name[6:], operation._schema
     if any(
