@@ -25,7 +25,7 @@ MIN_SHUFFLED = 32  # rows of one N. Fewer would leave a row's own answer too eas
 FEW_ROWS = 64
 ROWS_READ = 8192
 ROWS_RELATED = 1024
-TIED_SHARE = 0.3  # features with the period of one prime of N tie fewer rows than this
+TIED_SHARE = 0.04  # of the rows. Features with the period of one prime of N may tie a few
 
 Label = tuple[int, ...]
 
