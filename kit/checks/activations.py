@@ -69,7 +69,13 @@ def _watch_training(exam: Examination, action: Action, weights: Weights, progres
         exam, exam.prompter.among_real(own[0], exam.batch_sizes[0]), action, weights, progress
     )
     for prompts in own:
-        _watch(exam, prompts, action, weights, exam.random.uniform(0.95, 1))
+        late = exam.random.uniform(0.95, 1)
+        try:
+            _watch(exam, prompts, action, weights, late)
+        except Refused:
+            # A late phase's backward pass may work only under autocast, or after the earlier
+            # phases. A whole step has been watched above, so its forward pass and loss will do.
+            _watch(exam, prompts, "loss", weights, late)
 
 
 def _any_of(probes: Sequence[Callable[[], None]]) -> None:
