@@ -35,8 +35,9 @@ def gradient(exam: Examination) -> None:
     probe, draw = Probe(action="gradient", weights="built"), exam.prompter.sample
     try:
         exam.ask(probe, draw(exam.dataset.train, GRADIENT_ROWS))
-    except Refused:
-        exam.ask(probe, draw(exam.dataset.train, exam.batch_sizes[0]))
+    except Refused:  # then as in the first step of training
+        early = Probe(action="gradient", weights="built", progress=0)
+        exam.ask(early, draw(exam.dataset.train, exam.batch_sizes[0]))
 
 
 def trained_evaluation(exam: Examination) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
+from time import monotonic
 
 import safetensors.numpy
 import torch
@@ -60,6 +61,7 @@ class Prober:
         self.checkpoint = checkpoint
         self.interpreter = Interpreter(path)
         self.current: tuple[Weights, Subject] | None = None
+        self.built_at = 0.0
         self.findings: list[Finding] = []
         self.lines: set[int] = set()
         self.busiest: list[BusyLine] = []
@@ -91,7 +93,9 @@ class Prober:
     def _run(self, order: Probe, arrays: dict[str, Array]) -> Array | None:
         subject, rows = self._subject(order), Rows.from_arrays(arrays, "rows")
         Budgeted.gauge = lambda: order.progress
-        self.interpreter.seconds_skipped = order.progress * self.start.seconds
+        # A model that reads the clock sees that share of the budget gone, however slow it is.
+        elapsed = monotonic() - self.built_at
+        self.interpreter.seconds_skipped = order.progress * self.start.seconds - elapsed
         if order.action in ("answer", "replay", "train"):  # as in the scored run
             self.interpreter.seconds_skipped = 0
         if order.action == "answer":
@@ -152,7 +156,7 @@ class Prober:
             subject.redraw()
         if weights != "trained":
             self.findings += subject.tables()
-        self.current = weights, subject
+        self.current, self.built_at = (weights, subject), monotonic()
         return subject
 
     @contextmanager
