@@ -38,7 +38,7 @@ class Job:
         )
 
     def control(self) -> "Job":
-        """Returns this job cut down for a control, if it counts steps. See `control_seconds`."""
+        """Returns this job with a control's number of steps. A timed job is unchanged."""
         steps = self.steps and min(
             self.steps, max(MIN_CONTROL_STEPS, int(CONTROL_SHARE * self.steps))
         )

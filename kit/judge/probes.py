@@ -15,7 +15,8 @@ from kit.judge.sandbox import Sandbox
 from kit.protocol import Probe, Seen
 from kit.rows import Array, Rows, Tokens
 
-PROBE_SECONDS = 180  # for one probe, or the training budget if that is longer, up to the next
+# One probe may take as long as the training budget, within these bounds.
+PROBE_SECONDS = 180
 MOST_PROBE_SECONDS = 600
 CONTROL_PATIENCE = 4  # in training budgets: a slow or compiled model still gets its few steps
 
