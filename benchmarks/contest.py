@@ -32,11 +32,11 @@ from kit.data import catalog
 from kit.judge.grade import grade
 from kit.judge.job import Job
 from kit.judge.launch import Host
-from kit.server import accounts, audit, resets, review, seasons
-from kit.server.contest import open_contest
-from kit.server.database import Database
-from kit.server.tables import Run, Source, Submission, now
-from kit.server.web.site import PAGE_ROWS
+from kit_server import accounts, audit, resets, review, seasons
+from kit_server.contest import open_contest
+from kit_server.database import Database
+from kit_server.tables import Run, Source, Submission, now
+from kit_server.web.site import PAGE_ROWS
 
 ACCOUNTS, UPLOADS = 200, 16_000
 SHARE = 80  # the busiest account made one upload in this many

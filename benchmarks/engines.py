@@ -22,8 +22,8 @@ from kit.data import catalog
 from kit.judge.launch import Host, is_alive
 from kit.judge.progress import Progress
 from kit.judge.result import Result
-from kit.server import grader
-from kit.server.engines import Machines, OnRay, ThisMachine
+from kit_server import grader
+from kit_server.engines import Machines, OnRay, ThisMachine
 
 REPEATS = 9
 HOST = Host(isolation="bubblewrap", threads=1)  # as a core of the cluster has

@@ -26,9 +26,9 @@ from sqlalchemy import func, select
 from benchmarks.ray_setup import RayCluster, ray_cluster
 from benchmarks.server_setup import TINY, Served, postgres
 from kit.judge.launch import is_alive
-from kit.server import accounts, seasons
-from kit.server.contest import URL_VARIABLE, open_contest
-from kit.server.tables import Run
+from kit_server import accounts, seasons
+from kit_server.contest import URL_VARIABLE, open_contest
+from kit_server.tables import Run
 
 QUOTA = 1000
 PATIENCE_SECONDS = 300

@@ -13,9 +13,9 @@ from benchmarks.gpu.__main__ import measure
 from benchmarks.gpu.parts import PARTS
 from benchmarks.timing import timed
 from kit.cli.app import app
-from kit.server.contest import open_contest
-from kit.server.web.app import create_app
-from kit.server.web.site import Options
+from kit_server.contest import open_contest
+from kit_server.web.app import create_app
+from kit_server.web.site import Options
 
 
 def commands(command, name="kit"):

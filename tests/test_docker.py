@@ -10,7 +10,7 @@ import yaml
 from helpers import ROOT
 
 from kit.cli.app import app
-from kit.server.contest import URL_VARIABLE
+from kit_server.contest import URL_VARIABLE
 
 DOCKER = ROOT / "docker"
 

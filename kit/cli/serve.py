@@ -36,8 +36,8 @@ def serve(
     github_api_url: GitHubUrl = "https://api.github.com",
 ) -> None:
     """Run a contest: the web pages, the API, and grading. For PostgreSQL, set KIT_DATABASE_URL."""
-    from kit.server.serve import serve
-    from kit.server.web.site import GitHub, Options
+    from kit_server.serve import serve
+    from kit_server.web.site import GitHub, Options
 
     github = None
     if github_client_id:

@@ -4,9 +4,9 @@ import pytest
 from contests import Contest
 
 from benchmarks.server_setup import postgres
-from kit.server.contest import URL_VARIABLE, locate, open_contest
-from kit.server.postgres import Postgres
-from kit.server.sqlite import SQLite
+from kit_server.contest import URL_VARIABLE, locate, open_contest
+from kit_server.postgres import Postgres
+from kit_server.sqlite import SQLite
 
 
 def pytest_generate_tests(metafunc):

@@ -19,11 +19,11 @@ from benchmarks.server_setup import TINY
 from kit.cli.app import app as kit_app
 from kit.findings import Finding
 from kit.judge.result import Check, Error, Frame, Ladder, Result, Score
-from kit.server import accounts, outcomes, queue, seasons
-from kit.server.contest import open_contest
-from kit.server.dispatcher import Dispatcher
-from kit.server.web.app import create_app
-from kit.server.web.site import Options
+from kit_server import accounts, outcomes, queue, seasons
+from kit_server.contest import open_contest
+from kit_server.dispatcher import Dispatcher
+from kit_server.web.app import create_app
+from kit_server.web.site import Options
 
 PASSED = Check(status="passed", verdict="pass")
 FORBIDDEN = TINY + b"import subprocess\n"

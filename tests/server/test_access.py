@@ -24,8 +24,8 @@ from fastapi.responses import RedirectResponse
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from kit.server import accounts
-from kit.server.web.site import GitHub
+from kit_server import accounts
+from kit_server.web.site import GitHub
 
 # The status for a stranger, another participant, the owner and an organiser.
 ANYONE = 200, 200, 200, 200

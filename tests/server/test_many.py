@@ -13,10 +13,10 @@ from kit.errors import UsageError
 from kit.judge.gpu import Gpu
 from kit.judge.hosts import shared
 from kit.judge.launch import Host
-from kit.server import dispatcher, postgres, queue, slots
-from kit.server.contest import URL_VARIABLE
-from kit.server.engines import ThisMachine
-from kit.server.tables import Run
+from kit_server import dispatcher, postgres, queue, slots
+from kit_server.contest import URL_VARIABLE
+from kit_server.engines import ThisMachine
+from kit_server.tables import Run
 
 
 @pytest.fixture(autouse=True)
@@ -163,7 +163,7 @@ def test_a_seasons_runs_get_its_gpu_and_others_do_not_wait_behind_them(contest, 
     gpus = [Gpu(name, f"GPU-{name[-3:]}", 0) for name in ("NVIDIA A10", "NVIDIA A100-SXM4-80GB")]
     machine = ThisMachine(shared(Host(isolation="bubblewrap"), gpus), contest.database.folder)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("kit.server.grader.in_subprocess", engine)
+        patch.setattr("kit_server.grader.in_subprocess", engine)
         patch.setattr(slots, "TICKS", 10**6)
         with contest.grading(machine):
             until(lambda: bob.run(uuid)["score"])

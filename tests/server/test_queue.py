@@ -17,9 +17,9 @@ from kit import protocol
 from kit.errors import GraderDied
 from kit.judge.launch import Host
 from kit.judge.progress import MAX_POINTS, Progress, Recorder
-from kit.server import accounts, grader, outcomes, queue, slots, uploads
-from kit.server.database import StorageError
-from kit.server.tables import Run, Submission, now
+from kit_server import accounts, grader, outcomes, queue, slots, uploads
+from kit_server.database import StorageError
+from kit_server.tables import Run, Submission, now
 
 SECONDS = {"easy": 60, "medium": 600, "hard": 3600}
 REAL = partial(grader.in_subprocess, Host(isolation="bubblewrap"))

@@ -15,7 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.ray_setup import ray_cluster
 from benchmarks.server_setup import Served
-from kit.server import accounts, uploads
+from kit_server import accounts, uploads
 
 pytestmark = pytest.mark.database("postgres")
 ENDLESS = TINY.replace(b"200", b"None")

@@ -24,8 +24,8 @@ from kit.data import catalog
 from kit.data.generate import generate
 from kit.errors import UsageError
 from kit.judge.result import Check
-from kit.server import accounts, board, queue, seasons, slots
-from kit.server.tables import Source, Submission
+from kit_server import accounts, board, queue, seasons, slots
+from kit_server.tables import Source, Submission
 
 RESET = ("season", "reset", "--reason", "a loophole", "--yes")
 TERMS = {"seconds": [60, 600, 3600], "daily": [60, 6, 1]}

@@ -22,7 +22,7 @@ from contests import (
 from kit.errors import GraderDied
 from kit.judge.launch import Host
 from kit.judge.progress import Progress
-from kit.server import grader, seasons
+from kit_server import grader, seasons
 
 LEAK = "leak-31337"
 LOUD = {"output": LEAK, "notes": [LEAK], "steps": 31337, "train_seconds": 31.337}

@@ -17,10 +17,10 @@ from sqlalchemy.exc import IntegrityError
 
 from benchmarks.server_setup import Served
 from kit.errors import UsageError
-from kit.server import queue, slots
-from kit.server.contest import URL_VARIABLE, open_contest
-from kit.server.database import StorageError
-from kit.server.tables import AuditEntry, Base, Run, Submission
+from kit_server import queue, slots
+from kit_server.contest import URL_VARIABLE, open_contest
+from kit_server.database import StorageError
+from kit_server.tables import AuditEntry, Base, Run, Submission
 
 DUMPS = Path(__file__).with_name("dumps")  # never edit one: add one for each new schema
 

@@ -15,10 +15,10 @@ from sqlalchemy import update
 
 from kit.checks.source import MAX_SOURCE_BYTES
 from kit.judge.result import Check
-from kit.server import accounts, queue, uploads
-from kit.server.contest import locate
-from kit.server.refusal import Refusal
-from kit.server.tables import Submission, now
+from kit_server import accounts, queue, uploads
+from kit_server.contest import locate
+from kit_server.refusal import Refusal
+from kit_server.tables import Submission, now
 
 
 def test_a_run_as_the_official_client_reads_it(contest, ada):
@@ -199,11 +199,11 @@ def test_separate_servers_on_one_database_never_exceed_a_quota(contest, ada):
                 upload = uploads.Upload(source=TINY, filename="model.py")
                 uploads.store(db, accounts.named(db, "ada").id, upload).status = "scored"
         except Refusal as refusal:
-            return refusal.status
-        return 202
+            return refusal.kind
+        return "taken"
 
     with ThreadPoolExecutor(16) as pool:
-        assert Counter(pool.map(upload, databases * 4)) == {202: 3, 429: 61}
+        assert Counter(pool.map(upload, databases * 4)) == {"taken": 3, "rate_limited": 61}
     with contest.database.read() as db:
         assert queue.counts(db)["queued"] == 3
 

@@ -11,13 +11,13 @@ from kit.cli.common import plain, print_json
 from kit.errors import UsageError
 
 if TYPE_CHECKING:
-    from kit.server.database import Database
+    from kit_server.database import Database
 
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 def contest() -> "Database":
-    from kit.server.contest import locate, open_contest
+    from kit_server.contest import locate, open_contest
 
     if not (database := locate()).schema():  # as when KIT_HOME is not the server's
         print(plain(f"Starting a new contest in {database.place}"), file=sys.stderr)

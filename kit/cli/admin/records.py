@@ -16,7 +16,7 @@ app = typer.Typer()
 @app.command()
 def audit(limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50, json: Json = False) -> None:
     """Show what organisers have done, newest first."""
-    from kit.server.audit import latest
+    from kit_server.audit import latest
 
     with contest().read() as db:
         rows = [
@@ -36,7 +36,7 @@ def export(
     json: Json = False,
 ) -> None:
     """Print a table as CSV, or as JSON."""
-    from kit.server import exports
+    from kit_server import exports
 
     with contest().read() as db:
         sys.stdout.buffer.write(exports.export(db, table, "json" if json else "csv", season))
@@ -50,7 +50,7 @@ def backup(
     json: Json = False,
 ) -> None:
     """Copy the whole contest, Hard's keys included, into one file."""
-    from kit.server import backups
+    from kit_server import backups
 
     path = backups.back_up(contest(), file)
     done(json, f"Saved {path}. It holds Hard's keys: keep it private.", {"file": str(path)})
@@ -59,8 +59,8 @@ def backup(
 @app.command()
 def restore(file: Path, yes: Yes = False, json: Json = False) -> None:
     """Put a backup in place of the contest, which is itself backed up first."""
-    from kit.server import backups
-    from kit.server.contest import locate
+    from kit_server import backups
+    from kit_server.contest import locate
 
     if not file.is_file():
         raise UsageError(f"there is no file {file}")

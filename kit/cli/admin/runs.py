@@ -24,7 +24,7 @@ ACTIONS = {
 
 def _list(json: bool, name: str, limit: int | None, ranked: bool, **wanted: str) -> None:
     from kit.cli.submissions import show_list
-    from kit.server import views
+    from kit_server import views
 
     with contest().read() as db:
         which = views.matching(db, name, **wanted)
@@ -62,7 +62,7 @@ def show(
 ) -> None:
     """Show all of a submission, Hard's details and findings included."""
     from kit.cli import results, submissions
-    from kit.server import views
+    from kit_server import views
 
     with contest().read() as db:
         found = views.find(db, None, submission)
@@ -89,7 +89,7 @@ def decide(
     reason: Annotated[str, typer.Option(help="For the audit log.")] = "",
     json: Json = False,
 ) -> None:
-    from kit.server import review, views
+    from kit_server import review, views
 
     action: Any = context.info_name
     with contest().write() as db:

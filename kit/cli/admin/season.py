@@ -11,8 +11,8 @@ from kit.cli.common import Json, console, listing, plain, print_json
 from kit.errors import UsageError
 
 if TYPE_CHECKING:
-    from kit.server.database import Database
-    from kit.server.seasons import Changes, Time
+    from kit_server.database import Database
+    from kit_server.seasons import Changes, Time
 
 app = typer.Typer(
     help="Reset the leaderboard; set times, budgets, recipes and the GPU.", no_args_is_help=True
@@ -42,7 +42,7 @@ def _pairs(given: list[str] | None, convert: Callable[[str], T], example: str) -
 def _changes(
     opens: When, closes: When, seconds: Seconds, daily: Daily, files: Recipes, gpu: Gpu
 ) -> "Changes":
-    from kit.server import seasons
+    from kit_server import seasons
 
     times: dict[Time, str | None] = {"opens_at": opens, "closes_at": closes}
     changes = seasons.Changes(
@@ -60,7 +60,7 @@ def _changes(
 
 
 def _show(database: "Database", number: int | None, json: bool) -> None:
-    from kit.server import seasons
+    from kit_server import seasons
 
     with database.read() as db:
         terms = seasons.terms(db, season := seasons.numbered(db, number))
@@ -102,7 +102,7 @@ def set_(
     json: Json = False,
 ) -> None:
     """Change the current season's settings."""
-    from kit.server import seasons
+    from kit_server import seasons
 
     changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
     with database.write() as db:
@@ -111,7 +111,7 @@ def set_(
 
 
 def _current(database: "Database") -> int:
-    from kit.server import seasons
+    from kit_server import seasons
 
     with database.read() as db:
         return seasons.current(db).id
@@ -134,7 +134,7 @@ def reset(
     json: Json = False,
 ) -> None:
     """Start a new season, with an empty board and a new Hard key. Nothing is deleted."""
-    from kit.server import resets, seasons
+    from kit_server import resets, seasons
 
     changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
     confirm(f"End season {(number := _current(database))} and start a new board?", yes)
@@ -147,7 +147,7 @@ def reset(
 @app.command()
 def undo(yes: Yes = False, json: Json = False) -> None:
     """Undo the last reset. What was uploaded since stays in the undone season."""
-    from kit.server import resets, seasons
+    from kit_server import resets, seasons
 
     database = contest()
     confirm(f"Undo the reset that began season {(number := _current(database))}?", yes)
@@ -159,7 +159,7 @@ def undo(yes: Yes = False, json: Json = False) -> None:
 @app.command()
 def key(number: Number = None, json: Json = False) -> None:
     """Print a season's Hard key, for `--key-file`."""
-    from kit.server import audit, seasons
+    from kit_server import audit, seasons
 
     with contest().write() as db:
         season = seasons.numbered(db, number)

@@ -12,7 +12,7 @@ from kit.cli.common import Json, console, listing, print_json
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
-    from kit.server.tables import User
+    from kit_server.tables import User
 
 app = typer.Typer(help="Invite, list, ban and promote.", no_args_is_help=True)
 credit_app = typer.Typer(help="Thank those who report loopholes, in public.", no_args_is_help=True)
@@ -26,7 +26,7 @@ def _describe(user: "User") -> dict[str, object]:
 
 @contextmanager
 def _changing(name: str, json: bool) -> "Iterator[tuple[Session, User]]":
-    from kit.server import accounts
+    from kit_server import accounts
 
     with contest().write() as db:
         yield db, (user := accounts.named(db, name))
@@ -47,7 +47,7 @@ def add(
     json: Json = False,
 ) -> None:
     """Invite someone: make their account, and print its key."""
-    from kit.server import accounts
+    from kit_server import accounts
 
     with contest().write() as db:
         user, key = accounts.invite(db, actor(), name, organiser=organiser)
@@ -57,7 +57,7 @@ def add(
 @app.command("list")
 def list_(json: Json = False) -> None:
     """List the accounts."""
-    from kit.server import accounts
+    from kit_server import accounts
 
     with contest().read() as db:
         rows = list(map(_describe, accounts.search(db)))
@@ -67,7 +67,7 @@ def list_(json: Json = False) -> None:
 @app.command()
 def rotate(name: str, json: Json = False) -> None:
     """Replace someone's key, and print the new one."""
-    from kit.server import accounts
+    from kit_server import accounts
 
     with contest().write() as db:
         key = accounts.rotate(db, actor(), user := accounts.named(db, name))
@@ -77,7 +77,7 @@ def rotate(name: str, json: Json = False) -> None:
 @app.command()
 def ban(name: str, reason: Annotated[str, typer.Option()], json: Json = False) -> None:
     """Lock an account out, cancel its runs, and take it off every board."""
-    from kit.server import review
+    from kit_server import review
 
     with _changing(name, json) as (db, user):
         review.ban(db, actor(), user, reason)
@@ -86,7 +86,7 @@ def ban(name: str, reason: Annotated[str, typer.Option()], json: Json = False) -
 @app.command()
 def unban(name: str, json: Json = False) -> None:
     """Lift a ban."""
-    from kit.server import review
+    from kit_server import review
 
     with _changing(name, json) as (db, user):
         review.unban(db, actor(), user)
@@ -95,7 +95,7 @@ def unban(name: str, json: Json = False) -> None:
 @app.command(help="Make someone an organiser.")
 @app.command("demote", help="Make an organiser a participant.")
 def promote(context: typer.Context, name: str, json: Json = False) -> None:
-    from kit.server import accounts
+    from kit_server import accounts
 
     with _changing(name, json) as (db, user):
         accounts.set_role(db, actor(), user, organiser=context.info_name == "promote")
@@ -106,7 +106,7 @@ def add_credit(
     name: str, text: Annotated[str, typer.Argument(help="What they reported.")], json: Json = False
 ) -> None:
     """Credit someone beside the leaderboard."""
-    from kit.server import accounts, review
+    from kit_server import accounts, review
 
     with contest().write() as db:
         credit = review.credit(db, actor(), accounts.named(db, name), text)
@@ -116,7 +116,7 @@ def add_credit(
 @credit_app.command("list")
 def list_credits(json: Json = False) -> None:
     """List the public credits."""
-    from kit.server import board
+    from kit_server import board
 
     with contest().read() as db:
         rows = [{"number": c.id, "name": c.user.name, "text": c.text} for c in board.credits(db)]
@@ -126,7 +126,7 @@ def list_credits(json: Json = False) -> None:
 @credit_app.command()
 def withdraw(number: int, json: Json = False) -> None:
     """Take a credit down."""
-    from kit.server import review
+    from kit_server import review
 
     with contest().write() as db:
         review.withdraw_credit(db, actor(), number)

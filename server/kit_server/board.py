@@ -11,10 +11,10 @@ from sqlalchemy import ColumnElement, Select, bindparam, select
 from sqlalchemy.orm import Session, aliased, contains_eager
 from typing_extensions import TypedDict
 
-from kit.server import seasons
-from kit.server.database import Database
-from kit.server.seasons import RANKED, Terms
-from kit.server.tables import Contest, Credit, Season, Submission, User
+from kit_server import seasons
+from kit_server.database import Database
+from kit_server.seasons import RANKED, Terms
+from kit_server.tables import Contest, Credit, Season, Submission, User
 
 
 class Entry(TypedDict):

@@ -4,10 +4,10 @@ import os
 
 from kit import paths
 from kit.errors import UsageError, needs_extra
-from kit.server import seasons
-from kit.server.database import Database, StorageError
-from kit.server.sqlite import SQLite
-from kit.server.tables import Contest
+from kit_server import seasons
+from kit_server.database import Database, StorageError
+from kit_server.sqlite import SQLite
+from kit_server.tables import Contest
 
 URL_VARIABLE = "KIT_DATABASE_URL"
 
@@ -18,7 +18,7 @@ def locate() -> Database:
     if not (url := os.environ.get(URL_VARIABLE, "").strip()):
         return SQLite(folder / "contest.sqlite")
     with needs_extra("postgres"):
-        from kit.server.postgres import Postgres
+        from kit_server.postgres import Postgres
     database = Postgres(url, folder)
     try:
         database.engine.connect().close()

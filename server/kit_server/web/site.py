@@ -15,13 +15,23 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from kit.pages.html import environment
-from kit.server import accounts, seasons
-from kit.server.board import Boards
-from kit.server.database import Database
-from kit.server.refusal import Refusal
-from kit.server.tables import User
+from kit_server import accounts, seasons
+from kit_server.board import Boards
+from kit_server.database import Database
+from kit_server.refusal import Kind, Refusal
+from kit_server.tables import User
 
 PAGE_ROWS = 50
+STATUS: dict[Kind, int] = {
+    "invalid": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "conflict": 409,
+    "closed": 410,
+    "too_large": 413,
+    "rate_limited": 429,
+}
 A = TypeVar("A")
 T = TypeVar("T")
 
@@ -72,7 +82,7 @@ def _caller(
     site: Here, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> User:
     if not given:
-        raise Refusal(401, "Send your key as `Authorization: Bearer KEY`.")
+        raise Refusal("unauthenticated", "Send your key as `Authorization: Bearer KEY`.")
     return accounts.admitted(site.holder(accounts.digest(given.credentials)))
 
 
@@ -83,7 +93,9 @@ async def identify(request: Request) -> None:
     if request.method == "POST":
         given, wanted = (await request.form()).get("csrf"), request.session.get("csrf")
         if not (wanted and secrets.compare_digest(ascii(given), ascii(wanted))):
-            raise Refusal(403, "That form has expired. Go back, reload the page and try again.")
+            raise Refusal(
+                "forbidden", "That form has expired. Go back, reload the page and try again."
+            )
 
 
 async def _member(request: Request) -> User:
@@ -92,7 +104,7 @@ async def _member(request: Request) -> User:
 
 async def organiser(user: Annotated[User, Depends(_member)]) -> User:
     if not user.organiser:
-        raise Refusal(403, "This page is for organisers.")
+        raise Refusal("forbidden", "This page is for organisers.")
     return user
 
 

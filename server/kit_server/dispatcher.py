@@ -10,11 +10,11 @@ from collections import Counter
 from contextlib import suppress
 from time import monotonic
 
-from kit.server import queue
-from kit.server.database import Database, StorageError
-from kit.server.engines import Machines
-from kit.server.slots import RETRY_SECONDS, Slot
-from kit.server.telemetry import log
+from kit_server import queue
+from kit_server.database import Database, StorageError
+from kit_server.engines import Machines
+from kit_server.slots import RETRY_SECONDS, Slot
+from kit_server.telemetry import log
 
 IDLE_SECONDS = 0.1
 BEAT_SECONDS = 2.0

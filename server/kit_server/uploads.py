@@ -18,10 +18,10 @@ from kit.checks.source import MAX_SOURCE_BYTES, SourceError
 from kit.checks.static import check_source
 from kit.findings import verdict_of
 from kit.judge.result import Check, Error
-from kit.server import accounts, outcomes, queue, review, seasons
-from kit.server.database import Database
-from kit.server.refusal import Refusal, one_line
-from kit.server.tables import Run, Source, Submission, User, now
+from kit_server import accounts, outcomes, queue, review, seasons
+from kit_server.database import Database
+from kit_server.refusal import Refusal, one_line
+from kit_server.tables import Run, Source, Submission, User, now
 
 FREE_AN_HOUR = 30
 MAX_LABEL = 100
@@ -60,7 +60,8 @@ class Stopped(Refusal):
         reasons = [f"line {f.line}: {f.message} [{f.rule}] {f.advice}" for f in check.findings]
         if error := check.error:
             reasons.append(f"line {error.line}: {error.message}" if error.line else error.message)
-        super().__init__(400, "\n".join(["The file was stopped, and cost no attempt.", *reasons]))
+        message = "\n".join(["The file was stopped, and cost no attempt.", *reasons])
+        super().__init__("invalid", message)
         self.extra = {"submission_id": uuid}
 
 
@@ -68,7 +69,7 @@ def accept(database: Database, user: User, upload: Upload) -> str:
     """Returns the submission's id."""
     # The rules can take a second of CPU, so an account gets one at a time and none in vain.
     if not _checking[user.id].acquire(blocking=False):
-        raise Refusal(409, "Another upload of yours is being taken. One run at a time.")
+        raise Refusal("conflict", "Another upload of yours is being taken. One run at a time.")
     try:
         with database.read() as db:
             _admit(db, user.id, upload)
@@ -110,20 +111,20 @@ def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
     accounts.admitted(db.get(User, user_id))
     season = seasons.current(db)
     if closed := seasons.why_closed(season):
-        raise Refusal(410, closed)
+        raise Refusal("closed", closed)
     if len(upload.source) > MAX_SOURCE_BYTES:
-        raise Refusal(413, TOO_LARGE)
+        raise Refusal("too_large", TOO_LARGE)
     filename = one_line(PureWindowsPath(upload.filename).name, "a file name", 255)
     if not filename.lower().endswith(".py"):
-        raise Refusal(400, "Upload one Python file, with a name that ends in .py.")
+        raise Refusal("invalid", "Upload one Python file, with a name that ends in .py.")
     tier = one_line(upload.tier, "the tier", 40, required=False).lower()
     name = one_line(upload.dataset, "the dataset", 40, required=False).lower() or tier or "easy"
     recipe = seasons.recipe(db, season.id, seasons.RANKED if name == "h1" else name)
     if not recipe:
         hosted = ", ".join(recipe.name for recipe in seasons.recipes(db, season))
-        raise Refusal(400, f"No dataset here is called {name}. There are: {hosted}.")
+        raise Refusal("invalid", f"No dataset here is called {name}. There are: {hosted}.")
     if tier not in ("", recipe.tier):
-        raise Refusal(400, f"The dataset {name} is in the tier {recipe.tier}, not {tier}.")
+        raise Refusal("invalid", f"The dataset {name} is in the tier {recipe.tier}, not {tier}.")
     _enforce_limits(db, user_id, recipe.tier)
     return Submission(
         user_id=user_id,
@@ -142,11 +143,13 @@ def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
 def _enforce_limits(db: Session, user_id: int, tier: str) -> None:
     own = select(Submission).where(Submission.user_id == user_id, _OWN)
     if active := db.scalar(own.where(Submission.status == "active").limit(1)):
-        raise Refusal(409, f"One run at a time: wait for {active.uuid[:8]} to end, or cancel it.")
+        raise Refusal(
+            "conflict", f"One run at a time: wait for {active.uuid[:8]} to end, or cancel it."
+        )
     if not attempts_left(db, user_id)[tier]:
         wait = _today() + timedelta(days=1) - now()
         message = f"You have no {tier} attempt left today. Quotas renew at 00:00 UTC."
-        raise Refusal(429, message, wait.total_seconds())
+        raise Refusal("rate_limited", message, wait.total_seconds())
     hour_ago = now() - timedelta(hours=1)
     free = own.where(Submission.created_at > hour_ago, ~Submission.charged)
     if oldest := db.scalar(free.order_by(Submission.id.desc()).offset(FREE_AN_HOUR - 1).limit(1)):
@@ -155,11 +158,11 @@ def _enforce_limits(db: Session, user_id: int, tier: str) -> None:
             f"{FREE_AN_HOUR} of your uploads were stopped or cancelled within an hour. Try again "
             f"in {wait.seconds // 60 + 1} min; `kit check` runs the same checks on your machine."
         )
-        raise Refusal(429, message, wait.total_seconds())
+        raise Refusal("rate_limited", message, wait.total_seconds())
 
 
 def cancel(db: Session, user: User, submission: Submission) -> None:
     if submission.user_id != user.id:
         review.act(db, user.name, submission, "cancel")
     elif not queue.cancel(db, (Submission.id == submission.id) & Run.stands):  # not a re-run
-        raise Refusal(409, "It has already ended.")
+        raise Refusal("conflict", "It has already ended.")

@@ -20,12 +20,12 @@ from kit.data.tiers import tiers
 from kit.errors import GraderDied, UsageError
 from kit.judge.progress import Progress
 from kit.judge.result import Check
-from kit.server import outcomes, queue, seasons, telemetry
-from kit.server.database import Database, StorageError
-from kit.server.engines import Machines
-from kit.server.grader import Engine, Outcome, Task, describe, self_test
-from kit.server.tables import Run, Season
-from kit.server.telemetry import log
+from kit_server import outcomes, queue, seasons, telemetry
+from kit_server.database import Database, StorageError
+from kit_server.engines import Machines
+from kit_server.grader import Engine, Outcome, Task, describe, self_test
+from kit_server.tables import Run, Season
+from kit_server.telemetry import log
 
 RETRY_SECONDS = 2
 TRIES = 5  # of a run whose grader keeps dying, in case the file is the cause

@@ -5,7 +5,7 @@ from uuid import uuid4
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from kit.server.tables import AuditEntry, Contest
+from kit_server.tables import AuditEntry, Contest
 
 
 def record(db: Session, actor: str, action: str, subject: str, detail: str = "") -> None:

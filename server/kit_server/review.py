@@ -4,10 +4,10 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from kit.server import audit, queue
-from kit.server.refusal import Refusal, one_line
-from kit.server.resets import MAX_REASON
-from kit.server.tables import Credit, Run, Submission, User
+from kit_server import audit, queue
+from kit_server.refusal import Refusal, one_line
+from kit_server.resets import MAX_REASON
+from kit_server.tables import Credit, Run, Submission, User
 
 Action = Literal["approve", "disqualify", "refund", "recheck", "regrade", "overrule", "cancel"]
 DONE: dict[Action, str] = {
@@ -26,19 +26,19 @@ def act(db: Session, actor: str, submission: Submission, action: Action, reason:
     match action:
         case "approve":
             if submission.status == "active":
-                raise Refusal(409, "It has no result to approve yet.")
+                raise Refusal("conflict", "It has no result to approve yet.")
             submission.review, submission.review_reason = "approved", reason
         case "disqualify":
             submission.review, submission.review_reason = "disqualified", reason
         case "refund":
             if not submission.charged:
-                raise Refusal(409, "It cost no attempt.")
+                raise Refusal("conflict", "It cost no attempt.")
             submission.charged = False
             if submission.status == "failed" and submission.review == "pending":
                 submission.review = "none"
         case "cancel":
             if not queue.cancel(db, Submission.id == submission.id):
-                raise Refusal(409, "It has already ended.")
+                raise Refusal("conflict", "It has already ended.")
         case "recheck" | "regrade" | "overrule":
             _rerun(db, submission, action)
     audit.record(db, actor, action, submission.uuid, reason)
@@ -47,7 +47,7 @@ def act(db: Session, actor: str, submission: Submission, action: Action, reason:
 def _rerun(db: Session, submission: Submission, action: Action) -> None:
     """Free for its owner, whose result stands meanwhile. To overrule is to grade with no checks."""
     if any(run.state != "done" for run in submission.runs):
-        raise Refusal(409, "It is already queued or running.")
+        raise Refusal("conflict", "It is already queued or running.")
     run = Run(
         submission=submission,
         kind="recheck" if action == "recheck" else "regrade",
@@ -60,7 +60,7 @@ def _rerun(db: Session, submission: Submission, action: Action) -> None:
 
 def ban(db: Session, actor: str, user: User, reason: str) -> None:
     if user.organiser:
-        raise Refusal(409, f"{user.name} is an organiser; demote them first.")
+        raise Refusal("conflict", f"{user.name} is an organiser; demote them first.")
     user.banned = True
     queue.cancel(db, Submission.user_id == user.id)
     audit.record(db, actor, "ban", user.name, one_line(reason, "a reason", MAX_REASON))
@@ -79,6 +79,6 @@ def credit(db: Session, actor: str, user: User, text: str) -> Credit:
 
 def withdraw_credit(db: Session, actor: str, number: int) -> None:
     if not (0 < number < 2**31 and (found := db.get(Credit, number))):
-        raise Refusal(404, f"There is no credit {number}.")
+        raise Refusal("not_found", f"There is no credit {number}.")
     found.withdrawn = True
     audit.record(db, actor, "withdraw credit", found.user.name, found.text)

@@ -22,9 +22,9 @@ BUSY_SECONDS = 30
 class StorageError(OSError):
     """The transaction may be tried again. Unless its connection was lost, it did not happen."""
 
-    def __init__(self, message: str, status: int = 503) -> None:
-        super().__init__(message)
-        self.status = status
+
+class DiskError(StorageError):
+    """The disk is full or failing."""
 
 
 class Database(ABC):
@@ -60,7 +60,7 @@ class Database(ABC):
         from alembic.util import CommandError
 
         config = Config()
-        config.set_main_option("script_location", "kit.server:migrations")
+        config.set_main_option("script_location", "kit_server:migrations")
         with self.write() as db:
             config.attributes["connection"] = db.connection()
             try:

@@ -4,10 +4,10 @@ from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
 from kit.data import keys
-from kit.server import audit, board, queue, seasons
-from kit.server.refusal import Refusal, one_line
-from kit.server.seasons import RANKED, Changes
-from kit.server.tables import Recipe, Season, Submission, now
+from kit_server import audit, board, queue, seasons
+from kit_server.refusal import Refusal, one_line
+from kit_server.seasons import RANKED, Changes
+from kit_server.tables import Recipe, Season, Submission, now
 
 MAX_REASON = 500
 
@@ -61,7 +61,7 @@ def _carry(db: Session, old: Season, new: Season) -> None:
 def undo(db: Session, actor: str, undone: Season) -> Season:
     """What was uploaded meanwhile stays in the undone season, whose board stays readable."""
     if undone.id == 1:
-        raise Refusal(409, "There is no reset to undo.")
+        raise Refusal("conflict", "There is no reset to undo.")
     undone.undone_at = now()
     carried = (Submission.season_id == undone.id) & Submission.carried_from.is_not(None)
     queue.cancel(db, carried)

@@ -8,11 +8,11 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
-from kit.server import accounts
-from kit.server.refusal import Refusal
-from kit.server.tables import User
-from kit.server.web import api
-from kit.server.web.site import GitHub, Here, Member, go, render, sign_in
+from kit_server import accounts
+from kit_server.refusal import Refusal
+from kit_server.tables import User
+from kit_server.web import api
+from kit_server.web.site import STATUS, GitHub, Here, Member, go, render, sign_in
 
 router = APIRouter()
 
@@ -61,7 +61,7 @@ def login(request: Request, site: Here, key: Annotated[str, Form()] = "") -> Res
     try:
         return _enter(request, site.holder(accounts.digest(key)))
     except Refusal as refusal:
-        return render(request, "login.html", refusal.status, refusal=refusal)
+        return render(request, "login.html", STATUS[refusal.kind], refusal=refusal)
 
 
 @router.post("/logout")
@@ -75,7 +75,7 @@ def register(request: Request, site: Here, name: Annotated[str, Form()] = "") ->
     try:
         return _show_key(request, site, api.register(site, name).api_key)
     except Refusal as refusal:
-        return render(request, "login.html", refusal.status, refusal=refusal)
+        return render(request, "login.html", STATUS[refusal.kind], refusal=refusal)
 
 
 @router.get("/account")
@@ -90,7 +90,7 @@ def rotate(request: Request, site: Here, user: Member) -> Response:
 
 def _github(request: Request) -> Any:
     if not request.app.state.github:
-        raise Refusal(404, "This server has no GitHub sign-in.")
+        raise Refusal("not_found", "This server has no GitHub sign-in.")
     return request.app.state.github
 
 
@@ -109,7 +109,9 @@ async def from_github(request: Request, site: Here) -> Response:
         answer = await _github(request).get("user", token=token)
         profile = Profile.model_validate_json(answer.raise_for_status().content)
     except (OAuthError, httpx2.HTTPError, ValueError):
-        raise Refusal(400, "GitHub did not confirm who you are. Try signing in again.") from None
+        raise Refusal(
+            "invalid", "GitHub did not confirm who you are. Try signing in again."
+        ) from None
 
     def account() -> User:
         with site.database.write() as db:

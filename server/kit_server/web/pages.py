@@ -9,11 +9,11 @@ from kit.checks.source import source_text
 from kit.findings import RULES
 from kit.judge.result import Result
 from kit.pages.html import LADDERS
-from kit.server import charts, uploads, views
-from kit.server.refusal import Refusal
-from kit.server.tables import Submission, now
-from kit.server.web.api import Uploaded, cancel, submission
-from kit.server.web.site import PAGE_ROWS, Here, Member, Page, go, render, templates, window
+from kit_server import charts, uploads, views
+from kit_server.refusal import Refusal
+from kit_server.tables import Submission, now
+from kit_server.web.api import Uploaded, cancel, submission
+from kit_server.web.site import PAGE_ROWS, STATUS, Here, Member, Page, go, render, templates, window
 
 router = APIRouter()
 
@@ -40,7 +40,7 @@ async def leaderboard(
 @router.get("/best.svg")
 def best_over_time(site: Here, season: int | None = None) -> Response:
     if not (board := site.boards.get(season)).records:
-        raise Refusal(404, "That season has no entries.")
+        raise Refusal("not_found", "That season has no entries.")
     ends = [later.created_at for later in board.seasons if later.id > board.season.id]
     hour = now().replace(minute=0, second=0, microsecond=0)
     until = min(hour, board.season.closes_at or hour, *([] if board.is_current else ends))
@@ -76,7 +76,7 @@ def _submit_form(
         "refusal": refusal,
         "last": upload,
     }
-    return render(request, "submit.html", refusal.status if refusal else 200, **values)
+    return render(request, "submit.html", STATUS[refusal.kind] if refusal else 200, **values)
 
 
 @router.post("/submit")
@@ -134,7 +134,7 @@ def run_chart(site: Here, user: Member, uuid: str, chart: Literal["loss", "ladde
             for name, ladder in shown.report.ladders.items()
         )
         return _svg(charts.ladders(lines))
-    raise Refusal(404, "This run has no such chart.")
+    raise Refusal("not_found", "This run has no such chart.")
 
 
 @router.post("/runs/{uuid}/cancel")

@@ -28,9 +28,9 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 from sqlalchemy.pool import PoolProxiedConnection, QueuePool
 
 from kit.errors import UsageError
-from kit.server.database import BUSY_SECONDS, Database, StorageError
-from kit.server.sqlite import SQLite
-from kit.server.tables import Base
+from kit_server.database import BUSY_SECONDS, Database, DiskError, StorageError
+from kit_server.sqlite import SQLite
+from kit_server.tables import Base
 
 TURN = 0x6B6974  # the advisory lock that a writer holds
 CONNECTIONS = 20  # at most, for each process
@@ -170,7 +170,7 @@ def _explain(context: ExceptionContext) -> None:
 def _as_storage_error(error: BaseException) -> StorageError:
     """Anyone may be shown this. Its cause, which names hosts and users, is for the log."""
     if isinstance(error, DiskFull):
-        return StorageError("The server's disk is full, so nothing was changed.", 507)
+        return DiskError("The server's disk is full, so nothing was changed.")
     if isinstance(error, LockNotAvailable | PoolTimeout):
         return StorageError("The server's database is busy, so nothing was changed.")
     return StorageError("The server cannot reach its database.")

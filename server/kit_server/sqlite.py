@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.engine import ExceptionContext
 
-from kit.server.database import BUSY_SECONDS, Database, StorageError
+from kit_server.database import BUSY_SECONDS, Database, DiskError, StorageError
 
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "cache_size = -32000")
 
@@ -68,7 +68,7 @@ def _copy(source: Path, target: Path) -> None:
         ):
             reading.backup(writing)
     except sqlite3.Error as error:
-        raise StorageError(f"The database could not be copied: {error}.", 507) from None
+        raise DiskError(f"The database could not be copied: {error}.") from None
 
 
 def _configure(connection: sqlite3.Connection, _: object) -> None:
@@ -84,11 +84,12 @@ def _begin(connection: Connection) -> None:
 def _explain(context: ExceptionContext) -> None:
     error = context.original_exception
     known = {
-        sqlite3.SQLITE_FULL: ("The server's disk is full", 507),
-        sqlite3.SQLITE_IOERR: ("The server's disk is full or failing", 507),
-        sqlite3.SQLITE_BUSY: ("The server's database is busy", 503),
-        sqlite3.SQLITE_CORRUPT: ("The database is damaged", 503),
-        sqlite3.SQLITE_NOTADB: ("The file is not a database", 503),
+        sqlite3.SQLITE_FULL: ("The server's disk is full", DiskError),
+        sqlite3.SQLITE_IOERR: ("The server's disk is full or failing", DiskError),
+        sqlite3.SQLITE_BUSY: ("The server's database is busy", StorageError),
+        sqlite3.SQLITE_CORRUPT: ("The database is damaged", StorageError),
+        sqlite3.SQLITE_NOTADB: ("The file is not a database", StorageError),
     }.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
     if known:
-        raise StorageError(f"{known[0]}, so nothing was changed.", known[1]) from error
+        cause, kind = known
+        raise kind(f"{cause}, so nothing was changed.") from error

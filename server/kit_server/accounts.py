@@ -8,9 +8,9 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from kit.server import audit
-from kit.server.refusal import Refusal, one_line
-from kit.server.tables import Origin, User, now
+from kit_server import audit
+from kit_server.refusal import Refusal, one_line
+from kit_server.tables import Origin, User, now
 
 MAX_NAME = 48
 REGISTRATIONS_AN_HOUR = 200
@@ -30,7 +30,7 @@ def _named(db: Session, name: str) -> User | None:
 
 def named(db: Session, name: str) -> User:
     if not (user := _named(db, one_line(name, "a name", MAX_NAME))):
-        raise Refusal(404, f"No account is called {name}.")
+        raise Refusal("not_found", f"No account is called {name}.")
     return user
 
 
@@ -40,9 +40,9 @@ def holder(db: Session, key_hash: str) -> User | None:
 
 def admitted(user: User | None) -> User:
     if not user:
-        raise Refusal(401, "That key is unknown, or has been replaced.")
+        raise Refusal("unauthenticated", "That key is unknown, or has been replaced.")
     if user.banned:
-        raise Refusal(403, "This account is banned.")
+        raise Refusal("forbidden", "This account is banned.")
     return user
 
 
@@ -55,7 +55,7 @@ def _new_key(user: User) -> str:
 def _create(db: Session, name: str, origin: Origin) -> tuple[User, str]:
     name = one_line(name, "a name", MAX_NAME)
     if _named(db, name):
-        raise Refusal(409, f"The name {name} is taken.")
+        raise Refusal("conflict", f"The name {name} is taken.")
     user = User(name=name, folded_name=fold(name), origin=origin)
     key = _new_key(user)
     db.add(user)
@@ -73,7 +73,9 @@ def invite(db: Session, actor: str, name: str, *, organiser: bool = False) -> tu
 def register(db: Session, name: str, origin: Origin = "open") -> tuple[User, str]:
     recent = (User.origin == origin) & (User.created_at > now() - timedelta(hours=1))
     if db.scalars(select(func.count()).where(recent)).one() >= REGISTRATIONS_AN_HOUR:
-        raise Refusal(429, "Too many accounts were made in the last hour. Try later.", 600)
+        raise Refusal(
+            "rate_limited", "Too many accounts were made in the last hour. Try later.", 600
+        )
     return _create(db, name, origin)
 
 

@@ -5,9 +5,9 @@ from sqlalchemy.orm import Session
 from kit.data.tiers import tiers
 from kit.judge.disclosure import disclose
 from kit.judge.result import Check, Result
-from kit.server import audit, queue
-from kit.server.seasons import RANKED
-from kit.server.tables import Run, Status, now
+from kit_server import audit, queue
+from kit_server.seasons import RANKED
+from kit_server.tables import Run, Status, now
 
 NOT_ITS_FAULT = "sandbox_failed"
 

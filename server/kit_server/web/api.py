@@ -6,11 +6,11 @@ from fastapi import APIRouter, Body, Depends, Form, Query, Response, UploadFile
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
-from kit.server import accounts, seasons, uploads, views
-from kit.server.board import Entry
-from kit.server.refusal import Refusal
-from kit.server.tables import Submission, User
-from kit.server.web.site import Caller, Here
+from kit_server import accounts, seasons, uploads, views
+from kit_server.board import Entry
+from kit_server.refusal import Refusal
+from kit_server.tables import Submission, User
+from kit_server.web.site import Caller, Here
 
 
 class Problem(BaseModel):
@@ -146,6 +146,6 @@ def rotate(site: Here, user: Caller) -> Key:
 @router.post("/api/accounts", status_code=201)
 def register(site: Here, name: Annotated[str, Body(embed=True)]) -> Key:
     if not site.options.open_registration:
-        raise Refusal(403, "Accounts here are by invitation: ask an organiser for a key.")
+        raise Refusal("forbidden", "Accounts here are by invitation: ask an organiser for a key.")
     with site.database.write() as db:
         return Key(api_key=accounts.register(db, name)[1])

@@ -8,11 +8,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from kit.server import audit, queue
-from kit.server.database import Database
-from kit.server.refusal import Refusal
-from kit.server.sqlite import SQLite, is_sound
-from kit.server.tables import now
+from kit_server import audit, queue
+from kit_server.database import Database
+from kit_server.refusal import Refusal
+from kit_server.sqlite import SQLite, is_sound
+from kit_server.tables import now
 
 
 def _folder(database: Database) -> Path:
@@ -34,7 +34,7 @@ def back_up(database: Database, target: Path | None = None) -> Path:
     if target.is_dir():
         target /= f"contest-{_stamp()}.sqlite"
     if target.exists():
-        raise Refusal(409, f"{target} already exists.")
+        raise Refusal("conflict", f"{target} already exists.")
     with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
         (partial := Path(scratch, "partial")).touch(0o600)
         database.copy_to(partial)
@@ -46,7 +46,7 @@ def restore(database: Database, actor: str, backup: Path) -> Path | None:
     with tempfile.TemporaryDirectory(dir=database.folder) as scratch:
         shutil.copyfile(backup, path := Path(scratch, "restored"))
         if not is_sound(path):
-            raise Refusal(400, f"{backup.name} is damaged, or is not a backup of a contest.")
+            raise Refusal("invalid", f"{backup.name} is damaged, or is not a backup of a contest.")
         restored = SQLite(path)
         restored.migrate()
         replaced = _keep(database)

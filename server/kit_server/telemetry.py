@@ -13,9 +13,9 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kit.server import queue
-from kit.server.database import Database, StorageError
-from kit.server.tables import Run, Submission, now
+from kit_server import queue
+from kit_server.database import Database, StorageError
+from kit_server.tables import Run, Submission, now
 
 log = logging.getLogger("kit.server")
 _FIELDS = "submission tier stage ending seconds reason gpu runs method route status".split()  # noqa: SIM905

@@ -12,14 +12,14 @@ import uvicorn
 from filelock import FileLock, Timeout
 
 from kit.errors import UsageError
-from kit.server import accounts, queue, telemetry
-from kit.server.contest import open_contest
-from kit.server.database import Database
-from kit.server.dispatcher import Dispatcher
-from kit.server.engines import Machines, OnRay, ThisMachine
-from kit.server.sqlite import SQLite
-from kit.server.web.app import create_app
-from kit.server.web.site import Options
+from kit_server import accounts, queue, telemetry
+from kit_server.contest import open_contest
+from kit_server.database import Database
+from kit_server.dispatcher import Dispatcher
+from kit_server.engines import Machines, OnRay, ThisMachine
+from kit_server.sqlite import SQLite
+from kit_server.web.app import create_app
+from kit_server.web.site import Options
 
 _NO_ORGANISER = """
 It has no organiser yet. To become one, run this here with the same environment,

@@ -18,8 +18,8 @@ from kit.judge.hosts import shared
 from kit.judge.launch import Host
 from kit.judge.progress import Progress
 from kit.judge.sandbox import Event
-from kit.server import grader
-from kit.server.grader import Engine, Outcome, Task
+from kit_server import grader
+from kit_server.grader import Engine, Outcome, Task
 
 if TYPE_CHECKING:
     from kit.cluster import Cluster, Lease

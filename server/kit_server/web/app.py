@@ -1,5 +1,6 @@
 """The ASGI application: its routes, the limits and headers on all of them, and its errors."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 from importlib.metadata import version
 
@@ -16,13 +17,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from kit.checks.source import MAX_SOURCE_BYTES
 from kit.data import keys
 from kit.errors import UsageError
-from kit.server import telemetry
-from kit.server.board import Boards
-from kit.server.database import Database, StorageError
-from kit.server.refusal import Refusal
-from kit.server.uploads import TOO_LARGE
-from kit.server.web import admin, api, pages, signin
-from kit.server.web.site import Options, Site, go, identify, render, templates
+from kit_server import telemetry
+from kit_server.board import Boards
+from kit_server.database import Database, DiskError, StorageError
+from kit_server.refusal import Refusal
+from kit_server.uploads import TOO_LARGE
+from kit_server.web import admin, api, pages, signin
+from kit_server.web.site import STATUS, Options, Site, go, identify, render, templates
 
 MAX_BODY_BYTES = MAX_SOURCE_BYTES + 16 * 1024
 _POLICY = (
@@ -56,43 +57,41 @@ class Guard:
 
         app: ASGIApp = self.app
         if int(Headers(scope=scope).get("content-length", 0)) > MAX_BODY_BYTES:
-            app = await refuse(Request(scope), Refusal(413, TOO_LARGE))
+            app = await refuse(Request(scope), Refusal("too_large", TOO_LARGE))
         await app(scope, receive, send_with_headers)
 
 
-def _as_refusal(error: Exception) -> Refusal:
+def _explain(error: Exception) -> tuple[int, str, Mapping[str, str]]:
+    """Returns the status, the message and the headers with which to answer an error."""
     match error:
         case Refusal():
-            return error
+            wait = {"Retry-After": str(int(error.retry_after) + 1)} if error.retry_after else {}
+            return STATUS[error.kind], str(error), wait
         case HTTPException():
-            refusal = Refusal(
-                error.status_code, TOO_LARGE if error.status_code == 413 else error.detail
-            )
-            refusal.headers.update(error.headers or {})
-            return refusal
+            message = TOO_LARGE if error.status_code == 413 else error.detail
+            return error.status_code, message, error.headers or {}
         case RequestValidationError():
             faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()[:3])
-            return Refusal(400, "; ".join(faults))
+            return _explain(Refusal("invalid", "; ".join(faults)))
         case StorageError():
-            return Refusal(error.status, f"{error} Try again later, and tell the organisers.")
-    return Refusal(400, str(error))
+            status = 507 if isinstance(error, DiskError) else 503
+            return status, f"{error} Try again later, and tell the organisers.", {}
+    return _explain(Refusal("invalid", str(error)))
 
 
 async def refuse(request: Request, error: Exception) -> Response:
-    refusal, path = _as_refusal(error), request.scope["path"]
+    status, message, headers = _explain(error)
     if isinstance(error, StorageError):
         telemetry.log.error(str(error), extra={"reason": str(error.__cause__)})
-    if path.startswith(("/api/", "/healthz")):
-        return JSONResponse(
-            {"detail": str(refusal)} | refusal.extra, refusal.status, refusal.headers
-        )
-    if refusal.status == 401:
+    if request.scope["path"].startswith(("/api/", "/healthz")):
+        extra = error.extra if isinstance(error, Refusal) else {}
+        return JSONResponse({"detail": message} | extra, status, headers)
+    if status == 401:
         if request.method == "GET":
             request.session["next"] = request.url.path
         return go(request, "/login")
-    title = HTTPStatus(refusal.status).phrase
-    page = render(request, "error.html", refusal.status, title=title, message=str(refusal))
-    page.headers.update(refusal.headers)
+    page = render(request, "error.html", status, title=HTTPStatus(status).phrase, message=message)
+    page.headers.update(headers)
     return page
 
 

@@ -8,8 +8,8 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from kit.pages.sheets import to_csv
-from kit.server import board, seasons
-from kit.server.tables import AuditEntry, Submission, User
+from kit_server import board, seasons
+from kit_server.tables import AuditEntry, Submission, User
 
 Table = Literal["leaderboard", "submissions", "audit"]
 Format = Literal["csv", "json"]

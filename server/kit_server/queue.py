@@ -16,7 +16,7 @@ from uuid import uuid4
 from sqlalchemy import ColumnElement, func, insert, select, tuple_, update
 from sqlalchemy.orm import Session
 
-from kit.server.tables import Run, Season, Submission, now
+from kit_server.tables import Run, Season, Submission, now
 
 CHECK_SECONDS = 10.0  # the usual
 SLOW_SECONDS = 60.0

@@ -11,9 +11,9 @@ from sqlalchemy.orm import Session
 
 from kit.data import keys
 from kit.data.tiers import MAX_SECONDS, tiers
-from kit.server import audit
-from kit.server.refusal import Refusal
-from kit.server.tables import Recipe, Run, Season, Submission, now
+from kit_server import audit
+from kit_server.refusal import Refusal
+from kit_server.tables import Recipe, Run, Season, Submission, now
 
 if TYPE_CHECKING:  # the generator is imported only where it is used, so that a reset is quick
     from kit.data.recipe import Recipe as Parsed
@@ -61,7 +61,7 @@ def current(db: Session) -> Season:
 def expected(db: Session, number: int) -> Season:
     """So that a second click, or a second organiser, does not do it twice."""
     if (season := current(db)).id != number:
-        raise Refusal(409, f"The current season is now {season.id}, so nothing was changed.")
+        raise Refusal("conflict", f"The current season is now {season.id}, so nothing was changed.")
     return season
 
 
@@ -73,7 +73,7 @@ def numbered(db: Session, number: int | None) -> Season:
     if number is None:
         return current(db)
     if not (0 < number < 2**31 and (season := db.get(Season, number))):
-        raise Refusal(404, f"There is no season {number}.")
+        raise Refusal("not_found", f"There is no season {number}.")
     return season
 
 
@@ -144,11 +144,13 @@ def tried_recipe(name: str, file: BinaryIO) -> dict[str, "Parsed"]:
 
     name = name.strip().lower()
     if not (name.isascii() and name.replace("-", "").isalnum() and len(name) <= 40) or name == "h1":
-        raise Refusal(400, "A dataset's name is up to 40 letters, digits and hyphens, and not h1.")
+        raise Refusal(
+            "invalid", "A dataset's name is up to 40 letters, digits and hyphens, and not h1."
+        )
     given = catalog.parse_recipe(file, f"the recipe for {name}")
     wanted = [name] if name in DAILY else [tier for tier in DAILY if tier != RANKED]
     if given.tier not in wanted:
-        raise Refusal(400, f"The recipe for {name} must have the tier {' or '.join(wanted)}.")
+        raise Refusal("invalid", f"The recipe for {name} must have the tier {' or '.join(wanted)}.")
     generate(name, given, catalog.public_key(given), lambda _: None)
     return {name: given}
 
@@ -162,7 +164,9 @@ def parse_time(text: str) -> datetime | None:
             return time.astimezone(UTC).replace(microsecond=0)
     except ValueError:
         pass
-    raise Refusal(400, "Give a time with its zone, as in 2030-08-31T23:59Z or ...T23:59+09:00.")
+    raise Refusal(
+        "invalid", "Give a time with its zone, as in 2030-08-31T23:59Z or ...T23:59+09:00."
+    )
 
 
 def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
@@ -171,19 +175,21 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
     for setting, least, most in (("seconds", 1, MAX_SECONDS), ("daily", 0, MAX_DAILY)):
         for tier, value in getattr(changes, setting).items():
             if tier not in wanted:
-                raise Refusal(400, f"The tiers are {', '.join(wanted)}.")
+                raise Refusal("invalid", f"The tiers are {', '.join(wanted)}.")
             if not least <= value <= most:
-                raise Refusal(400, f"{tier} {setting} must be from {least} to {most:,}.")
+                raise Refusal("invalid", f"{tier} {setting} must be from {least} to {most:,}.")
             if value != wanted[tier][setting]:
                 wanted[tier][setting] = value
                 said.append(f"{tier} {setting} {value:g}")
     new_budget = wanted[RANKED]["seconds"] != season.tiers[RANKED]["seconds"]
     if (new_budget or RANKED in changes.recipes) and _has_ranked_entries(db, season):
-        raise Refusal(409, f"{_INCOMPARABLE} Change Hard's budget or recipe as part of a reset.")
+        raise Refusal(
+            "conflict", f"{_INCOMPARABLE} Change Hard's budget or recipe as part of a reset."
+        )
     season.tiers = wanted
     if changes.gpu is not None and (gpu := _model(changes.gpu)) != season.gpu:
         if _has_ranked_entries(db, season, Run.started_at.is_not(None)):
-            raise Refusal(409, f"{_INCOMPARABLE} Change the GPU as part of a reset.")
+            raise Refusal("conflict", f"{_INCOMPARABLE} Change the GPU as part of a reset.")
         season.gpu = gpu
         said.append(f"GPU {gpu or 'any'}")
     for name, time in changes.times.items():
@@ -191,11 +197,11 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
             setattr(season, name, time)
             said.append(f"{name} {stamp(time) if time else 'none'}")
     if season.opens_at and season.closes_at and season.closes_at <= season.opens_at:
-        raise Refusal(400, "A season must open before it closes.")
+        raise Refusal("invalid", "A season must open before it closes.")
     for dataset, given in changes.recipes.items():
         old = recipe(db, season.id, dataset)
         if old and old.tier != given.tier:
-            raise Refusal(400, f"The recipe for {dataset} must keep the tier {old.tier}.")
+            raise Refusal("invalid", f"The recipe for {dataset} must keep the tier {old.tier}.")
         _host(db, season, dataset, given)
         said.append(f"recipe for {dataset}")
     if said:
@@ -205,7 +211,7 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
 def _model(text: str) -> str:
     model = "-".join(re.sub("(?i)^ *nvidia ", "", text).split())
     if not re.fullmatch("([A-Za-z0-9]([A-Za-z0-9-]{0,38}[A-Za-z0-9])?)?", model):
-        raise Refusal(400, "Give a GPU's model, such as H100 or RTX-PRO-6000, or `any`.")
+        raise Refusal("invalid", "Give a GPU's model, such as H100 or RTX-PRO-6000, or `any`.")
     return "" if model.lower() in ("any", "none") else model
 
 

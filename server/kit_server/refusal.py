@@ -1,22 +1,34 @@
 """A request that the contest turns down, and the check on text that people type."""
 
+from typing import Literal
+
 from kit.errors import UsageError
+
+Kind = Literal[
+    "invalid",
+    "unauthenticated",
+    "forbidden",
+    "not_found",
+    "conflict",
+    "closed",
+    "too_large",
+    "rate_limited",
+]
 
 
 class Refusal(UsageError):
     """The API sends the message as `detail`, a page shows it, and `kit admin` prints it."""
 
-    def __init__(self, status: int, message: str, retry_after: float | None = None) -> None:
+    def __init__(self, kind: Kind, message: str, retry_after: float | None = None) -> None:
         super().__init__(message.encode(errors="replace").decode())  # it may quote anything
-        self.status = status
+        self.kind, self.retry_after = kind, retry_after
         self.extra: dict[str, str] = {}  # for the API to send beside `detail`
-        self.headers = {"Retry-After": str(int(retry_after) + 1)} if retry_after else {}
 
 
 def one_line(text: str, what: str, most: int, *, required: bool = True) -> str:
     text = " ".join(text.split())
     if required and not text:
-        raise Refusal(400, f"Give {what}.")
+        raise Refusal("invalid", f"Give {what}.")
     if len(text) > most or not text.isprintable():
-        raise Refusal(400, f"Keep {what} to {most} printable characters.")
+        raise Refusal("invalid", f"Keep {what} to {most} printable characters.")
     return text

@@ -17,9 +17,9 @@ from kit.data.tiers import tiers
 from kit.judge.disclosure import BareFailure, Sealed, Viewer, disclose, shows_details
 from kit.judge.progress import Progress
 from kit.judge.result import Check, Result
-from kit.server import accounts, board, queue, seasons
-from kit.server.refusal import Refusal
-from kit.server.tables import Kind, Review, Run, Submission, User
+from kit_server import accounts, board, queue, seasons
+from kit_server.refusal import Refusal
+from kit_server.tables import Kind, Review, Run, Submission, User
 
 State = Literal["queued", "checking", "running", "scored", "rejected", "failed", "cancelled"]
 _OFFICIAL = {"queued": "queued", "checking": "queued", "running": "running", "scored": "succeeded"}
@@ -102,9 +102,9 @@ def find(db: Session, user: User | None, given: str) -> Submission:
             query = query.filter_by(user_id=user.id)
         found = list(db.scalars(query.limit(2)))
     if not found:
-        raise Refusal(404, "There is no such submission.")
+        raise Refusal("not_found", "There is no such submission.")
     if len(found) > 1:
-        raise Refusal(404, "Two submissions begin like that; give more of the id.")
+        raise Refusal("not_found", "Two submissions begin like that; give more of the id.")
     return found[0]
 
 
@@ -213,9 +213,9 @@ def _official_result(submission: Submission, report: object) -> dict[str, Any] |
 def metrics(shown: Detail) -> str:
     """The official JSON Lines. The trainer measures no accuracy as it goes, so that is null."""
     if tiers()[shown.tier].secret:
-        raise Refusal(404, "Hard has no metrics.")
+        raise Refusal("not_found", "Hard has no metrics.")
     if shown.state != "scored" or not isinstance(result := shown.report, Result):
-        raise Refusal(409, "There are metrics only once a run has succeeded.")
+        raise Refusal("conflict", "There are metrics only once a run has succeeded.")
 
     def lines() -> Iterator[dict[str, object]]:
         for step, seconds, loss in shown.progress.curve if shown.progress else ():

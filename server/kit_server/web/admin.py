@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
 
-from kit.server import (
+from kit_server import (
     accounts,
     audit,
     backups,
@@ -19,9 +19,9 @@ from kit.server import (
     seasons,
     views,
 )
-from kit.server.refusal import Refusal
-from kit.server.tables import Review, Status, Submission
-from kit.server.web.site import Here, Organiser, Page, go, organiser, render, window
+from kit_server.refusal import Refusal
+from kit_server.tables import Review, Status, Submission
+from kit_server.web.site import Here, Organiser, Page, go, organiser, render, window
 
 Text = Annotated[str, Form()]
 router = APIRouter(prefix="/admin", dependencies=[Depends(organiser)])
@@ -131,7 +131,7 @@ def change_account(
     with site.database.write() as db:
         target, key = accounts.named(db, name), None
         if target.id == user.id and action != "credit":
-            raise Refusal(409, "That is your own account. Another organiser can change it.")
+            raise Refusal("conflict", "That is your own account. Another organiser can change it.")
         match action:
             case "ban":
                 review.ban(db, user.name, target, reason)
@@ -213,7 +213,7 @@ def _backup(site: Here, name: str) -> Path:
     for path in backups.kept(site.database):
         if path.name == name:
             return path
-    raise Refusal(404, "There is no such backup.")
+    raise Refusal("not_found", "There is no such backup.")
 
 
 @router.post("/backups")
