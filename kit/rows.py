@@ -66,6 +66,11 @@ class Tokens:
     def to_lists(self) -> list[list[int]]:
         return [row[:n] for row, n in zip(self.ids.tolist(), self.lengths.tolist(), strict=True)]
 
+    def to_bytes(self) -> list[bytes]:
+        """Each sequence as a hashable value that does not depend on the padding or the dtype."""
+        ids = self.ids.astype("<u2")
+        return [row[:n].tobytes() for row, n in zip(ids, self.lengths.tolist(), strict=True)]
+
 
 @dataclass(frozen=True)
 class Rows:

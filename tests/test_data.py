@@ -167,6 +167,8 @@ def test_a_recipe_saved_on_windows_is_the_same(tmp_path):
         ("[moduli]", "extends = '../x'\n[moduli]", "extends"),
         ("[moduli]", "tier = 'hard'\nkey = 'abc'\n[moduli]", "key-file"),
         pytest.param("[1, 2]", "[" * 9000, "nested too deeply", id="nested"),
+        pytest.param("seen =", "a." * 16_000 + "a =", "line 3: a dotted key", id="dotted"),
+        pytest.param("[splits]", "[" + '"\\"." . \'a\'.' * 2000 + "a]", "32 parts", id="quoted"),
     ],
 )
 def test_an_impossible_recipe_is_refused_with_the_reason(old, new, reason, tmp_path):

@@ -1,12 +1,14 @@
 """Datasets in the official folder format."""
 
 import json
+import re
 
 import pytest
 from helpers import FORKED, TRIVIAL, kit, run
 from reference import decoded
 
 from kit.data import catalog
+from kit.data.audit import audit
 from kit.errors import UsageError
 
 
@@ -29,9 +31,35 @@ def test_a_folder_grades_like_the_rows_in_it(folder):
 
 
 def test_any_other_name_but_eval_is_scored(folder):
-    for name in ("eval", "extra", "._test"):
+    for name in ("eval", "._test"):
         (folder / f"{name}.jsonl").write_text((folder / "ood.jsonl").read_text())
+    (folder / "depth_t_4.jsonl").rename(folder / "extra.jsonl")
     assert list(catalog.load(str(folder)).scored) == ["test", "extra", "ood"]
+
+
+@pytest.mark.parametrize(
+    ("original", "copy"),
+    [
+        ("train", "train - Copy"),
+        ("train", "test"),
+        ("ood", "Copy of ood"),
+        ("depth_t_4", "depth_t_4 (1)"),
+    ],
+)
+def test_a_scored_copy_of_another_file_is_refused(original, copy, folder):
+    (folder / f"{copy}.jsonl").write_text((folder / f"{original}.jsonl").read_text())
+    message = f"{copy}.jsonl would be scored, but it repeats the rows of {original}.jsonl"
+    with pytest.raises(UsageError, match=re.escape(message)):
+        catalog.load(str(folder))
+
+
+def test_a_split_is_refused_once_most_of_it_is_training_rows(folder):
+    train, ood = ((folder / f"{n}.jsonl").read_text().splitlines(True) for n in ("train", "ood"))
+    (folder / "ood.jsonl").write_text("".join(ood + train[::-1][:100]))
+    assert audit(catalog.load(str(folder))).splits["ood"].trained_prompts == 0.5
+    (folder / "ood.jsonl").write_text("".join(ood + train[::-1][:101]))
+    with pytest.raises(UsageError, match=r"ood\.jsonl would be scored.*train\.jsonl"):
+        catalog.load(str(folder))
 
 
 def test_a_folder_saved_on_windows_is_the_same(folder):

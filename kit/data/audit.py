@@ -79,18 +79,13 @@ def audit(dataset: Dataset) -> Audit:
     return report
 
 
-def _keys(rows: Rows) -> list[bytes]:
-    ids = rows.prompts.ids.astype("<u2")
-    return [row[:n].tobytes() for row, n in zip(ids, rows.prompts.lengths.tolist(), strict=True)]
-
-
 def _audit_tokens(dataset: Dataset, samples: dict[str, Rows]) -> dict[str, SplitAudit]:
-    task, keys = dataset.info.task, {name: _keys(rows) for name, rows in samples.items()}
+    task, keys = dataset.info.task, {n: rows.prompts.to_bytes() for n, rows in samples.items()}
     owners: defaultdict[bytes, set[str]] = defaultdict(set)
     for name, prompts in keys.items():
         for key in prompts:
             owners[key].add(name)
-    trained = {key for chunk in dataset.train.chunks() for key in owners.keys() & _keys(chunk)}
+    trained = dataset.trained_on(owners.keys())
     constant = answers.best_constant(dataset.scored.values())
     commonest = answers.commonest(dataset.train.answers)
     return {

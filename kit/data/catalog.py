@@ -17,7 +17,12 @@ from kit.data.tiers import tiers
 from kit.errors import UsageError, reading
 
 MAX_RECIPE_BYTES = 64 * 1024
+MAX_KEY_PARTS = 32
 DEFAULT_KEY = "public"
+
+# tomllib takes memory in the square of a dotted key's length, so a long key is found beforehand.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_KEY_PARTS}}}")
 
 
 def bundled() -> dict[str, Path]:
@@ -52,7 +57,11 @@ def public_key(recipe: Recipe) -> str:
 def _read_table(file: BinaryIO) -> dict[str, Any]:
     if len(content := file.read(MAX_RECIPE_BYTES + 1)) > MAX_RECIPE_BYTES:
         raise ValueError(f"a recipe may be {MAX_RECIPE_BYTES // 1024} KiB at most")
-    table = tomllib.loads(TextIOWrapper(BytesIO(content), "utf-8-sig").read())
+    text = TextIOWrapper(BytesIO(content), "utf-8-sig").read()
+    if long_key := _LONG_KEY.search(text):
+        line = text.count("\n", 0, long_key.start()) + 1
+        raise ValueError(f"line {line}: a dotted key may have {MAX_KEY_PARTS} parts at most")
+    table = tomllib.loads(text)
     if (parent := table.pop("extends", None)) is None:
         return table
     if not (parent_path := bundled().get(str(parent).lower())):

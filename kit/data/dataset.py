@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -70,6 +71,13 @@ class Dataset:
         for (ladder, depth), name in sorted((r, n) for n in self.splits if (r := rung(n))):
             ladders.setdefault(ladder, {})[depth] = self.splits[name]
         return ladders
+
+    def trained_on(self, prompts: Set[bytes]) -> set[bytes]:
+        """Those of `prompts`, as `Tokens.to_bytes` gives them, that the training rows have."""
+        chunks = self.train.chunks()
+        return {
+            prompt for rows in chunks for prompt in rows.prompts.to_bytes() if prompt in prompts
+        }
 
     def arrays(self) -> dict[str, Array]:
         return {k: a for name, rows in self.splits.items() for k, a in rows.arrays(name).items()}

@@ -16,6 +16,7 @@ from kit.rows import CHUNK_ROWS, Rows, Tokens
 
 CONFIG = "dataset_config.json"
 MAX_LINE = 2**20
+SAMPLE_ROWS = 1000  # of each split, to tell whether it repeats another
 
 TokenList = Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)]
 
@@ -52,7 +53,24 @@ def read_folder(folder: Path) -> Dataset:
     dataset = Dataset(folder.resolve().name, info, splits, folder.resolve())
     if not dataset.scored:
         raise UsageError(f"{folder} has no split to score, such as test.jsonl")
+    _refuse_copies(dataset, {name.removesuffix(".jsonl"): path for name, path in files.items()})
     return dataset
+
+
+def _refuse_copies(dataset: Dataset, paths: dict[str, Path]) -> None:
+    """Any stray file is scored, so a copy of another one would silently change the score."""
+    samples = {n: rows.spread(SAMPLE_ROWS).prompts.to_bytes() for n, rows in dataset.splits.items()}
+    trained = dataset.trained_on({prompt for name in dataset.scored for prompt in samples[name]})
+    originals: dict[tuple[bytes, ...], str] = {}
+    for name in sorted(samples, key=lambda name: (name in dataset.scored, len(name))):
+        original = originals.setdefault(tuple(samples[name]), name)
+        if 2 * sum(prompt in trained for prompt in samples[name]) > len(samples[name]):
+            original = "train"
+        if name in dataset.scored and original != name:
+            raise UsageError(
+                f"{paths[name]} would be scored, but it repeats the rows of "
+                f"{paths[original].name}. Move it out of the folder, or give it rows of its own"
+            )
 
 
 def _read_split(path: Path, info: Info) -> Rows:
