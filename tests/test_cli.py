@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import pty
+import shlex
 import signal
 import subprocess
 import sys
@@ -135,3 +136,24 @@ def test_a_terminal_shows_a_bar_and_an_interrupt_leaves_nothing(
     if number == signal.SIGKILL:  # the kernel's work, a moment later
         psutil.wait_procs(family, timeout=10)
     assert not running(family)
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("runs --json >/dev/full", "kit: cannot write the output: No space left on device\n"),
+        ("runs >/dev/full", "kit: cannot write the output: No space left on device\n"),
+        ("runs --csv >&-", "kit: stdout is closed. To discard the output, send it to /dev/null\n"),
+        ("runs --json >/dev/full 2>&-", ""),
+        ("runs --json", ""),
+    ],
+)
+def test_output_that_cannot_be_written_is_an_error_without_a_traceback(command, said, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        f"{shlex.join(KIT)} {command}", shell=True, stdout=writer, stderr=subprocess.PIPE, text=True
+    )
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, said)

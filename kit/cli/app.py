@@ -2,8 +2,11 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -55,16 +58,36 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):  # unwind as Ctrl-C does, so that sandboxes are cleaned up
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
+    if sys.stderr is None:  # closed: otherwise `print` would send its lines to stdout
+        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+    if sys.stdout is None:
+        sys.exit(f"kit: stdout is closed. To discard the output, send it to {os.devnull}")
     try:
-        app(prog_name="kit")
+        try:
+            app(prog_name="kit")
+        finally:
+            _flush()
     except (UsageError, OSError) as error:
-        usage = isinstance(error, UsageError)
-        print(f"kit: {plain(str(error))}", file=sys.stderr)
-        if "--json" in sys.argv:
-            fault = {
-                "code": "usage" if usage else getattr(error, "code", "system"),
-                "phase": "start",
-                "message": str(error),
-            }
-            print_json({"status": "failed", "error": fault})
-        sys.exit(2 if usage else 1)
+        with suppress(OSError):  # stdout or stderr may be what failed
+            _report(error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _flush() -> None:
+    """Writes the rest of the output now, since a failure as Python exits is a traceback."""
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):  # a reader such as `head` has had enough
+            sys.exit(1)
+        raise OSError(f"cannot write the output: {error.strerror}") from None
+
+
+def _report(error: UsageError | OSError) -> None:
+    print(f"kit: {plain(str(error))}", file=sys.stderr)
+    if "--json" in sys.argv:
+        code = "usage" if isinstance(error, UsageError) else getattr(error, "code", "system")
+        fault = {"code": code, "phase": "start", "message": str(error)}
+        print_json({"status": "failed", "error": fault})
+        _flush()

@@ -1,11 +1,12 @@
 """What every command shares: the `--json` option, and printing other people's text safely."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from kit.pages.text import plain as plain
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -13,14 +14,6 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
 MAX_LAID_OUT = 100  # rows; Rich takes up to a millisecond for each
-
-# Control characters but tab and newline, and those that reorder text.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(text: str) -> str:
-    """Text that cannot move the cursor, recolour the terminal or set its title."""
-    return _CONTROL.sub("?", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def console(*, stderr: bool = False) -> "Console":

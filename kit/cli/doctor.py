@@ -8,8 +8,9 @@ from kit.cli.common import Json, console, plain, print_json
 def doctor(json: Json = False) -> None:
     """Show what this machine can do, and how to fix what it cannot."""
     from kit.judge.diagnose import diagnose
+    from kit.lab.health import diagnose_ledger
 
-    checks = diagnose()
+    checks = [*diagnose(), diagnose_ledger()]
     if json:
         print_json({check.name: check.model_dump(exclude={"name"}) for check in checks})
     else:

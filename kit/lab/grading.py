@@ -86,8 +86,7 @@ def rescore(
     """Scores a kept checkpoint again. The dataset, constants and seed default to `run`'s."""
     run = single(run)
     trained = records.run(run.parent) if run.parent else run
-    if not (trained.checkpoint and trained.checkpoint.is_file()):
-        raise UsageError(f"run {trained.id} has no checkpoint; `kit grade --keep` keeps one")
+    checkpoint = trained.read_checkpoint()
     result, info = trained.result, trained.setting.info
     assert isinstance(result, Result) and info and result.device
     device_type, host = inputs.this_host(result.device if device.lower() == "auto" else device)
@@ -120,7 +119,7 @@ def rescore(
     plan = varied(plan, constants or {})
     before, after = (Constants(s).texts() for s in (trained.source, plan.trial.job.source))
     origin = Origin(
-        checkpoint=trained.checkpoint.read_bytes(),
+        checkpoint=checkpoint,
         source=trained.source,
         info=info,
         result=result,

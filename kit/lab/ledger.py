@@ -7,6 +7,7 @@ imported, and a listing reads one narrow table, so `kit runs` is quick.
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,6 +17,8 @@ from kit import paths
 from kit.errors import UsageError
 
 BUSY_SECONDS = 120
+# The kit's statements are fixed, so SQLITE_ERROR means that a table or a column is missing.
+_DAMAGE_CODES = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR
 Status = Literal["scored", "rejected", "failed", "unfinished"]
 Order = Literal["newest", "best"]
 
@@ -37,24 +40,59 @@ MIGRATIONS = [
 ]
 
 
+class DamagedError(OSError):
+    """The ledger does not hold what the kit wrote."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(
+            f"the ledger {file()} is damaged: {cause}. Restore it from a copy, or rename the "
+            f"folder {folder()} to start a new ledger"
+        )
+
+
 def folder() -> Path:
     return paths.home() / "runs"
+
+
+def file() -> Path:
+    return folder() / "ledger.sqlite"
+
+
+@contextmanager
+def decoding(what: str) -> Iterator[None]:
+    """Reports a stored value that is missing or cannot be parsed as damage."""
+    try:
+        yield
+    except (ValueError, TypeError, KeyError, AttributeError, SyntaxError, zlib.error) as error:
+        raise DamagedError(f"{what} cannot be read") from error
 
 
 @contextmanager
 def connection(*, writing: bool = False) -> Iterator[sqlite3.Connection]:
     """One transaction. Writers take turns, and a commit is on the disk before it returns."""
     folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    path = folder() / "ledger.sqlite"
     try:
-        with closing(sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)) as db:
+        with closing(sqlite3.connect(file(), timeout=BUSY_SECONDS, isolation_level=None)) as db:
             if _version(db) < len(MIGRATIONS):
                 _migrate(db)
             with db:
                 db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
                 yield db
     except sqlite3.DatabaseError as error:
-        raise OSError(f"cannot use the ledger {path}: {error}") from error
+        # Python's own errors, such as for text that is not UTF-8, have no code.
+        if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE_CODES:
+            raise DamagedError(str(error)[:100]) from error
+        raise OSError(f"cannot use the ledger {file()}: {error}") from error
+
+
+def check_integrity() -> None:
+    """Raises OSError if SQLite finds the file damaged, or cannot write to it."""
+    with connection(writing=True) as db:
+        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        db.rollback()
+    with connection() as db:
+        if (found := db.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+            raise DamagedError(found.splitlines()[-1])
 
 
 def _version(db: sqlite3.Connection) -> int:
@@ -112,8 +150,9 @@ def listing(
         cursor = db.execute(query, (*values, -1 if limit is None else limit))
         names = [column[0] for column in cursor.description]
         rows = [dict(zip(names, row, strict=True)) for row in cursor]
-    for row in rows:
-        row["constants"] = json.loads(row["constants"])
+    with decoding("the list of runs"):
+        for row in rows:
+            row["constants"] = dict(json.loads(row["constants"]))
     return rows
 
 

@@ -60,8 +60,11 @@ def record(plan: Plan, perform: Callable[[Trial], Outcome]) -> Run:
             db.execute("DELETE FROM details WHERE run = ?", (number,))
             db.execute("DELETE FROM runs WHERE id = ?", (number,))
         raise
+    setting.machine = outcome.machine
+    if outcome.checkpoint:
+        setting.checkpoint_sha256 = hashlib.sha256(outcome.checkpoint).hexdigest()
     try:
-        _finish(number, plan, setting.model_copy(update={"machine": outcome.machine}), outcome)
+        _finish(number, plan, setting, outcome)
     except OSError as error:
         accuracy = outcome.result.accuracy
         ending = outcome.result.status + ("" if accuracy is None else f" {accuracy:.2%}")

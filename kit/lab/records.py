@@ -1,7 +1,9 @@
 """A recorded run, as Python sees it. Its larger parts are read from the ledger when first used."""
 
 import ast
+import hashlib
 import zlib
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +35,7 @@ class Setting(BaseModel):
     info: Info | None = None  # None on a secret tier
     threads: int | None = None
     machine: dict[str, str] = {}  # hardware and versions
+    checkpoint_sha256: str | None = None  # None if no checkpoint was kept, or 0.1.0 kept it
 
 
 class Course(BaseModel):
@@ -102,18 +105,36 @@ class Run:
 
     @cached_property
     def result(self) -> Result | Sealed:
-        if (text := self._read("result")) is None:
+        if self.status == "unfinished":
             raise UsageError(f"run {self.id} has no result: it is still going, or was interrupted")
-        return (Result if self.digest else Sealed).model_validate_json(text)
+        with self._decoding("result"):
+            return (Result if self.digest else Sealed).model_validate_json(self._read("result"))
 
     @cached_property
     def source(self) -> bytes:
         """The exact file that ran."""
-        return bytes(ledger.read("content", "sources", "sha256", self.sha256))
+        with self._decoding("source"):
+            source: bytes = ledger.read("content", "sources", "sha256", self.sha256)
+            if hashlib.sha256(source).hexdigest() != self.sha256:
+                raise ValueError("its hash differs")
+        return source
 
     @cached_property
     def setting(self) -> Setting:
-        return Setting.model_validate_json(self._read("setting") or "")
+        with self._decoding("setting"):
+            return Setting.model_validate_json(self._read("setting"))
+
+    def read_checkpoint(self) -> bytes:
+        """The kept checkpoint. Raises OSError if the file has changed since it was written."""
+        if not (self.checkpoint and self.checkpoint.is_file()):
+            raise UsageError(f"run {self.id} has no checkpoint; `kit grade --keep` keeps one")
+        data, expected = self.checkpoint.read_bytes(), self.setting.checkpoint_sha256
+        if not (hashlib.sha256(data).hexdigest() == expected if expected else _is_whole(data)):
+            raise OSError(
+                f"the checkpoint of run {self.id} is damaged: {self.checkpoint}. Restore it from a "
+                "copy, or delete it and train again with `kit grade --keep`"
+            )
+        return data
 
     @property
     def curve(self) -> list[Point]:
@@ -129,34 +150,48 @@ class Run:
         """By split: the scored ones, "train", and rungs such as "depth_t_4", "depth_ood_n_t_4"."""
         if not self._course.splits:
             return {}
-        asked, found = unpack(ledger.read("content", "questions", "digest", self.digest)), {}
-        for split in self._course.splits:
-            rows = Rows.from_arrays(asked, split)
-            predicted = Tokens(self._arrays[f"{split}.predicted"], rows.answers.lengths)
-            right = self._arrays[f"{split}.right"]
-            found[split] = Answers(rows.prompts, rows.answers, predicted, right)
+        with self._decoding("answers"):
+            asked, found = unpack(ledger.read("content", "questions", "digest", self.digest)), {}
+            for split in self._course.splits:
+                rows = Rows.from_arrays(asked, split)
+                predicted = Tokens(self._arrays[f"{split}.predicted"], rows.answers.lengths)
+                right = self._arrays[f"{split}.right"]
+                found[split] = Answers(rows.prompts, rows.answers, predicted, right)
         return found
 
     @cached_property
     def traces(self) -> dict[str, Trace]:
         """By split, as `rows`. Empty unless the model returns a `benchmark.Trace`."""
         measures = self._course.measures
-        return {
-            split: Trace(accuracy, self._arrays.get(f"{split}.iterations"), measures[split])
-            for split, accuracy in self._course.accuracy.items()
-        }
+        with self._decoding("trace"):
+            return {
+                split: Trace(accuracy, self._arrays.get(f"{split}.iterations"), measures[split])
+                for split, accuracy in self._course.accuracy.items()
+            }
 
     @cached_property
     def _course(self) -> Course:
-        return Course.model_validate_json(self._read("course") or "{}")
+        with self._decoding("curve"):
+            return Course.model_validate_json(self._read("course") or "{}")
 
     @cached_property
     def _arrays(self) -> dict[str, Array]:
         return unpack(ledger.read("arrays", "details", "run", self.id))
 
-    def _read(self, column: str) -> str | None:
-        text: str | None = ledger.read(column, "details", "run", self.id)
-        return text
+    def _read(self, column: str) -> str:
+        return ledger.read(column, "details", "run", self.id) or ""
+
+    def _decoding(self, part: str) -> AbstractContextManager[None]:
+        return ledger.decoding(f"the {part} of run {self.id}")
+
+
+def _is_whole(checkpoint: bytes) -> bool:
+    """Checks the header and the size, which is all that can be checked without a hash."""
+    try:
+        safetensors.deserialize(checkpoint)
+    except safetensors.SafetensorError:
+        return False
+    return True
 
 
 def pack(arrays: dict[str, Array]) -> bytes:
@@ -192,7 +227,8 @@ def run(number: int) -> Run:
 
 def _found(order: ledger.Order, limit: int | None, filters: dict[str, object]) -> list[Run]:
     rows = ledger.listing(order=order, limit=limit, **filters)
-    for row in rows:
-        row["constants"] = {name: ast.literal_eval(v) for name, v in row["constants"].items()}
-        row["checkpoint"] = row["checkpoint"] and ledger.folder() / row["checkpoint"]
-    return [Run(**row) for row in rows]
+    with ledger.decoding("the list of runs"):
+        for row in rows:
+            row["constants"] = {name: ast.literal_eval(v) for name, v in row["constants"].items()}
+            row["checkpoint"] = row["checkpoint"] and ledger.folder() / row["checkpoint"]
+        return [Run(**row) for row in rows]

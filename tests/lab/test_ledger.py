@@ -114,7 +114,7 @@ def test_listing_filters_and_keeps_text_as_text(own_home):
     sheet = csv.DictReader(io.StringIO(cli("runs", "--csv").stdout_bytes.decode("utf-8-sig")))
     assert [(row["label"], row["constants"]) for row in sheet] == [
         ("", "X=1e309 Y=(1, 2)"),
-        ("'" + label, ""),
+        ("'" + label.replace("\x1b", "?"), ""),
     ]
 
 

@@ -1,0 +1,11 @@
+"""Makes other people's text safe to print. Quick to import."""
+
+import re
+
+# Control characters but tab and newline, and those that reorder text.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """Text that cannot move the cursor, recolour the terminal or set its title."""
+    return _CONTROL.sub("?", text.replace("\r\n", "\n").replace("\r", "\n"))
