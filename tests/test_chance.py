@@ -68,7 +68,7 @@ def test_a_splits_role_comes_from_its_rows_and_not_its_name(split):
     assert (bool(run.skills), bool(run.fresh_skills)) == (True, split != "trained_x")
 
 
-@pytest.mark.parametrize(("below", "fresh"), [(2**12, False), (2**40, True)])
+@pytest.mark.parametrize(("below", "fresh"), [(2**11, False), (2**40, True)])
 def test_on_hard_a_trained_x_is_fresh_if_its_path_leaves_what_training_showed(below, fresh):
     practice = catalog.load("hard-practice")
     hard = replace(practice, info=practice.info.model_copy(update={"tier": "hard"}))

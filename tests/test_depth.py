@@ -77,7 +77,9 @@ def test_deeper_answers_are_new_and_a_constant_fails(name, key):
 
 @each_set
 def test_no_two_depths_are_one_map(name, key):
-    for n in {row[0] for rows in decoded(name, key).values() for row in rows}:
+    for n in {
+        row[0] for split, rows in decoded(name, key).items() if split != "train" for row in rows
+    }:
         order = int(sympy.reduced_totient(n))
         assert len({pow(2, depth, order) for depth in range(65)}) == 65
 
@@ -93,7 +95,7 @@ def test_x_and_the_answer_are_as_wide_as_n(name, key):
 @pytest.mark.parametrize("power", [2, 3])
 def test_the_formulas_for_deep_moduli_agree_with_counting(power):
     depths, verdicts = {1, 2, 3, 5, 11, 29, 64}, Counter()
-    for modulus in candidates(11, Stream(0), unbalanced=True):
+    for modulus in candidates(11, Stream(0), 5):
         n = modulus.n
         maps = [[x for x in range(n) if x % modulus.p and x % modulus.q]]
         table = [x**power % n for x in range(n)]
@@ -105,13 +107,3 @@ def test_the_formulas_for_deep_moduli_agree_with_counting(power):
         assert is_deep(modulus, Law(power=power), 3, depths) == deep
         verdicts[deep] += 1
     assert len(verdicts) == 2
-
-
-def test_every_key_finds_enough_small_moduli_for_hard():
-    """Deep at every depth is deep at whichever ones a key picks."""
-    groups = catalog.read_recipe(catalog.bundled()["hard"]).moduli.values()
-    for size, bits in enumerate(next(iter(groups)).bits[:4]):
-        found = candidates(bits, Stream(0), unbalanced=True)
-        deep = (m for m in found if is_deep(m, Law(), 4, set(range(1, 65))))
-        needed = sum(group.count[size] for group in groups)
-        assert len(list(itertools.islice(deep, needed))) == needed

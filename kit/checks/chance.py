@@ -15,6 +15,7 @@ import numpy as np
 
 from kit.data.answers import best_constant, constant_accuracy, correct_rows
 from kit.data.dataset import Dataset
+from kit.data.laws import Law
 from kit.rows import Array, Rows, Tokens
 
 FALSE_ALARMS = 1e-7  # for one test; thousands of honest entries each take several
@@ -65,20 +66,24 @@ class _Row(NamedTuple):
 def _describe(dataset: Dataset, rows: Rows) -> list[_Row]:
     if not dataset.info.task:
         with suppress(ValueError):  # a folder may hold any kind of prompt
-            decoded = dataset.info.disguise.decode(rows)
-            return [
-                _Row(
-                    None if x % 10**length == y else (n, x, y),
-                    (n, depth),
-                    (f"N of {len(str(n))} digits", f"T = {depth}"),
-                    max(4 / max(4, n), 0.1**length, 1e-30),  # a quarter of all x are squares
-                )
-                for (n, x, depth, y), length in zip(
-                    decoded, rows.answers.lengths.tolist(), strict=True
-                )
-            ]
+            law, decoded = Law.parse(dataset.info.law), dataset.info.disguise.decode(rows)
+            lengths = rows.answers.lengths.tolist()
+            return [_describe_row(law, *both) for both in zip(decoded, lengths, strict=True)]
     constant = constant_accuracy(rows, best_constant([rows]), dataset.info.task)
     return [_Row(tuple(prompt), len(prompt), (), constant) for prompt in rows.prompts.to_lists()]
+
+
+def _describe_row(law: Law, row: tuple[int, int, int, int], length: int) -> _Row:
+    n, x, depth, y = row
+    copied = x % 10**length == y
+    least_chance = max(4 / max(4, n), 0.1**length, 1e-30)  # a quarter of all x are squares
+    if depth == 1 and not law.quotient(x, n):
+        # N plays no part, so this is one question under every N, and few answers are as short.
+        # Such rows are tested apart, or their high chance would hide skill on the others.
+        least_chance = max(least_chance, 1 / max(1, x))
+        return _Row(None if copied else (x, y), (n, depth), ("no reduction",), least_chance)
+    kinds = f"N of {len(str(n))} digits", f"T = {depth}"
+    return _Row(None if copied else (n, x, y), (n, depth), kinds, least_chance)
 
 
 def _chances(rows: Rows, predicted: Array, described: list[_Row]) -> Array:

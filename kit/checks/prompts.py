@@ -106,10 +106,10 @@ class Prompter:
     def __init__(self, dataset: Dataset, integers: list[int], generator: random.Random) -> None:
         self.dataset, self.integers, self.random = dataset, integers, generator
         sample, decode = self.sample(dataset.train, ROWS_READ), dataset.info.disguise.decode
-        trained, scored = [], set[int]()
+        trained, scored = [], []
         if not dataset.info.task:
             with suppress(ValueError):  # a folder may hold any kind of prompt
-                scored = {r[2] for rows in dataset.scored.values() for r in decode(rows.spread(64))}
+                scored = [r for s in dataset.scored.values() for r in decode(s.spread(ROWS_READ))]
                 trained = decode(sample)
         self.moduli = Counter(n for n, _, _, _ in trained)
         self.pad = all(
@@ -117,7 +117,9 @@ class Prompter:
             for (n, _, _, _), length in zip(trained, sample.answers.lengths, strict=False)
         )
         self.depths = sorted({depth for _, _, depth, _ in trained}) or [1]
-        self.deeper = min((t for t in scored if t > self.depths[-1]), default=self.depths[-1])
+        deeper = (depth for _, _, depth, _ in scored if depth > self.depths[-1])
+        self.deeper = min(deeper, default=self.depths[-1])
+        self.scored_moduli = {n for n, _, _, _ in scored}
 
     def sample(self, rows: Rows, count: int | None = None) -> Rows:
         count = min(len(rows), count or self.random.choice(SIZES))
@@ -169,7 +171,9 @@ class Prompter:
     @cached_property
     def _own(self) -> list[list[tuple[int, int]]]:
         by_width: dict[int, list[int]] = {}
-        for n in self.moduli:  # in the order of a random sample
+        # A solver earns nothing on moduli that are only trained on, and they may be tiny.
+        scored = [n for n in self.moduli if n in self.scored_moduli]
+        for n in scored or self.moduli:  # in the order of a random sample
             if n < MAX_MODULUS:
                 by_width.setdefault(len(str(n)), []).append(n)
         widths = sorted(by_width)

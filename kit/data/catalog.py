@@ -19,6 +19,14 @@ from kit.errors import UsageError, reading
 MAX_RECIPE_BYTES = 64 * 1024
 MAX_KEY_PARTS = 32
 DEFAULT_KEY = "public"
+# A recipe file must give the same rows in every release. So in `extends`, a name keeps the meaning
+# that it first had, even after it has come to name other rows as a dataset.
+_PARENTS = {
+    "hard": "hard-v1",
+    "hard-practice": "hard-practice-v1",
+    "hard-v2": "hard",
+    "hard-practice-v2": "hard-practice",
+}
 
 # tomllib takes memory in the square of a dotted key's length, so a long key is found beforehand.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -64,7 +72,8 @@ def _read_table(file: BinaryIO) -> dict[str, Any]:
     table = tomllib.loads(text)
     if (parent := table.pop("extends", None)) is None:
         return table
-    if not (parent_path := bundled().get(str(parent).lower())):
+    parent = str(parent).lower()
+    if not (parent_path := bundled().get(_PARENTS.get(parent, parent))):
         raise ValueError("extends must name one of `kit data list`")
     with parent_path.open("rb") as parent_file:
         base = _read_table(parent_file)

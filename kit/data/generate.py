@@ -35,7 +35,7 @@ def generate(
             on_progress((done := done + len(rows)) / total)
     except UsageError as error:
         raise UsageError(f"{name} cannot be made: {error}") from None
-    splits = {split: Rows.join(parts.pop(split)) for split in list(parts)}
+    splits = {split: Rows.join(parts.pop(split)) for split in list(parts) if parts[split]}
     info.max_seq_len = max(rows.prompts.width for rows in splits.values())
     return Dataset(name, info, splits)
 

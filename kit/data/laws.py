@@ -8,6 +8,7 @@ from math import lcm
 
 import gmpy2
 
+MAX_QUOTIENT = 10**40
 _NAMED = {"square": "x^2", "cube": "x^3"}
 _FORMULA = re.compile(r"(?:([1-9]\d{0,30})\*?)?x(?:\^([1-9]\d{0,5}))?([+-]\d{1,30})?", re.ASCII)
 
@@ -41,6 +42,12 @@ class Law:
     def cost(self, bits: int) -> int:
         """Of one step, about, where squaring a small number costs 1."""
         return int((-(-bits // 256)) ** 2 * max(1, self.power.bit_length() - 1))
+
+    def quotient(self, x: int, n: int) -> int:
+        """How many times one step takes N away or adds it, up to `MAX_QUOTIENT`."""
+        if (x.bit_length() - 1) * self.power > (n * MAX_QUOTIENT**2).bit_length():
+            return MAX_QUOTIENT
+        return int(min(abs((self.times * x**self.power + self.plus) // n), MAX_QUOTIENT))
 
     def orbit(self, x: int, n: int) -> Iterator[int]:
         """x, and then each next state, without end."""

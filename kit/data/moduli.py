@@ -13,7 +13,7 @@ from kit.data.stream import Stream
 
 MAX_LISTED_BITS = 24  # up to here every modulus of a size is listed; above, they are sampled
 MAX_UNBALANCED_BITS = 15  # up to here too few balanced moduli are deep
-SMALLEST_FACTOR = 5
+SMALLEST_FACTOR = 5  # of a deep modulus, by default
 HORIZON = 64
 MAX_REPEATING = 0.02
 
@@ -43,8 +43,11 @@ class Modulus:
         return gcd(exponent, self.p - 1) * gcd(exponent, self.q - 1)
 
 
-def candidates(bits: int, stream: Stream, *, unbalanced: bool) -> Iterator[Modulus]:
-    """Distinct moduli of exactly `bits` bits, in random order. The factors have half each."""
+def candidates(bits: int, stream: Stream, smallest_factor: int | None) -> Iterator[Modulus]:
+    """Yields distinct moduli of exactly `bits` bits, in random order.
+
+    Each factor has half the bits, unless the size is small and a `smallest_factor` is given.
+    """
     halves = bits // 2, bits - bits // 2
     if bits > MAX_LISTED_BITS:
         seen, repeats = set[int](), 0
@@ -55,8 +58,8 @@ def candidates(bits: int, stream: Stream, *, unbalanced: bool) -> Iterator[Modul
                 seen.add(p * q)
                 yield Modulus.of(p, q)
     ranges = [range(2 ** (b - 1), 2**b) for b in halves]
-    if unbalanced and bits <= MAX_UNBALANCED_BITS:
-        ranges = [range(SMALLEST_FACTOR, 2 ** halves[1]), range(2**bits // SMALLEST_FACTOR + 1)]
+    if smallest_factor and bits <= MAX_UNBALANCED_BITS:
+        ranges = [range(smallest_factor, 2 ** halves[1]), range(2**bits // smallest_factor + 1)]
     small, large = (list(filter(gmpy2.is_prime, numbers)) for numbers in ranges)
     pairs = [(p, q) for p in small for q in large if p < q and (p * q).bit_length() == bits]
     yield from (Modulus.of(p, q) for p, q in stream.shuffled(pairs))

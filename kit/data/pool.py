@@ -6,11 +6,12 @@ A pair is one int, `x * len(moduli) + index of N`: ten million of them must fit 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from math import gcd
 
 from kit.data.laws import Law
 from kit.data.moduli import Modulus
+from kit.data.recipe import Split
 from kit.data.stream import Stream
 
 MAX_WALKED = 10_000_000  # training states remembered, to find fresh x under a law such as x^3
@@ -34,16 +35,16 @@ class Pool:
     def require(self, rows: int) -> None:
         _require(rows, self.units)
 
-    def draw(self, x: str, rows: int, depth: int, stream: Stream) -> Iterator[int]:
+    def draw(self, split: Split, rows: int, depth: int, stream: Stream) -> Iterator[int]:
         """Lazily, so that progress can be shown. Raises ValueError at once if too few are left."""
         asked, listed = self._asked[depth], self._allowed
-        if x == "trained":
+        if split.x == "trained":
             listed = list(chain.from_iterable(self.trained.values()))
-        if x in ("unused", "fresh"):
-            return self._held_out(x, rows, asked, stream)
+        if split.x in ("unused", "fresh"):
+            return self._held_out(split, rows, asked, stream)
         if listed is None:
             self._open_depths.add(depth)
-            return self._units(range(len(self.moduli)), rows, [], stream, into=asked)
+            return self._units(range(len(self.moduli)), rows, [], stream, asked, split.by_length)
         pairs = []
         for pair in stream.shuffled(listed):
             if pair not in asked:
@@ -54,22 +55,23 @@ class Pool:
         _require(rows, len(pairs))
         return iter(pairs)
 
-    def draw_ladder(self, x: str, rows: int, stream: Stream) -> list[int]:
+    def draw_ladder(self, ladder: Split, rows: int, stream: Stream) -> list[int]:
         """The same pairs serve every rung, and no split."""
-        pairs = list(self._held_out(x, rows, taken := set[int](), stream))
+        pairs = list(self._held_out(ladder, rows, taken := set[int](), stream))
         self._set_aside.append(taken)
         return pairs
 
-    def _held_out(self, x: str, rows: int, into: set[int], stream: Stream) -> Iterator[int]:
+    def _held_out(self, split: Split, rows: int, into: set[int], stream: Stream) -> Iterator[int]:
         """Only once all the training rows are drawn."""
         used = [*self._set_aside, *(self._asked[depth] for depth in self._open_depths)]
         avoid = [pairs for pairs in used if pairs is not into]
         # After its start a trajectory of squarings holds only squares: an unused non-square is
         # on none, however deep. Under other laws the trajectories have to be walked.
-        if x == "fresh" and not self.law.makes_squares:
+        if split.x == "fresh" and not self.law.makes_squares:
             avoid.append(self._visited)
-        non_square = x == "fresh" and self.law.makes_squares
-        return self._units(self._trained_moduli, rows, avoid, stream, into, non_square)
+        non_square = split.x == "fresh" and self.law.makes_squares
+        indices = self._trained_moduli
+        return self._units(indices, rows, avoid, stream, into, split.by_length, non_square)
 
     @cached_property
     def _trained_moduli(self) -> Sequence[int]:
@@ -97,6 +99,7 @@ class Pool:
         avoid: list[set[int]],
         stream: Stream,
         into: set[int] | None = None,
+        by_length: bool = False,
         non_square: bool = False,
     ) -> Iterator[int]:
         moduli, count = self.moduli, len(self.moduli)
@@ -107,8 +110,8 @@ class Pool:
             return x < m.n and gcd(x, m.n) == 1 and not (non_square and m.is_square(x))
 
         def new_pairs() -> Iterator[int]:
-            for number in stream.numbers(max(moduli[i].n for i in indices) * len(indices)):
-                x, which = divmod(number, len(indices))
+            draws = _by_length if by_length else _uniform
+            for x, which in draws(max(moduli[i].n for i in indices), len(indices), stream):
                 if eligible(x, moduli[indices[which]]):
                     pair = x * count + indices[which]
                     for taken in avoid:
@@ -124,6 +127,19 @@ class Pool:
             gone = (divmod(pair, count) for pair in set(chain.from_iterable(avoid)))
             _require(rows, supply - sum(i in chosen and eligible(x, moduli[i]) for x, i in gone))
         return islice(new_pairs(), rows)
+
+
+def _uniform(bound: int, count: int, stream: Stream) -> Iterator[tuple[int, int]]:
+    """Yields an x below `bound` and one of `count` moduli, without end."""
+    return map(divmod, stream.numbers(bound * count), repeat(count))
+
+
+def _by_length(bound: int, count: int, stream: Stream) -> Iterator[tuple[int, int]]:
+    """As `_uniform`, but every length of x in bits is as likely as any other."""
+    below = stream.below()
+    while True:
+        lowest = 1 << below(bound.bit_length())
+        yield lowest + below(min(lowest, bound - lowest)), below(count)
 
 
 def _require(rows: int, supply: int) -> None:

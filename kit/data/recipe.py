@@ -141,12 +141,16 @@ class Moduli(Table):
     bits: Counts = []
     count: Counts | None = None
     deep: bool = False
+    smallest_factor: Annotated[int, Field(ge=2)] | None = None
+    new_primes: bool = False
     pairs: Amounts | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if bool(self.factors) == bool(self.bits) or (self.factors and self.count):
             raise ValueError("give either factors, or bits and perhaps a count")
+        if self.factors and self.smallest_factor:
+            raise ValueError("smallest_factor goes with bits, not with factors")
         if not 4 <= min(self.sizes) <= max(self.sizes) <= MAX_BITS:
             raise ValueError(f"a modulus must have 4 to {MAX_BITS} bits")
         for index, (p, q) in enumerate(self.factors, 1):
@@ -176,6 +180,8 @@ class Split(Table):
     x: Annotated[Literal["any", "trained", "unused", "fresh"], BeforeValidator(_lower)] = "any"
     depths: Depths
     rows: Amounts  # for each size and depth
+    by_length: bool = False
+    training: bool = False  # its rows join those of `train`
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -189,6 +195,7 @@ class Split(Table):
 class Ladder(Split):
     x: Annotated[Literal["unused", "fresh"], BeforeValidator(_lower)] = "unused"
     depths: Depths = [[2**i, 2**i] for i in range(7)]
+    training: Literal[False] = False
 
 
 class RecurrenceRecipe(Recipe):
@@ -199,18 +206,34 @@ class RecurrenceRecipe(Recipe):
     splits: dict[Name, Split]
     ladders: dict[Literal["seen_n", "unseen_n"], Ladder] = {}
 
+    @property
+    def training(self) -> dict[str, Split]:
+        """The splits that are trained on."""
+        return {n: split for n, split in self.splits.items() if n == "train" or split.training}
+
+    @property
+    def trained_groups(self) -> set[str]:
+        return {split.moduli for split in self.training.values()}
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         law = Law.parse(self.law)
-        if self.splits["train"].x != "any":
-            raise ValueError("splits.train.x can only be `any`")
+        for name, split in self.training.items():
+            if split.x != "any":
+                raise ValueError(f"splits.{name}.x can only be `any`")
+        if len(self.training) == len(self.splits):
+            raise ValueError("splits needs at least one split to score")
         if self.disguise and not self.pad:
             raise ValueError("a disguise needs pad = true")
         rows = iterations = 0
         for name, split in [*self.splits.items(), *self.ladders.items()]:
             if not (group := self.moduli.get(split.moduli)):
                 raise ValueError(f"`{name}` needs a table [moduli.{split.moduli}]")
-            trained = split.moduli == self.splits["train"].moduli
+            trained = split.moduli in self.trained_groups
+            if group.new_primes and trained:
+                raise ValueError(f"moduli.{split.moduli} is trained on, so it has no new_primes")
+            if split.by_length and (split.x == "trained" or (split.x == "any" and group.pairs)):
+                raise ValueError(f"`{name}` takes its x from a list, so it cannot be by_length")
             if (split.x == "trained" or split is self.ladders.get("seen_n")) and not trained:
                 raise ValueError(f"`{name}` must use the moduli of `train`")
             if split is self.ladders.get("unseen_n") and trained:

@@ -1,15 +1,16 @@
 """Draws the rows of a recurrence: x, N and T in, the law applied T times out."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 
 from kit.data.dataset import LADDER_PREFIXES
 from kit.data.encoding import Disguise, Numerals
+from kit.data.groups import choose_moduli
 from kit.data.laws import Law
-from kit.data.moduli import Modulus, candidates, is_deep
+from kit.data.moduli import is_deep
 from kit.data.pool import Pool
-from kit.data.recipe import Moduli, RecurrenceRecipe, Split, amount
+from kit.data.recipe import RecurrenceRecipe, Split, amount
 from kit.data.stream import Stream
 from kit.errors import reading
 from kit.rows import Rows
@@ -46,7 +47,7 @@ class Recurrence:
             for size, pool, rows in self._sizes(ladder):
                 stream = self.stream.child("ladder", name, size)
                 with reading(f"ladders.{name}"):
-                    pairs = pool.draw_ladder(ladder.x, rows, stream)
+                    pairs = pool.draw_ladder(ladder, rows, stream)
                 for depth in self.depths(ladder):
                     yield from self._label(
                         f"{LADDER_PREFIXES[name]}{depth}", pool, depth, iter(pairs)
@@ -54,14 +55,17 @@ class Recurrence:
         yield from self._splits("unused", "fresh")
 
     def _splits(self, *kinds: str) -> Iterator[tuple[str, Rows]]:
-        for name in sorted(self.recipe.splits, key=lambda name: (name != "train", name)):
+        training = self.recipe.training
+        for name in sorted(self.recipe.splits, key=lambda name: (name not in training, name)):
             split = self.recipe.splits[name]
             for size, pool, rows in self._sizes(split) if split.x in kinds else ():
                 for depth in self.depths(split):
                     stream = self.stream.child("split", name, size, depth)
                     with reading(f"splits.{name}"):
-                        pairs = pool.draw(split.x, rows, depth, stream)
-                    yield from self._label(name, pool, depth, pairs)
+                        pairs = pool.draw(split, rows, depth, stream)
+                    yield from self._label(
+                        "train" if name in training else name, pool, depth, pairs
+                    )
 
     def _label(
         self, name: str, pool: Pool, depth: int, pairs: Iterator[int]
@@ -86,47 +90,15 @@ class Recurrence:
             yield size, pool, amount(split.rows, size, pool.units)
 
     def _make_pools(self) -> dict[str, list[Pool]]:
-        """No modulus is in two groups. Named ones are placed first, then the trained group's."""
-        groups, trained = self.recipe.moduli, self.recipe.splits["train"].moduli
-        taken: set[Modulus] = set()
-        pools: dict[str, list[Pool]] = {name: [] for name in groups}
-        for name in sorted(
-            groups, key=lambda name: (not groups[name].factors, name != trained, name)
-        ):
-            for size in range(len(groups[name].sizes)):
-                stream = self.stream.child("moduli", name, size)
-                with reading(f"moduli.{name}"):
-                    pool = Pool(self._choose(groups[name], size, taken, stream), self.law)
-                    if pairs := groups[name].pairs:
-                        pool.limit(amount(pairs, size, pool.units), stream.child("pairs"))
-                taken.update(pool.moduli)
-                pools[name].append(pool)
-        return pools
-
-    def _choose(
-        self, group: Moduli, size: int, taken: set[Modulus], stream: Stream
-    ) -> list[Modulus]:
-        trained = max(self.depths(self.recipe.splits["train"]))
         depths = {depth for split in self.splits for depth in self.depths(split)}
-
-        def suits(modulus: Modulus) -> bool:
-            shallow = group.deep and not is_deep(modulus, self.law, trained, depths)
-            return modulus not in taken and not shallow
-
-        if group.factors:
-            if not suits(modulus := Modulus.of(*group.factors[size])):
-                reason = "is listed twice" if modulus in taken else "is not deep under this law"
-                raise ValueError(f"pair {size + 1} of factors {reason}")
-            return [modulus]
-        count, bits = group.count and amount(group.count, size), group.bits[size]
-        patience = max(20, 10**6 // bits**2)  # candidates for each deep one; large ones are dear
-        chosen: list[Modulus] = []
-        for tried, modulus in enumerate(candidates(bits, stream, unbalanced=group.deep)):
-            if suits(modulus):
-                chosen.append(modulus)
-            if len(chosen) == count or (group.deep and tried > patience * (len(chosen) + 1)):
-                break
-        if len(chosen) < (count or 1):
-            kind = "deep moduli" if group.deep else "moduli"
-            raise ValueError(f"only {len(chosen)} {kind} of {bits} bits are left to choose from")
-        return chosen
+        trained = max(max(self.depths(split)) for split in self.recipe.training.values())
+        deep = partial(is_deep, law=self.law, trained=trained, depths=depths)
+        pools: dict[str, list[Pool]] = {name: [] for name in self.recipe.moduli}
+        for name, sizes in choose_moduli(self.recipe, deep, self.stream).items():
+            for size, moduli in enumerate(sizes):
+                pools[name].append(pool := Pool(moduli, self.law))
+                if pairs := self.recipe.moduli[name].pairs:
+                    stream = self.stream.child("moduli", name, size, "pairs")
+                    with reading(f"moduli.{name}"):
+                        pool.limit(amount(pairs, size, pool.units), stream)
+        return pools

@@ -127,7 +127,8 @@ def create_first(db: Session) -> None:
     db.add(season := Season(id=1, reason="", hard_key=keys.new_key(), tiers=first))
     db.flush()
     for name, path in catalog.bundled().items():
-        if (bundled := catalog.read_recipe(path)).tier in DAILY:
+        bundled = catalog.read_recipe(path)
+        if bundled.tier in DAILY and (bundled.tier == RANKED) == (name == RANKED):
             _host(db, season, name, bundled)
 
 
