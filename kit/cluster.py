@@ -4,8 +4,9 @@ A lease is an actor that holds one GPU, or one core. It calls the judge's functi
 would, under the same sandbox. It ends with the process that asked for it, and its sandboxes end
 with it. Ray retries nothing: what to do about a lost job is for whoever keeps the records.
 
-A call carries all that it needs. Ray hands an argument under 100 KB straight to the actor, and puts
-a larger one in its object store, which can spill to disk: so a secret goes as its own argument.
+A call carries all that it needs. Ray puts a value over 100 KB in its object store, which can spill
+to disk, so a call's arguments and its result are encrypted. Their key is made for that one call,
+and is small enough for Ray to hand it straight to the actor.
 """
 
 import contextlib
@@ -34,6 +35,8 @@ os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # it would upload the working
 os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # with the head lost, it would start a cluster here
 with needs_extra("ray"):
     import ray
+    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+    from ray import cloudpickle
     from ray.exceptions import RayTaskError
 
 _ray_log = logging.getLogger("ray")  # into the program's own log, in its form
@@ -47,6 +50,7 @@ CONNECTS = 3  # Ray Client now and then fails to start its end
 MODEL_LABEL = "ray.io/accelerator-type"
 
 T = TypeVar("T")
+_Encrypted = tuple[bytes, bytes]  # a nonce and a pickle
 
 
 class _StoppedError(BaseException):
@@ -55,6 +59,20 @@ class _StoppedError(BaseException):
 
 class UnfitError(UsageError):
     """A node cannot grade. It is avoided from now on."""
+
+
+def _cipher(key: bytes, nonce: bytes) -> Cipher[modes.CTR]:
+    return Cipher(algorithms.AES(key), modes.CTR(nonce))
+
+
+def _encrypt(key: bytes, value: object) -> _Encrypted:
+    nonce = os.urandom(16)
+    return nonce, _cipher(key, nonce).encryptor().update(cloudpickle.dumps(value))
+
+
+def _decrypt(key: bytes, encrypted: _Encrypted) -> Any:
+    nonce, data = encrypted
+    return cloudpickle.loads(_cipher(key, nonce).decryptor().update(data))
 
 
 class _Judge:
@@ -78,8 +96,9 @@ class _Judge:
         host = shared(Host(isolation="bubblewrap"), places, int(has["memory"]))[0]
         self.host = replace(host, threads=None if gpu else 1)
 
-    def run(self, number: int, function: Callable[..., T], *arguments: object) -> object:
+    def run(self, number: int, key: bytes, call: _Encrypted) -> _Encrypted | None:
         self.latest = number, (recorder := Recorder())
+        function, arguments = _decrypt(key, call)
 
         def on_event(event: Any) -> None:
             if self.stopped >= number:
@@ -87,7 +106,7 @@ class _Judge:
             recorder.on_event(event)
 
         with contextlib.suppress(_StoppedError):
-            return function(*arguments, self.host, on_event), recorder.progress
+            return _encrypt(key, (function(*arguments, self.host, on_event), recorder.progress))
         return None
 
     def progress(self, number: int) -> Progress | None:
@@ -145,8 +164,9 @@ class Lease:
         """Of `function(*arguments, host, on_event)`. It yields about twice a second, and returns
         the value. Closing it ends the work, and keeps the lease."""
         self.calls = number = self.calls + 1
+        call = _encrypt(key := os.urandom(32), (function, arguments))
         with _translated():
-            running = self.actor.do.remote("run", number, function, *arguments)
+            running = self.actor.do.remote("run", number, key, call)
         try:
             while not (answer := _awaited(running)):
                 with _translated():
@@ -158,7 +178,7 @@ class Lease:
                 self.actor.do.remote("stop", number)
                 ray.get(running, timeout=SILENCE_SECONDS)
             raise
-        value, progress = answer
+        value, progress = _decrypt(key, answer)
         yield progress
         return cast(T, value)
 

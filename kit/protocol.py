@@ -203,10 +203,11 @@ class OversizedError(ValueError):
     """A frame announced a larger blob than its reader allows. None of it was read."""
 
 
-def write(pipe: IO[bytes], message: Message, blob: bytes = b"") -> None:
+def write(pipe: IO[bytes], message: Message, *blob: bytes | memoryview) -> None:
+    """Writes one frame. The blob may be given in pieces, which saves joining a large one."""
     text = message.model_dump_json().encode()
-    pipe.write(_LENGTHS.pack(len(text), len(blob)) + text)
-    pipe.write(blob)
+    pipe.write(_LENGTHS.pack(len(text), sum(map(len, blob))) + text)
+    pipe.writelines(blob)
     pipe.flush()
 
 

@@ -65,7 +65,7 @@ def test_it_trains_and_answers_alike_from_its_checkpoint(name, dataset):
         return logits
 
     untrained = answer(rebuilt)
-    Checkpoint(Snapshot(model, built).save()).load_into(rebuilt)
+    Checkpoint(b"".join(Snapshot(model, built).save())).load_into(rebuilt)
     assert answer(rebuilt).equal(answer(model))
     assert answer(model).isfinite().all()
     assert not answer(model).equal(untrained)

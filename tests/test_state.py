@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from helpers import FORKED, ruled, run
 from torch import nn
@@ -19,7 +20,7 @@ from kit.runner.adapt import Adaptation
 from kit.runner.restore import Checkpoint
 from kit.runner.snapshot import Snapshot
 from kit.runner.submission import place
-from kit.runner.tensors import as_bytes
+from kit.runner.tensors import as_bytes, as_safetensors
 
 PAIR = namedtuple("PAIR", "a b")
 
@@ -29,11 +30,24 @@ def carry(build, train=lambda model: None):
     trained, rebuilt = build(), build()
     built = Snapshot(trained)
     train(trained)
-    data = Snapshot(trained, built).save()
+    data = b"".join(Snapshot(trained, built).save())
     assert len(data) < MAX_HEADER_BYTES
     checkpoint = Checkpoint(data)
     checkpoint.load_into(rebuilt)
     return trained, rebuilt, set(checkpoint.lost)
+
+
+def test_the_checkpoint_is_what_the_library_writes_and_shares_the_models_memory():
+    kinds = "bool uint8 int8 int16 uint16 int32 uint32 int64 uint64 half bfloat16 float32 double"
+    values = torch.arange(6).reshape(2, 3)
+    parts = {kind: values.to(getattr(torch, kind)) for kind in kinds.split()}
+    parts |= {"scalar": torch.tensor(0.5), "empty": torch.ones(0, 3), "turned": values.T}
+    pieces = as_safetensors(parts, {})
+    theirs = safetensors.torch.save({name: part.contiguous() for name, part in parts.items()})
+    assert dict(safetensors.deserialize(b"".join(pieces))) == dict(safetensors.deserialize(theirs))
+    before = b"".join(pieces)
+    parts["float32"] += 1
+    assert b"".join(pieces) != before
 
 
 def tied():
@@ -292,7 +306,7 @@ def test_a_generator_with_no_seed_can_be_rescored():
     sizes = {"vocab_size": 2, "max_seq_len": 2, "max_elements": 999}
     setup = Setup(device="cpu", threads=1, rlimits={}, seed=0, **sizes)
     built = Snapshot(trained := build())
-    checkpoint = Checkpoint(Snapshot(trained, built).save())
+    checkpoint = Checkpoint(b"".join(Snapshot(trained, built).save()))
     adaptation = Adaptation(Adapt(trained=setup, changed=[]), setup)
     adaptation.load(checkpoint, Snapshot(build()), rebuilt := build())
     assert rebuilt.rng.random() == trained.rng.random()

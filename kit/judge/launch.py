@@ -19,7 +19,7 @@ from kit.errors import UsageError
 from kit.judge import bubblewrap
 from kit.judge.gpu import Gpu
 from kit.judge.limits import Limits, descendants
-from kit.judge.result import Isolation
+from kit.judge.result import GradingError, Isolation
 from kit.protocol import Role
 
 _ENVIRONMENT = {
@@ -34,6 +34,7 @@ _ENVIRONMENT = {
     "GOMP_SPINCOUNT": "3000",
     "TORCHINDUCTOR_COMPILE_THREADS": str(min(8, os.cpu_count() or 1)),  # each is a process
 }
+_SENT_FROM_OUTSIDE = (9, 15)  # SIGKILL and SIGTERM; Windows has no name for the first
 # All that a bare process inherits. Python needs these to start on some systems.
 _INHERITED = ("PATH", "SYSTEMROOT", "APPDATA", "USERNAME", "LD_LIBRARY_PATH", "PYTHONUSERBASE")
 
@@ -97,16 +98,19 @@ class Child:
         self.root = psutil.Process(self.process.pid)
         self.family: list[psutil.Process] = []
 
-    def ending(self) -> str:
-        """How the process ended, in words."""
+    def crash(self) -> GradingError:
+        """Returns the error that says how the process ended."""
         try:
             status = self.process.wait(1)
         except subprocess.TimeoutExpired:
-            return "closed its pipe to the judge"
+            return GradingError("crash", "the process closed its pipe to the judge")
         number = -status if status < 0 else status - 128  # bubblewrap reports as a shell does
-        if number in signal.valid_signals():
-            return f"was killed by signal {number} ({signal.strsignal(number)})"
-        return f"exited with status {status}"
+        if number not in signal.valid_signals():
+            return GradingError("crash", f"the process exited with status {status}")
+        message = f"the process was killed by signal {number} ({signal.strsignal(number)})"
+        if killed := number in _SENT_FROM_OUTSIDE:
+            message += "; the machine may have run out of memory"
+        return GradingError("crash", message, killed=killed)
 
     def take_census(self) -> None:
         """If the runner dies, bubblewrap exits before its init does, and the link is lost."""

@@ -124,8 +124,14 @@ class Cgroup:
         if _counter(self.pids / "pids.events", "max"):
             raise self.limits.out_of_tasks()
         events = "memory.events" if self.unified else "memory.oom_control"
-        if _counter(self.memory / events, "oom_kill"):
+        if _counter(self.memory / events, "oom_kill") and self._reached_memory_cap():
             raise self.limits.out_of_memory()
+
+    def _reached_memory_cap(self) -> bool:
+        """`oom_kill` also counts a kill for the host's own lack of memory, which is no limit's."""
+        if self.unified:
+            return bool(_counter(self.memory / "memory.events", "oom"))
+        return bool(int((self.memory / "memory.failcnt").read_text()))
 
     def close(self) -> None:
         for folder in self.folders.values():

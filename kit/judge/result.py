@@ -21,13 +21,16 @@ Code = Literal[
     "bad_checkpoint",
     "checkpoint_too_large",
     "hidden_state",
-    "sandbox_failed",  # the only one that is not the submission's fault
+    "sandbox_failed",
 ]
 
 
 class GradingError(Exception):
-    def __init__(self, code: Code, message: str, lines: list[int] | None = None) -> None:
+    def __init__(
+        self, code: Code, message: str, lines: list[int] | None = None, *, killed: bool = False
+    ) -> None:
         super().__init__(message)
+        self.killed = killed
         self.code: Code = code
         self.lines = lines or []
 
@@ -43,6 +46,12 @@ class Error(BaseModel):
     message: str
     line: int | None
     traceback: list[Frame]  # the submission's own frames, outermost first
+    killed: bool = False  # a `crash` by SIGKILL or SIGTERM, as when the host runs out of memory
+
+    @property
+    def blames_the_machine(self) -> bool:
+        """Whether the same file could well succeed if it were run again."""
+        return self.killed or self.code == "sandbox_failed"
 
 
 class Score(BaseModel):

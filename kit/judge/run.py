@@ -278,4 +278,5 @@ class Run:
             message=str(error),
             line=frames[-1].line if frames else None,
             traceback=frames,
+            killed=error.killed,
         )

@@ -91,9 +91,9 @@ class Sandbox:
                     lambda: protocol.read(self.reports, protocol.REPORTS, max_blob)
                 )
             except EOFError:
-                ending = self.child.ending()
+                crash = self.child.crash()
                 self._check_limits()
-                raise GradingError("crash", f"the process {ending}") from None
+                raise crash from None
             except protocol.OversizedError as error:
                 raise too_large or GradingError("protocol", str(error)) from None
             except ValueError:
@@ -144,7 +144,7 @@ class Sandbox:
             if future.done():
                 return future.result()
             if exited:  # and a process that it left behind holds the pipe open
-                raise GradingError("crash", f"the process {self.child.ending()}")
+                raise self.child.crash()
             exited = self.child.process.poll() is not None
 
     def _check_limits(self) -> None:

@@ -23,7 +23,7 @@ from kit.judge.check import check
 from kit.judge.grade import require_isolation
 from kit.judge.job import DEFAULT_SEED, Job
 from kit.judge.launch import Host
-from kit.judge.result import Check
+from kit.judge.result import Check, Error
 from kit.lab import inputs, records
 from kit.lab.constants import literal
 from kit.lab.entries import Comparison, Summary, compare, summarise
@@ -175,7 +175,11 @@ def _trial_of(known: Plan | Run) -> tuple[str, str | None, int]:
 
 
 def _is_settled(run: Run) -> bool:
-    return run.status != "unfinished" and run.error != "sandbox_failed"
+    """Whether the trial has an outcome that is its file's own. Any other is run again."""
+    error = run.result.error if run.error else None
+    return run.status != "unfinished" and not (
+        isinstance(error, Error) and error.blames_the_machine
+    )
 
 
 def _lent(checked: Check) -> Check:

@@ -70,7 +70,7 @@ class Predictor:
     def _require_unchanged(self) -> None:
         now = _state_bytes(self.model)
         for name, before in self.state.items():
-            if name not in now or not torch.equal(now[name], before):
+            if name not in now or not _same_bytes(now[name], before):
                 raise RunError("state_changed", f"evaluation changed {name}", self.model.forward)
 
 
@@ -110,3 +110,10 @@ def _state_bytes(model: nn.Module) -> dict[str, Tensor]:
         for name, value in distinct.values()
         if isinstance(value, Tensor) and is_storable(value) and value.numel()
     }
+
+
+def _same_bytes(first: Tensor, second: Tensor) -> bool:
+    """Compares eight bytes at a time where both divide evenly, which is several times faster."""
+    if any(len(data) % 8 or data.storage_offset() % 8 for data in (first, second)):
+        return torch.equal(first, second)
+    return torch.equal(first.view(torch.int64), second.view(torch.int64))

@@ -130,7 +130,7 @@ class Session:
             eval_batch_size=min(submission.eval_batch_size(entry), 2**52),
         )
         self.send(trained)
-        self.send(Blob(), snapshot.save())
+        self.send(Blob(), *snapshot.save())
         self.report_position_in(start.seconds / 2)
         return entry, model
 
@@ -232,9 +232,9 @@ class Session:
         timer.daemon = True
         timer.start()
 
-    def send(self, message: Message, blob: bytes = b"") -> None:
+    def send(self, message: Message, *blob: bytes | memoryview) -> None:
         with self.sending:
-            protocol.write(self.reports, message, blob)
+            protocol.write(self.reports, message, *blob)
 
     def receive(self, kind: type[M]) -> tuple[M, bytes]:
         message, blob = protocol.read(self.orders, protocol.ORDERS, sys.maxsize)

@@ -22,7 +22,6 @@ from types import BuiltinMethodType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
@@ -30,7 +29,7 @@ from kit.protocol import MAX_HEADER_BYTES
 from kit.runner import generators
 from kit.runner.attributes import HOOK_TABLES, MODULE_TABLES, attributes, class_of
 from kit.runner.submission import MODULE_NAME, place
-from kit.runner.tensors import is_storable, put_together, take_apart
+from kit.runner.tensors import as_safetensors, is_storable, put_together, take_apart
 
 # Longer containers, usually logs, are left out: by the first limit that lets the header fit.
 MAX_ITEMS = (10_000, 1_000)
@@ -93,12 +92,9 @@ class Snapshot:
         self.elements = sum(t.numel() for t in self.tensors.values())
         self.tensor_bytes = sum(t.numel() * t.element_size() for t in self.tensors.values())
 
-    def save(self) -> bytes:
-        copies = {
-            key: tensor.to("cpu", copy=True, memory_format=torch.contiguous_format)
-            for key, tensor in self.tensors.items()
-        }
-        return safetensors.torch.save(copies, {"outline": self.outline, "format": str(self.FORMAT)})
+    def save(self) -> list[bytes | memoryview]:
+        """Returns the pieces of the checkpoint, which may share the model's memory."""
+        return as_safetensors(self.tensors, {"outline": self.outline, "format": str(self.FORMAT)})
 
     @staticmethod
     def read_tensor(stored: dict[str, Tensor], key: str, content: Any) -> Tensor:

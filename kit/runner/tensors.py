@@ -4,6 +4,7 @@ A complex tensor is stored as pairs, a sparse one as its values and indices, and
 safetensors lacks as integers with the same bits. The parts share the tensor's memory.
 """
 
+import json
 from typing import Any
 
 import torch
@@ -86,6 +87,30 @@ def as_bytes(tensor: Tensor) -> Tensor:
     parts, _ = take_apart(tensor)
     flat = [p.contiguous().as_strided([p.numel()], [1]).view(torch.uint8) for p in parts]
     return torch.cat(flat) if len(flat) > 1 else flat[0]
+
+
+def as_safetensors(parts: dict[str, Tensor], metadata: dict[str, str]) -> list[bytes | memoryview]:
+    """Returns the pieces of a safetensors file, without copying what is already on the CPU.
+
+    The library's writer makes two copies, and needs a third of tensors that share memory. For a
+    large model on a busy machine, that took longer than the checkpoint transfer is allowed.
+    """
+    header: dict[str, object] = {"__metadata__": metadata}
+    pieces, end = [], 0
+    for name, part in sorted(parts.items(), key=lambda item: -item[1].element_size()):  # aligned
+        pieces.append(piece := as_bytes(part.cpu()).numpy().data)
+        offsets = [end, end := end + len(piece)]
+        header[name] = {"dtype": _code(part.dtype), "shape": part.shape, "data_offsets": offsets}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    return [len(text).to_bytes(8, "little"), text, *pieces]
+
+
+def _code(dtype: torch.dtype) -> str:
+    """Returns the name that safetensors has for a dtype, such as F32."""
+    if dtype in (torch.bool, torch.bfloat16):
+        return "BOOL" if dtype == torch.bool else "BF16"
+    return f"{_name(dtype)[0].upper()}{8 * dtype.itemsize}"
 
 
 def in_single_precision(tensor: Tensor) -> Tensor:

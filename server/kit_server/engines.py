@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -100,12 +100,12 @@ class OnRay:
 
 
 def _on_ray(lease: "Lease", task: Task) -> Generator[Progress | Outcome | None, None, None]:
-    outcome = yield from lease.call(_perform, replace(task, key=None), task.key)
+    outcome = yield from lease.call(_perform, task)
     yield outcome
 
 
-def _perform(task: Task, key: str | None, host: Host, on_event: Callable[[Event], None]) -> Outcome:
-    outcome = grader.perform(replace(task, key=key), host, on_event)
+def _perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Outcome:
+    outcome = grader.perform(task, host, on_event)
     if outcome.error and outcome.error.code in ("crash", "sandbox_failed"):
         time.sleep(SHUTDOWN_SECONDS)
     return outcome

@@ -50,12 +50,16 @@ Outcome = Check | Result | str  # a str says why there is neither
 Engine = Callable[[Task], Generator[Progress | Outcome | None, None, None]]
 
 
+def bundled_recipe(name: str) -> dict[str, Any]:
+    return catalog.read_recipe(catalog.bundled()[name]).model_dump(exclude_unset=True)
+
+
 def self_test() -> Task:
     """A check that every sound machine passes."""
     return Task(
         source=paths.baselines()["digit_step"].read_bytes(),
         dataset="easy",
-        recipe=catalog.read_recipe(catalog.bundled()["easy"]).model_dump(exclude_unset=True),
+        recipe=bundled_recipe("easy"),
         key=None,
         seconds=600,
         check_only=True,

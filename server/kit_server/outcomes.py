@@ -13,7 +13,7 @@ NOT_ITS_FAULT = "sandbox_failed"
 
 
 def blames_the_server(outcome: Check | Result | str) -> bool:
-    return isinstance(outcome, str) or bool(outcome.error and outcome.error.code == NOT_ITS_FAULT)
+    return isinstance(outcome, str) or bool(outcome.error and outcome.error.blames_the_machine)
 
 
 def record(db: Session, run: Run, outcome: Check | Result | str) -> None:

@@ -18,12 +18,13 @@ from sqlalchemy.orm import Session
 
 from kit.data.tiers import tiers
 from kit.errors import GraderDied, UsageError
+from kit.judge.check import STAND_IN
 from kit.judge.progress import Progress
 from kit.judge.result import Check
 from kit_server import outcomes, queue, seasons, telemetry
 from kit_server.database import Database, StorageError
 from kit_server.engines import Machines
-from kit_server.grader import Engine, Outcome, Task, describe, self_test
+from kit_server.grader import Engine, Outcome, Task, bundled_recipe, describe, self_test
 from kit_server.tables import Run, Season
 from kit_server.telemetry import log
 
@@ -46,15 +47,21 @@ class _BrokenError(GraderDied):
 
 
 def task_for(db: Session, run: Run) -> Task:
+    """Hard is checked on its public stand-in, so a check gets neither its key nor its recipe."""
     submission = run.submission
-    recipe = seasons.recipe(db, submission.season_id, submission.dataset)
-    assert recipe  # none is ever removed
     secret = tiers()[submission.tier].secret
+    if secret and run.stage == "check":
+        dataset, recipe, key = STAND_IN, bundled_recipe(STAND_IN), None
+    else:
+        hosted = seasons.recipe(db, submission.season_id, submission.dataset)
+        assert hosted  # none is ever removed
+        dataset, recipe = hosted.name, hosted.content
+        key = db.get_one(Season, submission.season_id).hard_key if secret else None
     return Task(
         source=submission.source.content,
-        dataset=submission.dataset,
-        recipe=recipe.content,
-        key=db.get_one(Season, submission.season_id).hard_key if secret else None,
+        dataset=dataset,
+        recipe=recipe,
+        key=key,
         seconds=submission.seconds,
         check_only=run.stage == "check",
         checked=Check.model_validate(run.checked) if run.checked else None,

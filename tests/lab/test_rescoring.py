@@ -60,7 +60,9 @@ def adapted(build, train=lambda model: None):
     nn.init.ones_(old.weight)
     train(old)
     adaptation = Adaptation(Adapt(trained=setup(4), changed=[]), setup(5))
-    adaptation.load(Checkpoint(Snapshot(old, built).save()), Snapshot(model(4)), new := model(5))
+    adaptation.load(
+        Checkpoint(b"".join(Snapshot(old, built).save())), Snapshot(model(4)), new := model(5)
+    )
     return new
 
 

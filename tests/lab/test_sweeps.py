@@ -48,6 +48,15 @@ def test_a_sweep_survives_a_failure_and_an_interrupt_and_writes_the_winner(
     assert "1 failed" in cli("sweep", "--set", "FORCED=99,0,8", *OPTIONS).stdout
 
 
+def test_a_resumed_sweep_runs_a_killed_trial_again_but_not_one_that_crashed(own_home):
+    ends = b"import os\nif FORCED:\n    os.kill(os.getpid(), FORCED)\n"
+    Path("model.py").write_bytes(LOOPER.read_bytes() + ends)
+    signals = {"FORCED": [int(signal.SIGKILL), int(signal.SIGSEGV)]}
+    assert [lab.sweep(constants=signals, datasets="e1", **QUICK).resumed for _ in "12"] == [0, 1]
+    ended = [(run.constants["FORCED"], run.error, run.result.error.killed) for run in lab.runs()]
+    assert ended == [(9, "crash", True), (11, "crash", False), (9, "crash", True)]
+
+
 def test_trials_at_once_are_held_to_cores_of_their_own(own_home):
     jobs, before = min(2, len(workers.physical_cores())), os.sched_getaffinity(0)
     Path("model.py").write_bytes(LOOPER.read_bytes() + b"import os\nprint(os.sched_getaffinity(0))")

@@ -1,5 +1,7 @@
 """Whose turn it is, and what a slot does when things go wrong."""
 
+import contextlib
+import io
 import threading
 import time
 from datetime import timedelta
@@ -7,17 +9,18 @@ from functools import partial
 
 import psutil
 import pytest
-from contests import PASSED, TINY, admin, result, until
+from contests import PASSED, SMALL_HARD, TINY, admin, error, result, until
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select, update
 
 from benchmarks.server_setup import sandboxes
 from kit import protocol
+from kit.data import catalog
 from kit.errors import GraderDied
 from kit.judge.launch import Host
 from kit.judge.progress import MAX_POINTS, Progress, Recorder
-from kit_server import accounts, grader, outcomes, queue, slots, uploads
+from kit_server import accounts, grader, outcomes, queue, seasons, slots, uploads
 from kit_server.database import StorageError
 from kit_server.tables import Run, Submission, now
 
@@ -180,6 +183,50 @@ def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, 
         until(lambda: not any(process.is_running() for process in started), 20)
     with contest.database.read() as db:
         assert db.scalars(select(Run.state)).all() == ["done", "done"]
+
+
+@pytest.mark.database("sqlite")
+def test_a_hard_run_whose_trainer_is_killed_awaits_an_organiser(contest, ada):
+    recipes = seasons.tried_recipe("hard", io.BytesIO(SMALL_HARD.encode()))
+    contest.change(seconds={"hard": 18}, recipes=recipes)
+    uuid = ada.submit("hard", TINY.replace(b"200", b"None"))
+    contest.report(contest.claim(), PASSED)
+
+    def engine(task):
+        if task.check_only:  # the machine's self-test
+            yield PASSED
+            return
+        for news in REAL(task):
+            if isinstance(news, Progress) and news.phase == "train":
+                for process in psutil.Process().children(recursive=True):
+                    with contextlib.suppress(psutil.Error):
+                        if process.cmdline()[1:] == ["-P", "-m", "kit.runner", "train"]:
+                            process.kill()
+            yield news
+
+    with contest.slots(engine):
+        until(lambda: ada.run(uuid)["state"] == "failed")
+    assert [run["id"] for run in admin("review")] == [uuid]
+    assert "signal 9" in admin("show", uuid)["report"]["error"]["message"]
+    assert (ada.run(uuid)["error_code"], ada.run(uuid)["charged"]) == ("failed", True)
+
+
+def test_a_killed_run_costs_nothing_on_a_public_tier_and_a_crash_costs_its_attempt(contest, ada):
+    for killed, left in ((True, 6), (False, 5)):
+        ada.submit("medium")
+        contest.finish(result(error=error("crash").model_copy(update={"killed": killed})))
+        assert ada.left("medium") == left
+
+
+def test_a_check_gets_neither_hards_key_nor_its_recipe(contest, ada):
+    contest.change(recipes=seasons.tried_recipe("hard", io.BytesIO(SMALL_HARD.encode())))
+    ada.submit("hard")
+    with contest.database.read() as db:
+        task = slots.task_for(db, queue.first(db))
+    assert (task.key, task.seconds, task.check_only) == (None, 3600, True)
+    assert catalog.from_table(task.recipe) == catalog.read_recipe(
+        catalog.bundled()["hard-practice"]
+    )
 
 
 def test_this_machine_passes_its_self_test():

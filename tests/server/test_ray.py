@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import time
 from pathlib import Path
@@ -15,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.ray_setup import ray_cluster
 from benchmarks.server_setup import Served
+from kit.cluster import Cluster, ray
 from kit_server import accounts, uploads
 
 pytestmark = pytest.mark.database("postgres")
@@ -69,6 +71,30 @@ def sandboxes(node):
         return [process for process in running(node.family()) if process.name() == "bwrap"]
 
 
+def stored(cluster, *wanted):
+    """Those that are in the nodes' files, or in their object stores, which can spill to disk."""
+    files = [path for path in cluster.folder.rglob("*") if path.is_file()]
+    for node in cluster.nodes[:2]:
+        for process in running(node.family()):
+            if process.name() == "raylet":
+                held = Path(f"/proc/{process.pid}/fd").iterdir()
+                files += [fd for fd in held if "plasma" in str(fd.readlink()) and fd.is_file()]
+    return {each for content in map(Path.read_bytes, files) for each in wanted if each in content}
+
+
+def test_neither_a_calls_rows_nor_its_result_can_spill_to_disk(cluster):
+    """Ray's own `put` shows that the search would find them."""
+    given, put = (os.urandom(200_000).hex().encode() for _ in range(2))
+    client = Cluster(cluster.address)
+    try:
+        answer = client.run(None, lambda: None, lambda rows, *_: rows[::-1], given)
+        held = ray.put(put)
+        assert (answer, ray.get(held)) == (given[::-1], put)
+        assert stored(cluster, given[:99], answer[:99], put[:99]) == {put[:99]}
+    finally:
+        client.close()
+
+
 def test_hard_is_graded_where_it_can_reach_nothing_and_its_key_rests_on_no_disk(
     cluster, home, contest, ada, tmp_path
 ):
@@ -83,7 +109,7 @@ def test_hard_is_graded_where_it_can_reach_nothing_and_its_key_rests_on_no_disk(
     ]
     assert len(listening) > 5
     prowler = TINY + PROWLER.format(folder=cluster.folder, places=listening).encode()
-    # So large that Ray puts it in the object store.
+    # So large that Ray puts the call in the object store.
     uuid = straight_to_grading(contest, "ada", prowler.ljust(200_000, b"\n"), "hard")
     options = "--device", "cpu", "--metrics-port", "0"
     with serving(home, cluster.client_address, *options) as (server, log):
@@ -96,14 +122,7 @@ def test_hard_is_graded_where_it_can_reach_nothing_and_its_key_rests_on_no_disk(
         assert not [each for each in mapped if "torch" in each.path]
 
     key = admin("season", "key")["key"]
-    files = [path for path in cluster.folder.rglob("*") if path.is_file()]
-    for process in running(cluster.nodes[1].family()):  # the object store, which could spill
-        if process.name() == "raylet":
-            held = Path(f"/proc/{process.pid}/fd").iterdir()
-            files += [fd for fd in held if "plasma" in str(fd.readlink()) and fd.is_file()]
-    contents = [path.read_bytes() for path in files]
-    assert any(b'print("alone")' in content for content in contents)
-    assert not any(key.encode() in content for content in contents)
+    assert not stored(cluster, key.encode(), b'print("alone")')
     assert not list(cluster.folder.rglob("*.safetensors"))
 
     entries = [json.loads(line) for line in log().splitlines()]

@@ -55,7 +55,8 @@ def assert_whole():
     for run in runs:
         assert organiser.get(f"/runs/{run['id']}").status_code == 200
     with contest.database.read() as db:
-        assert slots.task_for(db, queue.first(db)).key == "b2" * 32
+        (waiting := queue.first(db)).stage = "grade"  # never committed
+        assert slots.task_for(db, waiting).key == "b2" * 32
 
 
 def test_a_database_of_a_later_release_is_left_alone(contest):
