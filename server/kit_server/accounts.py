@@ -2,17 +2,15 @@
 
 import hashlib
 import secrets
-import unicodedata
 from datetime import timedelta
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from kit_server import audit
+from kit_server import audit, names
 from kit_server.refusal import Refusal, one_line
 from kit_server.tables import Origin, User, now
 
-MAX_NAME = 48
 REGISTRATIONS_AN_HOUR = 200
 
 
@@ -20,18 +18,22 @@ def digest(key: str) -> str:
     return hashlib.sha256(key.strip().encode(errors="replace")).hexdigest()
 
 
-def fold(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
-
-
 def _named(db: Session, name: str) -> User | None:
-    return db.scalar(select(User).where(User.folded_name == fold(name)))
+    return db.scalar(select(User).where(User.folded_name == names.fold(name)))
+
+
+def _lookalike(db: Session, name: str) -> User | None:
+    """The account that has this name, or else one whose name looks the same."""
+    alike = select(User).filter_by(skeleton=names.skeleton(name)).order_by(User.id).limit(1)
+    return _named(db, name) or db.scalar(alike)
 
 
 def named(db: Session, name: str) -> User:
-    if not (user := _named(db, one_line(name, "a name", MAX_NAME))):
-        raise Refusal("not_found", f"No account is called {name}.")
-    return user
+    if user := _named(db, name := one_line(name, "a name", names.MAX_NAME)):
+        return user
+    alike = _lookalike(db, name)
+    hint = f" {alike.name} looks the same, but has other characters: copy it." if alike else ""
+    raise Refusal("not_found", f"No account is called {name}.{hint}")
 
 
 def holder(db: Session, key_hash: str) -> User | None:
@@ -53,10 +55,12 @@ def _new_key(user: User) -> str:
 
 
 def _create(db: Session, name: str, origin: Origin) -> tuple[User, str]:
-    name = one_line(name, "a name", MAX_NAME)
-    if _named(db, name):
-        raise Refusal("conflict", f"The name {name} is taken.")
-    user = User(name=name, folded_name=fold(name), origin=origin)
+    if _lookalike(db, name := names.checked(name)):
+        how = "is taken" if _named(db, name) else "looks like one that is taken"
+        raise Refusal("conflict", f"The name {name} {how}.")
+    user = User(
+        name=name, folded_name=names.fold(name), skeleton=names.skeleton(name), origin=origin
+    )
     key = _new_key(user)
     db.add(user)
     db.flush()
@@ -83,7 +87,7 @@ def from_github(db: Session, github_id: int, login: str) -> User:
     """Matched by id alone: a login can be given up and taken by someone else."""
     user = db.scalar(select(User).where(User.github_id == str(github_id)))
     if not user:
-        name = f"{login}-{secrets.token_hex(2)}" if _named(db, login) else login
+        name = f"{login}-{secrets.token_hex(2)}" if _lookalike(db, login) else login
         user, _ = register(db, name, "github")
     user.github_id, user.github_login = str(github_id), login
     return user
@@ -102,7 +106,7 @@ def set_role(db: Session, actor: str, user: User, *, organiser: bool) -> None:
 
 
 def search(db: Session, text: str = "", limit: int | None = None, offset: int = 0) -> list[User]:
-    query = select(User).where(User.folded_name.contains(fold(text), autoescape=True))
+    query = select(User).where(User.folded_name.contains(names.fold(text), autoescape=True))
     return list(db.scalars(query.order_by(User.folded_name).limit(limit).offset(offset)))
 
 

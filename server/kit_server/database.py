@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from kit.errors import UsageError
 
-SCHEMA = "0002"  # the latest migration
+SCHEMA = "0003"  # the latest migration
 BUSY_SECONDS = 30
 
 

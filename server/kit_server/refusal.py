@@ -14,6 +14,8 @@ Kind = Literal[
     "too_large",
     "rate_limited",
 ]
+# Zero-width, and part of the spelling of Persian, of Indic scripts and of some emoji.
+JOINERS = dict.fromkeys(map(ord, "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"))
 
 
 class Refusal(UsageError):
@@ -27,8 +29,9 @@ class Refusal(UsageError):
 
 def one_line(text: str, what: str, most: int, *, required: bool = True) -> str:
     text = " ".join(text.split())
-    if required and not text:
+    shown = text.translate(JOINERS)
+    if required and not shown.strip():
         raise Refusal("invalid", f"Give {what}.")
-    if len(text) > most or not text.isprintable():
+    if len(text) > most or not shown.isprintable():
         raise Refusal("invalid", f"Keep {what} to {most} printable characters.")
     return text

@@ -82,6 +82,7 @@ class User(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     name: Mapped[str]
     folded_name: Mapped[str] = mapped_column(unique=True)
+    skeleton: Mapped[str] = mapped_column(index=True)  # shared by names that look alike
     organiser: Mapped[bool] = mapped_column(default=False)
     banned: Mapped[bool] = mapped_column(default=False)
     key_hash: Mapped[str] = mapped_column(unique=True)
@@ -181,6 +182,7 @@ class Run(Base):
     kind: Mapped[Kind] = mapped_column(default="first")
     stands: Mapped[bool] = mapped_column(default=True)
     no_checks: Mapped[bool] = mapped_column(default=False)
+    approved: Mapped[bool] = mapped_column(default=False)  # an organiser accepted its findings
     stage: Mapped[Stage] = mapped_column(default="check")
     state: Mapped[State] = mapped_column(default="queued")
     lane: Mapped[str] = mapped_column(default="")
@@ -198,6 +200,20 @@ class Run(Base):
     result: Mapped[Json | None] = mapped_column(deferred=True, deferred_group="reports")
 
     submission: Mapped[Submission] = relationship(back_populates="runs")
+
+    @property
+    def overrules(self) -> bool:
+        """Whether an organiser ordered it with no checks, and it was not cancelled or lost."""
+        return self.no_checks and not self.fault and not self.checked
+
+
+class SeenGpu(Base):
+    """A kind of GPU that a server can grade on. The name is empty for a CPU or an unnamed GPU."""
+
+    __tablename__ = "gpus"
+    name: Mapped[str] = mapped_column(primary_key=True)
+    on_ray: Mapped[bool]
+    seen_at: Mapped[datetime]
 
 
 class Credit(Base):

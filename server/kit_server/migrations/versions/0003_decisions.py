@@ -1,0 +1,43 @@
+"""Names that look alike, approvals that follow a file, and the GPUs that the servers have."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from kit_server.names import skeleton
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    _add_skeletons()
+    _add_approvals()
+    op.create_table(
+        "gpus",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("on_ray", sa.Boolean(), nullable=False),
+        sa.Column("seen_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_gpus")),
+    )
+
+
+def _add_skeletons() -> None:
+    """The index is not unique, since accounts that already look alike must keep working."""
+    op.add_column("users", sa.Column("skeleton", sa.String(), nullable=False, server_default=""))
+    users = op.get_bind().execute(sa.text("SELECT id, name FROM users"))
+    if rows := [{"id": number, "skeleton": skeleton(name)} for number, name in users]:
+        op.get_bind().execute(sa.text("UPDATE users SET skeleton = :skeleton WHERE id = :id"), rows)
+    op.create_index(op.f("ix_users_skeleton"), "users", ["skeleton"])
+
+
+def _add_approvals() -> None:
+    """Any finding used to end an approval, so an entry that is approved has had none since."""
+    op.add_column(
+        "runs", sa.Column("approved", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    op.execute(
+        "UPDATE runs SET approved = TRUE WHERE state = 'done' AND id >= ("
+        "SELECT own.id FROM runs own JOIN submissions ON submissions.id = own.submission_id "
+        "WHERE own.submission_id = runs.submission_id AND own.stands "
+        "AND review = 'approved' AND status = 'scored')"
+    )

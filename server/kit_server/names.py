@@ -1,0 +1,29 @@
+"""Accounts' names: which are allowed, which are the same name, and which only look the same."""
+
+import unicodedata
+
+from kit_server.refusal import JOINERS, Refusal, one_line
+
+MAX_NAME = 48
+# Characters that fonts leave blank, besides those that `disarm` removes.
+_BLANK = dict.fromkeys([0x17B4, 0x17B5, *range(0x180B, 0x1810), 0xFFFC, 0x16FE4, 0x1D159])
+
+
+def checked(name: str) -> str:
+    """Returns a new account's name with its spaces tidied, or refuses it."""
+    name = one_line(name, "a name", MAX_NAME)
+    if all(unicodedata.category(each)[0] in "MZ" for each in skeleton(name)):  # marks and spaces
+        raise Refusal("invalid", "Give a name that does not look blank.")
+    return name
+
+
+def fold(name: str) -> str:
+    """Equal for two spellings of one name. An account is found by this."""
+    return unicodedata.normalize("NFKC", name).casefold().translate(JOINERS)
+
+
+def skeleton(name: str) -> str:
+    """Equal for names that look alike, by Unicode's table of confusable characters (UTS #39)."""
+    import disarm  # here, since it would slow every command
+
+    return disarm.skeleton_key(name.translate(_BLANK), digit_policy="tr39")
