@@ -3,7 +3,6 @@
 from sqlalchemy import insert, select
 from sqlalchemy.orm import Session
 
-from kit.data import keys
 from kit_server import audit, board, queue, seasons
 from kit_server.refusal import Refusal, one_line
 from kit_server.seasons import RANKED, Changes
@@ -19,14 +18,16 @@ def reset(
     reason: str,
     changes: Changes,
     *,
-    keep_key: bool = False,
     carry_over: bool = False,
 ) -> Season:
-    """The new season has the old one's settings, but for a closing time that has passed."""
+    """The new season has the old one's settings, but for a closing time that has passed.
+
+    It keeps Hard's key too, unless `seasons.with_tested_key` has put a new one in `changes`.
+    """
     new = Season(
         id=seasons.every(db)[0].id + 1,  # a sequence would skip one for each reset that is refused
         reason=one_line(reason, "a reason", MAX_REASON),
-        hard_key=old.hard_key if keep_key else keys.new_key(),
+        hard_key=changes.hard.key if changes.hard else old.hard_key,
         tiers=old.tiers,
         gpu=old.gpu,
         opens_at=old.opens_at,
@@ -36,7 +37,8 @@ def reset(
     db.flush()
     for recipe in seasons.recipes(db, old):
         db.add(Recipe(season_id=new.id, name=recipe.name, tier=recipe.tier, content=recipe.content))
-    how = f"{'same' if keep_key else 'new'} key{', entries carried over' * carry_over}"
+    key = "same key" if new.hard_key == old.hard_key else "new key"
+    how = key + ", entries carried over" * carry_over
     audit.record(db, actor, "reset", f"to season {new.id}", f"{new.reason} ({how})")
     seasons.change(db, actor, new, changes)
     if new.closes_at and new.closes_at == old.closes_at and new.closes_at <= now():

@@ -1,7 +1,7 @@
 """Seasons and their settings: times, budgets, quotas and recipes."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
@@ -9,11 +9,11 @@ from pydantic import BaseModel
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from kit.data import keys
 from kit.data.tiers import MAX_SECONDS, tiers
-from kit_server import audit
+from kit_server import audit, hard_keys
+from kit_server.database import Database
 from kit_server.refusal import Refusal
-from kit_server.tables import Recipe, Run, Season, Submission, now
+from kit_server.tables import Json, Recipe, Run, Season, Submission, now
 
 if TYPE_CHECKING:  # the generator is imported only where it is used, so that a reset is quick
     from kit.data.recipe import Recipe as Parsed
@@ -36,6 +36,7 @@ class Changes:
     daily: dict[str, int] = field(default_factory=dict)
     recipes: dict[str, "Parsed"] = field(default_factory=dict)
     gpu: str | None = None  # "" or "any" lifts the requirement
+    hard: hard_keys.Tested | None = None  # filled in by `with_tested_key`
 
 
 class Hosted(BaseModel):
@@ -124,7 +125,8 @@ def create_first(db: Session) -> None:
     from kit.data import catalog
 
     first = {name: {"seconds": tiers()[name].seconds, "daily": DAILY[name]} for name in DAILY}
-    db.add(season := Season(id=1, reason="", hard_key=keys.new_key(), tiers=first))
+    hard = hard_keys.tested(RANKED, _content(catalog.read_recipe(catalog.bundled()[RANKED])))
+    db.add(season := Season(id=1, reason="", hard_key=hard.key, tiers=first))
     db.flush()
     for name, path in catalog.bundled().items():
         bundled = catalog.read_recipe(path)
@@ -132,14 +134,18 @@ def create_first(db: Session) -> None:
             _host(db, season, name, bundled)
 
 
+def _content(given: "Parsed") -> Json:
+    return given.model_dump(exclude_unset=True)
+
+
 def _host(db: Session, season: Season, name: str, given: "Parsed") -> None:
     row = recipe(db, season.id, name) or Recipe(season_id=season.id, name=name)
-    row.tier, row.content = given.tier, given.model_dump(exclude_unset=True)
+    row.tier, row.content = given.tier, _content(given)
     db.add(row)
 
 
 def tried_recipe(name: str, file: BinaryIO) -> dict[str, "Parsed"]:
-    """For `Changes`. Builds it once, which can take seconds: call it outside a transaction."""
+    """For `Changes`. Builds a public one, which can take seconds: call it outside a transaction."""
     from kit.data import catalog
     from kit.data.generate import generate
 
@@ -152,8 +158,34 @@ def tried_recipe(name: str, file: BinaryIO) -> dict[str, "Parsed"]:
     wanted = [name] if name in DAILY else [tier for tier in DAILY if tier != RANKED]
     if given.tier not in wanted:
         raise Refusal("invalid", f"The recipe for {name} must have the tier {' or '.join(wanted)}.")
-    generate(name, given, catalog.public_key(given), lambda _: None)
+    if name != RANKED:  # Hard is built by `with_tested_key`
+        generate(name, given, catalog.public_key(given), lambda _: None)
     return {name: given}
+
+
+def with_tested_key(database: Database, changes: Changes, *, new_key: bool = False) -> Changes:
+    """Builds Hard as the changes would leave it, if they give it a new recipe or a new key."""
+    if not (given := changes.recipes.get(RANKED)) and not new_key:
+        return changes
+    with database.read() as db:
+        season = current(db)
+        content, key = _content(given) if given else _hard_recipe(db, season), season.hard_key
+    return replace(changes, hard=hard_keys.tested(RANKED, content, None if new_key else key))
+
+
+def _hard_recipe(db: Session, season: Season) -> Json:
+    return db.scalars(select(Recipe.content).filter_by(season_id=season.id, name=RANKED)).one()
+
+
+def _require_tested(db: Session, season: Season, changes: Changes) -> None:
+    """Another organiser may have changed Hard's key or recipe while it was being built."""
+    if (tested := changes.hard) and (
+        tested.key != season.hard_key
+        or (RANKED not in changes.recipes and tested.recipe != _hard_recipe(db, season))
+    ):
+        raise Refusal(
+            "conflict", "Someone has just changed Hard, so nothing was changed. Try again."
+        )
 
 
 def parse_time(text: str) -> datetime | None:
@@ -171,6 +203,7 @@ def parse_time(text: str) -> datetime | None:
 
 
 def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
+    _require_tested(db, season, changes)
     wanted = {name: dict(tier) for name, tier in season.tiers.items()}
     said = []
     for setting, least, most in (("seconds", 1, MAX_SECONDS), ("daily", 0, MAX_DAILY)):

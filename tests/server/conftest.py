@@ -1,9 +1,11 @@
+import io
 import shutil
 
 import pytest
-from contests import Contest
+from contests import SMALL_HARD, Contest
 
 from benchmarks.server_setup import postgres
+from kit_server import seasons
 from kit_server.contest import URL_VARIABLE, locate, open_contest
 from kit_server.postgres import Postgres
 from kit_server.sqlite import SQLite
@@ -21,17 +23,24 @@ def postgres_server():
         yield server
 
 
+def set_up(database):
+    """With a small Hard, since each reset builds it."""
+    recipe = seasons.tried_recipe("hard", io.BytesIO(SMALL_HARD.encode()))["hard"]
+    with open_contest(database).write() as db:
+        seasons.recipe(db, 1, "hard").content = recipe.model_dump(exclude_unset=True)
+    database.engine.dispose()
+
+
 @pytest.fixture(scope="session")
 def new_sqlite(tmp_path_factory):
-    open_contest(database := SQLite(tmp_path_factory.mktemp("new") / "contest.sqlite"))
-    database.engine.dispose()
+    set_up(database := SQLite(tmp_path_factory.mktemp("new") / "contest.sqlite"))
     return database.path
 
 
 @pytest.fixture(scope="session")
 def new_postgres(postgres_server, tmp_path_factory):
     url = postgres_server.create()
-    open_contest(Postgres(url, tmp_path_factory.mktemp("new"))).engine.dispose()
+    set_up(Postgres(url, tmp_path_factory.mktemp("new")))
     return url
 
 

@@ -1,7 +1,6 @@
 """Whose turn it is, and what a slot does when things go wrong."""
 
 import contextlib
-import io
 import threading
 import time
 from datetime import timedelta
@@ -9,7 +8,7 @@ from functools import partial
 
 import psutil
 import pytest
-from contests import PASSED, SMALL_HARD, TINY, admin, error, result, until
+from contests import PASSED, TINY, admin, error, result, until
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select, update
@@ -20,7 +19,7 @@ from kit.data import catalog
 from kit.errors import GraderDied
 from kit.judge.launch import Host
 from kit.judge.progress import MAX_POINTS, Progress, Recorder
-from kit_server import accounts, grader, outcomes, queue, seasons, slots, uploads
+from kit_server import accounts, grader, outcomes, queue, slots, uploads
 from kit_server.database import StorageError
 from kit_server.tables import Run, Submission, now
 
@@ -187,8 +186,7 @@ def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, 
 
 @pytest.mark.database("sqlite")
 def test_a_hard_run_whose_trainer_is_killed_awaits_an_organiser(contest, ada):
-    recipes = seasons.tried_recipe("hard", io.BytesIO(SMALL_HARD.encode()))
-    contest.change(seconds={"hard": 18}, recipes=recipes)
+    contest.change(seconds={"hard": 18})
     uuid = ada.submit("hard", TINY.replace(b"200", b"None"))
     contest.report(contest.claim(), PASSED)
 
@@ -219,7 +217,6 @@ def test_a_killed_run_costs_nothing_on_a_public_tier_and_a_crash_costs_its_attem
 
 
 def test_a_check_gets_neither_hards_key_nor_its_recipe(contest, ada):
-    contest.change(recipes=seasons.tried_recipe("hard", io.BytesIO(SMALL_HARD.encode())))
     ada.submit("hard")
     with contest.database.read() as db:
         task = slots.task_for(db, queue.first(db))

@@ -25,6 +25,7 @@ from kit.data.generate import generate
 from kit.errors import UsageError
 from kit.judge.result import Check
 from kit_server import accounts, board, queue, seasons, slots
+from kit_server.contest import open_contest
 from kit_server.tables import Source, Submission
 
 RESET = ("season", "reset", "--reason", "a loophole", "--yes")
@@ -179,7 +180,7 @@ def test_a_reset_starts_a_board_with_a_new_key_and_loses_nothing(contest, ada, b
     assert "a loophole" in contest.stranger.get("/?season=1").text
 
     ada.submit("hard")
-    new_key = task(contest, contest.claim()).key
+    new_key = task(contest, contest.start()).key
     assert new_key == admin("season", "key")["key"] != old_key
     admin(*RESET, "--keep-key")
     assert admin("season", "key")["key"] == new_key
@@ -262,9 +263,12 @@ def test_a_season_has_its_own_recipes(contest, ada, organiser):
     form = {"number": 1, "save": "reset", "reason": "new law", "dataset": "Hard"} | TERMS
     assert organiser.form("/admin/season", {"recipe": ("a.toml", saved)}, **form).status_code == 303
     ada.submit("hard")
-    assert task(contest, contest.claim()).recipe["law"] == "x^2 + 3"
+    assert task(contest, contest.start()).recipe["law"] == "x^2 + 3"
     assert not any("+ 3" in ada.get(path).text for path in ("/api/tiers", "/rules", "/submit"))
-    with contest.database.read() as db:
+
+
+def test_a_first_season_copies_the_bundled_recipes(home):
+    with open_contest().read() as db:
         stored = {r.name: r.content for r in seasons.recipes(db, seasons.numbered(db, 1))}
     for name, content in stored.items():
         assert catalog.from_table(content) == catalog.read_recipe(catalog.bundled()[name])

@@ -1,6 +1,5 @@
 """Whatever a Hard run does, a participant sees its accuracy or a bare failure, and nothing else."""
 
-import io
 import math
 import re
 import threading
@@ -9,7 +8,6 @@ import time
 import pytest
 from contests import (
     PASSED,
-    SMALL_HARD,
     TINY,
     admin,
     error,
@@ -22,7 +20,7 @@ from contests import (
 from kit.errors import GraderDied
 from kit.judge.launch import Host
 from kit.judge.progress import Progress
-from kit_server import grader, seasons
+from kit_server import grader
 
 LEAK = "leak-31337"
 LOUD = {"output": LEAK, "notes": [LEAK], "steps": 31337, "train_seconds": 31.337}
@@ -176,8 +174,7 @@ def signaller(statement):
 def test_real_runs_that_signal_by_output_exception_steps_and_running_time(
     contest, state, loud, other
 ):
-    recipes = seasons.tried_recipe("hard", io.BytesIO(SMALL_HARD.encode()))
-    contest.change(seconds={"hard": 18}, recipes=recipes)
+    contest.change(seconds={"hard": 18})
     sources = [signaller(f"print('{LEAK}'); {loud}"), signaller(other).replace(b"200", b"20")]
     runs, due, noticed = entrants(contest, sources), {}, {}
     for _ in runs:

@@ -105,6 +105,7 @@ def set_(
     from kit_server import seasons
 
     changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
+    changes = seasons.with_tested_key(database, changes)
     with database.write() as db:
         seasons.change(db, actor(), seasons.current(db), changes)
     _show(database, None, json)
@@ -138,9 +139,10 @@ def reset(
 
     changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
     confirm(f"End season {(number := _current(database))} and start a new board?", yes)
+    changes = seasons.with_tested_key(database, changes, new_key=not keep_key)
     with database.write() as db:
         old = seasons.expected(db, number)
-        resets.reset(db, actor(), old, reason, changes, keep_key=keep_key, carry_over=carry_over)
+        resets.reset(db, actor(), old, reason, changes, carry_over=carry_over)
     _show(database, None, json)
 
 

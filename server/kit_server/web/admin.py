@@ -167,15 +167,15 @@ def season(request: Request, site: Here) -> Response:
 def change_season(
     request: Request, site: Here, user: Organiser, form: Annotated[SeasonForm, Form()]
 ) -> Response:
-    changes = form.changes()
+    new_key = form.save == "reset" and not form.keep_key
+    changes = seasons.with_tested_key(site.database, form.changes(), new_key=new_key)
     with site.database.write() as db:
         old = seasons.expected(db, form.number)
         if form.save == "settings":
             seasons.change(db, user.name, old, changes)
             notice = "The settings are saved."
         else:
-            options = {"keep_key": form.keep_key, "carry_over": form.carry_over}
-            new = resets.reset(db, user.name, old, form.reason, changes, **options)
+            new = resets.reset(db, user.name, old, form.reason, changes, carry_over=form.carry_over)
             notice = f"The leaderboard is reset: season {new.id} has begun."
     return go(request, "/admin/season", notice)
 
