@@ -76,6 +76,9 @@ def submit(
     ] = "",
     tier: Annotated[str, typer.Option(help="The tier's own dataset, unless one is given.")] = "",
     label: jobs.Label = "",
+    force: Annotated[
+        bool, typer.Option("--force", help="Train it even if its check predicts a timeout.")
+    ] = False,
     wait: Wait = False,
     server: Server = None,
     json: Json = False,
@@ -85,7 +88,7 @@ def submit(
 
     remote, (name, source) = _remote(server), inputs.read_source(file)
     upload = {"file": (Path(file).name if name == file else f"{file}.py", source)}  # or a baseline
-    form = {"tier": tier, "dataset": dataset, "label": label}
+    form = {"tier": tier, "dataset": dataset, "label": label, "force": force}
     try:
         accepted = remote.call("POST", "/api/submissions", files=upload, data=form)
     except Refused as refusal:

@@ -35,6 +35,7 @@ def show(console: Console, run: dict[str, Any]) -> None:
     console.print(plain(f"{title}: {run['state']}"), style="bold", soft_wrap=True)
     if run["status"] in ("queued", "running"):
         console.print(plain(f"{activity(run)}. To follow it: kit status --wait"))
+        _show_forecast(console, run)
         return
     _show_outcome(console, run)
     if run["error_code"] == "sandbox_failed":
@@ -45,6 +46,13 @@ def show(console: Console, run: dict[str, Any]) -> None:
         console.print("It cost no attempt.")
 
 
+def _show_forecast(console: Console, run: dict[str, Any]) -> None:
+    """Shows the notes of the run's check, such as that its evaluation will be slow."""
+    from kit.cli import results
+
+    results.show_notes(console, run["check"]["notes"] if run["check"] else [])
+
+
 def _show_outcome(console: Console, run: dict[str, Any]) -> None:
     from kit.cli import results
     from kit.judge.disclosure import Sealed
@@ -53,6 +61,8 @@ def _show_outcome(console: Console, run: dict[str, Any]) -> None:
     if report := run["report"]:
         kind = Result if "dataset_digest" in report else Sealed
         results.show(console, run["filename"], kind.model_validate(report))
+        if kind is Sealed:  # on Hard, these are the only clue to a failure
+            _show_forecast(console, run)
     elif run["check"] and run["state"] != "cancelled":
         results.show_check(console, run["filename"], Check.model_validate(run["check"]))
 

@@ -4,8 +4,8 @@ from sqlalchemy.orm import Session
 
 from kit.data.tiers import tiers
 from kit.judge.disclosure import disclose
-from kit.judge.result import Check, Result
-from kit_server import audit, queue
+from kit.judge.result import Check, Error, Result
+from kit_server import audit, queue, quotas
 from kit_server.seasons import RANKED
 from kit_server.tables import Run, Status, now
 
@@ -22,6 +22,7 @@ def record(db: Session, run: Run, outcome: Check | Result | str) -> None:
         run.fault = outcome
         return _server_failed(db, run)
     if isinstance(outcome, Check):
+        outcome = _stopped_if_too_slow(run, outcome)
         run.checked = outcome.model_dump(mode="json")
     else:
         run.result = outcome.model_dump(mode="json")
@@ -31,6 +32,24 @@ def record(db: Session, run: Run, outcome: Check | Result | str) -> None:
         _checked(db, run, outcome)
     else:
         _graded(db, run, outcome)
+
+
+def _stopped_if_too_slow(run: Run, check: Check) -> Check:
+    """Fails a check that predicts a timeout in evaluation, unless the run is free or forced."""
+    at_stake = run.kind == "first" and run.submission.charged and not run.submission.forced
+    if not (at_stake and check.status == "passed" and check.projection):
+        return check
+    needed, allowed = check.projection.eval_seconds, check.projection.eval_budget_seconds
+    if not allowed or needed <= allowed:
+        return check
+    message = (
+        f"Evaluation would take about {needed:,.1f} s here, and fails the run past {allowed:,g} s, "
+        "so the file was not trained. Try fewer loops or a larger eval_batch_size. To spend the "
+        "attempt anyway, use `kit submit --force`, or tick the box on the Submit page."
+    )
+    error = Error(code="eval_timeout", phase="evaluate", message=message, line=None, traceback=[])
+    stopped = {"status": "failed", "error": error, "verdict": None, "findings": [], "notes": []}
+    return check.model_copy(update=stopped)
 
 
 def _checked(db: Session, run: Run, check: Check) -> None:
@@ -63,7 +82,8 @@ def _server_failed(db: Session, run: Run) -> None:
     if run.kind != "first":  # the earlier result stays
         return _finish(run)
     sealed = tiers()[run.submission.tier].secret and run.stage == "grade"
-    run.submission.charged &= sealed
+    if not sealed:
+        quotas.waive(db, run.submission)
     _stand(db, run, "failed", "failed" if sealed else NOT_ITS_FAULT)
     _hold(db, run)
 

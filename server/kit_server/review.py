@@ -4,7 +4,7 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from kit_server import audit, queue
+from kit_server import audit, queue, quotas
 from kit_server.refusal import Refusal, one_line
 from kit_server.resets import MAX_REASON
 from kit_server.tables import Credit, Run, Submission, User
@@ -13,7 +13,7 @@ Action = Literal["approve", "disqualify", "refund", "recheck", "regrade", "overr
 DONE: dict[Action, str] = {
     "approve": "Approved.",
     "disqualify": "Disqualified.",
-    "refund": "The attempt is refunded.",
+    "refund": "Refunded: its owner has one more attempt, until the season ends.",
     "recheck": "Queued for the checks. If they find anything, it comes up for review.",
     "regrade": "Queued for the checks and grading. Its result stands until then.",
     "overrule": "Queued for grading with no checks. Its result stands until then.",
@@ -33,7 +33,7 @@ def act(db: Session, actor: str, submission: Submission, action: Action, reason:
         case "refund":
             if not submission.charged:
                 raise Refusal("conflict", "It cost no attempt.")
-            submission.charged = False
+            quotas.refund(db, submission)
             if submission.status == "failed" and submission.review == "pending":
                 submission.review = "none"
         case "cancel":

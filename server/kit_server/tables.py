@@ -87,6 +87,7 @@ class User(Base):
     banned: Mapped[bool] = mapped_column(default=False)
     key_hash: Mapped[str] = mapped_column(unique=True)
     key_prefix: Mapped[str]
+    sign_outs: Mapped[int] = mapped_column(default=0)  # each ends every earlier web session
     origin: Mapped[Origin]
     github_id: Mapped[str | None] = mapped_column(unique=True)
     github_login: Mapped[str | None]
@@ -146,7 +147,10 @@ class Submission(Base):
     tier: Mapped[str]
     dataset: Mapped[str]
     seconds: Mapped[float]
-    charged: Mapped[bool]  # whether it counts against its day's quota
+    charged: Mapped[bool]  # whether it cost an attempt. `quotas` explains the next two
+    spare: Mapped[bool] = mapped_column(default=False)  # that attempt was a spare one
+    refunded_in: Mapped[int | None]  # the season in which its refund can be spent
+    forced: Mapped[bool] = mapped_column(default=False)  # grade it even if a timeout is predicted
     status: Mapped[Status] = mapped_column(default="active", index=True)
     accuracy: Mapped[float | None]
     error_code: Mapped[str | None]

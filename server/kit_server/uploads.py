@@ -8,17 +8,17 @@ import hashlib
 import threading
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import PureWindowsPath
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from kit.checks.source import MAX_SOURCE_BYTES, SourceError
 from kit.checks.static import check_source
 from kit.findings import verdict_of
 from kit.judge.result import Check, Error
-from kit_server import accounts, outcomes, queue, review, seasons
+from kit_server import accounts, outcomes, queue, quotas, review, seasons
 from kit_server.database import Database
 from kit_server.refusal import Refusal, one_line
 from kit_server.tables import Run, Source, Submission, User, now
@@ -26,7 +26,6 @@ from kit_server.tables import Run, Source, Submission, User, now
 FREE_AN_HOUR = 30
 MAX_LABEL = 100
 TOO_LARGE = f"The file is larger than {MAX_SOURCE_BYTES // 1024} KiB."
-_OWN = Submission.carried_from.is_(None)
 _checking: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # by account
 _source_turn = threading.Lock()  # side by side they would be no quicker, and starve the pages
 
@@ -38,19 +37,7 @@ class Upload:
     tier: str = ""  # either of these two may be left out
     dataset: str = ""
     label: str = ""
-
-
-def _today() -> datetime:
-    return now().replace(hour=0, minute=0, second=0, microsecond=0)
-
-
-def attempts_left(db: Session, user_id: int) -> dict[str, int]:
-    season = seasons.current(db)
-    today = (Submission.user_id == user_id) & (Submission.created_at >= _today())
-    charged = select(Submission.tier, func.count()).where(today, Submission.charged)
-    rows = db.execute(charged.where(Submission.season_id == season.id).group_by(Submission.tier))
-    used = dict(rows.all())
-    return {name: max(0, t["daily"] - used.get(name, 0)) for name, t in season.tiers.items()}
+    force: bool = False
 
 
 class Stopped(Refusal):
@@ -125,7 +112,9 @@ def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
         raise Refusal("invalid", f"No dataset here is called {name}. There are: {hosted}.")
     if tier not in ("", recipe.tier):
         raise Refusal("invalid", f"The dataset {name} is in the tier {recipe.tier}, not {tier}.")
-    _enforce_limits(db, user_id, recipe.tier)
+    _require_no_active_run(db, user_id)
+    spare = quotas.needs_spare(db, user_id, recipe.tier)
+    _limit_free_uploads(db, user_id)
     return Submission(
         user_id=user_id,
         season_id=season.id,
@@ -136,22 +125,26 @@ def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
         dataset=recipe.name,
         seconds=season.tiers[recipe.tier]["seconds"],
         charged=True,
+        spare=spare,
+        forced=upload.force,
         created_at=now(),
     )
 
 
-def _enforce_limits(db: Session, user_id: int, tier: str) -> None:
-    own = select(Submission).where(Submission.user_id == user_id, _OWN)
-    if active := db.scalar(own.where(Submission.status == "active").limit(1)):
+def _own(user_id: int) -> Select[Submission]:
+    return select(Submission).filter_by(user_id=user_id, carried_from=None)
+
+
+def _require_no_active_run(db: Session, user_id: int) -> None:
+    if active := db.scalar(_own(user_id).where(Submission.status == "active").limit(1)):
         raise Refusal(
             "conflict", f"One run at a time: wait for {active.uuid[:8]} to end, or cancel it."
         )
-    if not attempts_left(db, user_id)[tier]:
-        wait = _today() + timedelta(days=1) - now()
-        message = f"You have no {tier} attempt left today. Quotas renew at 00:00 UTC."
-        raise Refusal("rate_limited", message, wait.total_seconds())
+
+
+def _limit_free_uploads(db: Session, user_id: int) -> None:
     hour_ago = now() - timedelta(hours=1)
-    free = own.where(Submission.created_at > hour_ago, ~Submission.charged)
+    free = _own(user_id).where(Submission.created_at > hour_ago, ~Submission.charged)
     if oldest := db.scalar(free.order_by(Submission.id.desc()).offset(FREE_AN_HOUR - 1).limit(1)):
         wait = oldest.created_at - hour_ago
         message = (

@@ -131,6 +131,19 @@ def test_every_route_as_a_stranger_another_participant_the_owner_and_an_organise
     assert found == EXPECTED
 
 
+def test_signing_out_ends_a_copied_cookie(contest, ada, bob):
+    def copy_is_signed_in():
+        return Person(contest.app).get("/account", headers=copied).is_success
+
+    copied = cookie(ada)
+    bob.form("/logout")
+    assert copy_is_signed_in()
+    ada.form("/logout")
+    assert not copy_is_signed_in()
+    assert Person(contest.app, ada.key).get("/account").is_success
+    assert not copy_is_signed_in()
+
+
 def cookie(person):
     return {"cookie": f"kit_session={person.cookies.get('kit_session')}"}
 

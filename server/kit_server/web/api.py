@@ -6,7 +6,7 @@ from fastapi import APIRouter, Body, Depends, Form, Query, Response, UploadFile
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
 
-from kit_server import accounts, seasons, uploads, views
+from kit_server import accounts, quotas, seasons, uploads, views
 from kit_server.board import Entry
 from kit_server.refusal import Refusal
 from kit_server.tables import Submission, User
@@ -51,10 +51,11 @@ def _upload(
     tier: Annotated[str, Form()] = "",
     dataset: Annotated[str, Form()] = "",
     label: Annotated[str, Form()] = "",
+    force: Annotated[bool, Form()] = False,
 ) -> uploads.Upload:
     name = file.filename or ""
     return uploads.Upload(
-        source=file.file.read(), filename=name, tier=tier, dataset=dataset, label=label
+        source=file.file.read(), filename=name, tier=tier, dataset=dataset, label=label, force=force
     )
 
 
@@ -84,7 +85,7 @@ def submit(site: Here, user: Caller, upload: Uploaded) -> Accepted:
     uuid = uploads.accept(site.database, user, upload)
     with site.database.read() as db:
         shown = views.summary(db, "submitter", views.find(db, user, uuid))
-        left = uploads.attempts_left(db, user.id)[shown.tier]
+        left = quotas.attempts_left(db, user.id)[shown.tier]
     return Accepted(
         submission_id=shown.id,
         remaining_attempts_today=left,
@@ -127,7 +128,7 @@ def cancel(site: Here, user: Caller, uuid: str) -> views.Detail:
 @router.get("/api/me")
 def me(site: Here, user: Caller) -> Me:
     with site.database.read() as db:
-        left = uploads.attempts_left(db, user.id)
+        left = quotas.attempts_left(db, user.id)
     return Me(
         display_name=user.name,
         github_login=user.github_login,

@@ -9,7 +9,7 @@ from kit.checks.source import source_text
 from kit.findings import RULES
 from kit.judge.result import Result
 from kit.pages.html import LADDERS
-from kit_server import charts, uploads, views
+from kit_server import charts, quotas, uploads, views
 from kit_server.refusal import Refusal
 from kit_server.tables import Submission, now
 from kit_server.web.api import Uploaded, cancel, submission
@@ -68,7 +68,7 @@ def _submit_form(
 ) -> Response:
     board = site.boards.get(None)
     with site.database.read() as db:
-        left = uploads.attempts_left(db, user.id)
+        left = quotas.attempts_left(db, user.id)
     values = {
         "season": board.season,
         "terms": board.terms,
@@ -95,7 +95,7 @@ def my_runs(request: Request, site: Here, user: Member, page: Page = 1) -> Respo
     with site.database.read() as db:
         own = Submission.user_id == user.id
         rows = views.listing(db, views.viewer_of(user), own, **window(page))
-        left = uploads.attempts_left(db, user.id)
+        left = quotas.attempts_left(db, user.id)
     return render(request, "runs.html", rows=rows, page=page, left=left)
 
 

@@ -65,7 +65,11 @@ def login(request: Request, site: Here, key: Annotated[str, Form()] = "") -> Res
 
 
 @router.post("/logout")
-def logout(request: Request) -> Response:
+def logout(request: Request, site: Here) -> Response:
+    """Ends all of the account's web sessions, and so any copy of this one's cookie."""
+    if user := request.state.user:
+        with site.database.write() as db:
+            db.get_one(User, user.id).sign_outs += 1
     request.session.clear()
     return go(request, "/")
 

@@ -87,9 +87,11 @@ def _caller(
 
 
 async def identify(request: Request) -> None:
-    """For every page. A session names its key, so replacing the key ends it."""
+    """For every page. A session ends when its account's key is replaced, or signs out."""
     key_hash, site = request.session.get("key"), await site_of(request)
-    request.state.user = await site.look_up(site.holder, key_hash) if key_hash else None
+    user = await site.look_up(site.holder, key_hash) if key_hash else None
+    current = user and user.sign_outs == request.session.get("sign_outs", 0)
+    request.state.user = user if current else None
     if request.method == "POST":
         given, wanted = (await request.form()).get("csrf"), request.session.get("csrf")
         if not (wanted and secrets.compare_digest(ascii(given), ascii(wanted))):
@@ -115,7 +117,9 @@ Organiser = Annotated[User, Depends(organiser)]
 
 def sign_in(request: Request, user: User) -> None:
     request.session.clear()
-    request.session.update(key=user.key_hash, csrf=secrets.token_urlsafe())
+    request.session.update(
+        key=user.key_hash, sign_outs=user.sign_outs, csrf=secrets.token_urlsafe()
+    )
     request.state.user = user
 
 

@@ -1,4 +1,4 @@
-"""Names that look alike, approvals that follow a file, and the GPUs that the servers have."""
+"""Names that look alike, approvals that follow a file, spare attempts, sign-outs and GPUs."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -11,6 +11,7 @@ down_revision = "0002"
 
 def upgrade() -> None:
     _add_skeletons()
+    _add_attempts()
     _add_approvals()
     op.create_table(
         "gpus",
@@ -19,6 +20,15 @@ def upgrade() -> None:
         sa.Column("seen_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_gpus")),
     )
+
+
+def _add_attempts() -> None:
+    op.add_column("users", sa.Column("sign_outs", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("submissions", sa.Column("refunded_in", sa.Integer()))
+    for name in ("spare", "forced"):
+        op.add_column(
+            "submissions", sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
+        )
 
 
 def _add_skeletons() -> None:
