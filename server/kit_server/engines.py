@@ -36,6 +36,9 @@ class Machines(Protocol):
     def lease(self, model: str, heed: Heed) -> AbstractContextManager[Engine]:
         """Waits for a GPU of this model, or of any given "", and holds it."""
 
+    def gpus(self) -> set[str]:
+        """The names of the GPUs that a season could require."""
+
 
 def _warn_if_missing(model: str, present: bool) -> None:
     if not present:
@@ -58,6 +61,9 @@ class ThisMachine:
 
     def __str__(self) -> str:
         return ", ".join(host.gpu.name if host.gpu else "the CPU" for host in self.hosts)
+
+    def gpus(self) -> set[str]:
+        return {host.gpu.name for host in self.hosts if host.gpu and not host.gpu.is_mig}
 
     @contextmanager
     def lease(self, model: str, heed: Heed) -> Iterator[Engine]:
@@ -90,10 +96,13 @@ class OnRay:
             return f"{said}: a core for each run"
         return said if found.gpus else f"{said}. Runs wait for a GPU, unless you give --device cpu"
 
+    def gpus(self) -> set[str]:
+        return set(self.cluster.capacity().gpus)
+
     @contextmanager
     def lease(self, model: str, heed: Heed) -> Iterator[Engine]:
         if model or not self.cpu:
-            present = map(str.lower, self.cluster.capacity().gpus)
+            present = map(str.lower, self.gpus())
             _warn_if_missing(model, any(model.lower() in ("", name) for name in present))
         with self.cluster.lease(model or (None if self.cpu else ""), heed) as lease:
             yield partial(_on_ray, lease)

@@ -5,11 +5,12 @@ from sqlalchemy.orm import Session
 from kit.data.tiers import tiers
 from kit.judge.disclosure import disclose
 from kit.judge.result import Check, Error, Result
-from kit_server import audit, queue, quotas
+from kit_server import audit, decisions, queue, quotas
 from kit_server.seasons import RANKED
 from kit_server.tables import Run, Status, now
 
 NOT_ITS_FAULT = "sandbox_failed"
+_OVERRULED = "An organiser has overruled the checks for this file, so it is graded without them."
 
 
 def blames_the_server(outcome: Check | Result | str) -> bool:
@@ -55,14 +56,22 @@ def _stopped_if_too_slow(run: Run, check: Check) -> Check:
 def _checked(db: Session, run: Run, check: Check) -> None:
     if run.kind == "recheck":
         _finish(run)
-        if check.status != "passed" or check.verdict != "pass":
+        found = check.status != "passed" or check.verdict != "pass"
+        if found and not decisions.is_accepted(db, run.submission, check):
             _hold(db, run)
-    elif check.status == "passed":
+        return
+    run.no_checks = decisions.skips_checks(db, run.submission, check)
+    if check.status == "passed" or run.no_checks:
+        if check.status != "passed":
+            run.checked = check.model_dump(mode="json") | {"notes": [*check.notes, _OVERRULED]}
         run.stage, run.deaths = "grade", 0
         queue.add(db, run)
     else:
         run.submission.charged &= run.kind != "first"
         _stand(db, run, check.status, check.error.code if check.error else check.status)
+        ordered = run.kind != "first" or run.submission.carried_from  # by an organiser
+        if ordered and decisions.is_decided(db, run.submission):  # so the finding is new to them
+            _hold(db, run)
 
 
 def _graded(db: Session, run: Run, result: Result) -> None:
@@ -71,8 +80,12 @@ def _graded(db: Session, run: Run, result: Result) -> None:
     assert shown  # a submitter always gets one
     code = shown.error.code if shown.error else None if shown.status == "scored" else shown.status
     _stand(db, run, shown.status, code, shown.accuracy)
-    # A rejection too, since its owner is not told of it and so cannot appeal.
-    if submission.tier == RANKED and result.verdict in ("review", "reject"):
+    if submission.tier != RANKED:
+        return
+    if result.status == "scored" and decisions.is_accepted(db, submission, result):
+        if submission.review == "none":
+            submission.review = "approved"
+    elif result.verdict in ("review", "reject"):  # its owner is not told, and so cannot appeal
         _hold(db, run)
 
 

@@ -1,11 +1,12 @@
 """Resetting the leaderboard, which is starting a season, and undoing that."""
 
-from sqlalchemy import insert, select
+from dataclasses import replace
+
 from sqlalchemy.orm import Session
 
-from kit_server import audit, board, queue, seasons
+from kit_server import audit, carrying, decisions, queue, seasons
 from kit_server.refusal import Refusal, one_line
-from kit_server.seasons import RANKED, Changes
+from kit_server.seasons import Changes
 from kit_server.tables import Recipe, Season, Submission, now
 
 MAX_REASON = 500
@@ -40,24 +41,14 @@ def reset(
     key = "same key" if new.hard_key == old.hard_key else "new key"
     how = key + ", entries carried over" * carry_over
     audit.record(db, actor, "reset", f"to season {new.id}", f"{new.reason} ({how})")
-    seasons.change(db, actor, new, changes)
-    if new.closes_at and new.closes_at == old.closes_at and new.closes_at <= now():
+    if old.closes_at and old.closes_at <= now():
         new.closes_at = None
+        times = {name: time for name, time in changes.times.items() if time != getattr(old, name)}
+        changes = replace(changes, times=times)
+    seasons.change(db, actor, new, changes)
     if carry_over:
-        _carry(db, old, new)
+        carrying.carry(db, carrying.plan(db, old.id), new)
     return new
-
-
-def _carry(db: Session, old: Season, new: Season) -> None:
-    """In the order of their uploads, so that ties fall as before."""
-    kept = (Submission.user_id, Submission.sha256, Submission.filename, Submission.label)
-    best = board.best(old.id).with_only_columns(Submission.id.label("carried_from"), *kept)
-    fresh = {"season_id": new.id, "tier": RANKED, "dataset": RANKED, "charged": False}
-    fresh["seconds"] = new.tiers[RANKED]["seconds"]
-    if rows := [{**row, **fresh} for row in db.execute(best.order_by(Submission.id)).mappings()]:
-        db.execute(insert(Submission), rows)
-        carried = select(Submission.id).filter_by(season_id=new.id).order_by(Submission.id)
-        queue.add_carried(db, list(db.scalars(carried)))
 
 
 def undo(db: Session, actor: str, undone: Season) -> Season:
@@ -67,5 +58,6 @@ def undo(db: Session, actor: str, undone: Season) -> Season:
     undone.undone_at = now()
     carried = (Submission.season_id == undone.id) & Submission.carried_from.is_not(None)
     queue.cancel(db, carried)
+    decisions.disqualify_originals(db, undone.id)
     audit.record(db, actor, "undo reset", f"to season {undone.id}")
     return seasons.current(db)

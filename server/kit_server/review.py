@@ -4,7 +4,7 @@ from typing import Literal
 
 from sqlalchemy.orm import Session
 
-from kit_server import audit, queue, quotas
+from kit_server import audit, decisions, queue, quotas
 from kit_server.refusal import Refusal, one_line
 from kit_server.resets import MAX_REASON
 from kit_server.tables import Credit, Run, Submission, User
@@ -12,9 +12,9 @@ from kit_server.tables import Credit, Run, Submission, User
 Action = Literal["approve", "disqualify", "refund", "recheck", "regrade", "overrule", "cancel"]
 DONE: dict[Action, str] = {
     "approve": "Approved.",
-    "disqualify": "Disqualified.",
+    "disqualify": "Disqualified. On Hard, so is every copy of this file by the same entrant.",
     "refund": "Refunded: its owner has one more attempt, until the season ends.",
-    "recheck": "Queued for the checks. If they find anything, it comes up for review.",
+    "recheck": "Queued for the checks. If they find anything new, it comes up for review.",
     "regrade": "Queued for the checks and grading. Its result stands until then.",
     "overrule": "Queued for grading with no checks. Its result stands until then.",
     "cancel": "Cancelled.",
@@ -27,9 +27,9 @@ def act(db: Session, actor: str, submission: Submission, action: Action, reason:
         case "approve":
             if submission.status == "active":
                 raise Refusal("conflict", "It has no result to approve yet.")
-            submission.review, submission.review_reason = "approved", reason
+            decisions.approve(db, submission, reason)
         case "disqualify":
-            submission.review, submission.review_reason = "disqualified", reason
+            decisions.disqualify(db, submission, reason)
         case "refund":
             if not submission.charged:
                 raise Refusal("conflict", "It cost no attempt.")
@@ -42,6 +42,26 @@ def act(db: Session, actor: str, submission: Submission, action: Action, reason:
         case "recheck" | "regrade" | "overrule":
             _rerun(db, submission, action)
     audit.record(db, actor, action, submission.uuid, reason)
+
+
+def version(submission: Submission) -> str:
+    """Changes with each decision on the submission, and each run of it that ends."""
+    ended = sum(run.state == "done" for run in submission.runs)
+    return f"{submission.review} {ended}"
+
+
+def require_version(submission: Submission, action: Action, seen: str) -> None:
+    """Refuses a decision that was made before the submission last changed."""
+    if action in ("approve", "disqualify", "overrule") and seen != version(submission):
+        news = {
+            "disqualified": f"It is now disqualified: {submission.review_reason}",
+            "approved": "It is now approved",
+        }.get(submission.review, "It has a new result or finding")
+        raise Refusal(
+            "conflict",
+            f"The run has changed since you saw it, so nothing was done. {news.rstrip('.')}. "
+            "Open it again before you decide.",
+        )
 
 
 def _rerun(db: Session, submission: Submission, action: Action) -> None:

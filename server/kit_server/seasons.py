@@ -221,7 +221,7 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
             "conflict", f"{_INCOMPARABLE} Change Hard's budget or recipe as part of a reset."
         )
     season.tiers = wanted
-    if changes.gpu is not None and (gpu := _model(changes.gpu)) != season.gpu:
+    if changes.gpu is not None and (gpu := gpu_model(changes.gpu)) != season.gpu:
         if _has_ranked_entries(db, season, Run.started_at.is_not(None)):
             raise Refusal("conflict", f"{_INCOMPARABLE} Change the GPU as part of a reset.")
         season.gpu = gpu
@@ -242,7 +242,7 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
         audit.record(db, actor, "change", f"season {season.id}", ", ".join(said))
 
 
-def _model(text: str) -> str:
+def gpu_model(text: str) -> str:
     model = "-".join(re.sub("(?i)^ *nvidia ", "", text).split())
     if not re.fullmatch("([A-Za-z0-9]([A-Za-z0-9-]{0,38}[A-Za-z0-9])?)?", model):
         raise Refusal("invalid", "Give a GPU's model, such as H100 or RTX-PRO-6000, or `any`.")

@@ -12,7 +12,7 @@ import uvicorn
 from filelock import FileLock, Timeout
 
 from kit.errors import UsageError
-from kit_server import accounts, queue, telemetry
+from kit_server import accounts, gpus, queue, telemetry
 from kit_server.contest import open_contest
 from kit_server.database import Database
 from kit_server.dispatcher import Dispatcher
@@ -91,11 +91,15 @@ def serve(
             taken = telemetry.serve_metrics(database, address, metrics_port)
             said.append(f"Metrics are on {base}:{taken}/metrics")
         said += [f"Grading on {machines}", f"The contest is kept in {database.place}"]
+        gpus.report(database, machines)
         with database.read() as db:
+            said += [f"Warning: {warning}" for warning in gpus.warnings(db)]
             say("\n".join(said if accounts.has_organiser(db) else [*said, _NO_ORGANISER]))
         server, dispatcher = _Server(config), Dispatcher(database, machines)
         server.stopping = dispatcher.stopping
         dispatcher.start()
+        reporting = database, machines, dispatcher.stopping
+        threading.Thread(target=gpus.keep_reporting, args=reporting, daemon=True).start()
         try:
             server.run([listener])
         finally:

@@ -18,7 +18,7 @@ from kit.checks.source import MAX_SOURCE_BYTES, SourceError
 from kit.checks.static import check_source
 from kit.findings import verdict_of
 from kit.judge.result import Check, Error
-from kit_server import accounts, outcomes, queue, quotas, review, seasons
+from kit_server import accounts, decisions, outcomes, queue, quotas, review, seasons
 from kit_server.database import Database
 from kit_server.refusal import Refusal, one_line
 from kit_server.tables import Run, Source, Submission, User, now
@@ -62,12 +62,12 @@ def accept(database: Database, user: User, upload: Upload) -> str:
             _admit(db, user.id, upload)
         stopped = _source_rules(upload.source)
         with database.write() as db:
-            uuid = store(db, user.id, upload, stopped).uuid
+            submission = store(db, user.id, upload, stopped)
     finally:
         _checking[user.id].release()
-    if stopped:
-        raise Stopped(uuid, stopped)
-    return uuid
+    if stopped and submission.status != "active":  # an organiser may have overruled the rules
+        raise Stopped(submission.uuid, stopped)
+    return submission.uuid
 
 
 def store(db: Session, user_id: int, upload: Upload, stopped: Check | None = None) -> Submission:
@@ -115,7 +115,7 @@ def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
     _require_no_active_run(db, user_id)
     spare = quotas.needs_spare(db, user_id, recipe.tier)
     _limit_free_uploads(db, user_id)
-    return Submission(
+    submission = Submission(
         user_id=user_id,
         season_id=season.id,
         sha256=hashlib.sha256(upload.source).hexdigest(),
@@ -129,6 +129,8 @@ def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
         forced=upload.force,
         created_at=now(),
     )
+    decisions.refuse_if_disqualified(db, submission)
+    return submission
 
 
 def _own(user_id: int) -> Select[Submission]:

@@ -9,6 +9,7 @@ import re
 import socket
 import threading
 import time
+from html.parser import HTMLParser
 
 import uvicorn
 from fastapi.routing import iter_route_contexts
@@ -26,6 +27,7 @@ from kit_server.web.app import create_app
 from kit_server.web.site import Options
 
 PASSED = Check(status="passed", verdict="pass")
+OTHER = TINY + b"# another file\n"
 FORBIDDEN = TINY + b"import subprocess\n"
 SMALL_HARD = """
 tier = "hard"
@@ -110,6 +112,25 @@ def admin(*words):
     return json.loads(cli("admin", *words, "--json").stdout)
 
 
+class Form(HTMLParser):
+    """A page's form as it was when the page was opened, to be sent later."""
+
+    def __init__(self, person, page, action):
+        super().__init__()
+        self.person, self.action, self.fields, self.inside = person, action, {}, False
+        self.feed(page)
+
+    def handle_starttag(self, tag, attributes):
+        given = dict(attributes)
+        if tag == "form":
+            self.inside = given.get("action") == self.action
+        elif self.inside and tag == "input" and given.get("type") not in ("checkbox", "file"):
+            self.fields.setdefault(given["name"], []).append(given.get("value", ""))
+
+    def send(self, files=None, **changed):
+        return self.person.post(self.action, data=self.fields | changed, files=files)
+
+
 class Person(TestClient):
     """With a key, they are known to both the API and the pages."""
 
@@ -123,6 +144,9 @@ class Person(TestClient):
     def form(self, path, files=None, **fields):
         token = re.search('name="csrf" value="(.*?)"', self.get("/login").text)[1]
         return self.post(path, data={"csrf": token} | fields, files=files)
+
+    def open(self, page, action=None):
+        return Form(self, self.get(page).text, action or page)
 
     def upload(self, tier="easy", source=TINY, name="model.py", **fields):
         fields["tier"] = tier
@@ -175,8 +199,8 @@ class Contest:
     def finish(self, outcome):
         self.report(self.start(), outcome)
 
-    def enter(self, person, accuracy, tier="hard", **fields):
-        uuid = person.submit(tier)
+    def enter(self, person, accuracy, tier="hard", source=TINY, **fields):
+        uuid = person.submit(tier, source)
         self.finish(result(accuracy, **fields))
         return uuid
 

@@ -261,7 +261,9 @@ def test_no_form_or_query_gives_a_server_error(contest, ada, organiser):
     @settings(max_examples=300, derandomize=True, deadline=None, database=None)
     @given(
         st.sampled_from(pages),
-        st.dictionaries(st.sampled_from([*FIELDS.split(), "page", "season", "recipe"]), VALUE),
+        st.dictionaries(
+            st.sampled_from([*FIELDS.split(), "page", "season", "recipe", "seen"]), VALUE
+        ),
         st.sampled_from([uuid, "1", "9" * 30, "%00"]),
     )
     def ask(route, fields, word):

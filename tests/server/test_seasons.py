@@ -5,10 +5,12 @@ import io
 import json
 import re
 import time
+from datetime import timedelta
 
 import pytest
 from contests import (
     FORBIDDEN,
+    OTHER,
     PASSED,
     SMALL_HARD,
     admin,
@@ -23,9 +25,12 @@ from hypothesis import strategies as st
 from kit.data import catalog
 from kit.data.generate import generate
 from kit.errors import UsageError
+from kit.judge.gpu import Gpu
+from kit.judge.launch import Host
 from kit.judge.result import Check
-from kit_server import accounts, board, queue, seasons, slots
+from kit_server import accounts, board, gpus, queue, seasons, slots
 from kit_server.contest import open_contest
+from kit_server.engines import ThisMachine
 from kit_server.tables import Source, Submission
 
 RESET = ("season", "reset", "--reason", "a loophole", "--yes")
@@ -91,7 +96,7 @@ def test_the_board_and_its_history_match_a_plain_sort(contest, uploads):
 def test_review_disqualification_and_bans_keep_entries_off_the_board(contest, ada, bob):
     contest.change(daily={"hard": 9})
     contest.enter(ada, 0.1)
-    held = contest.enter(ada, 0.9, verdict="review", findings=[finding("too good")])
+    held = contest.enter(ada, 0.9, source=OTHER, verdict="review", findings=[finding("too good")])
     contest.enter(bob, 0.5)
     assert contest.board() == [("bob", 0.5), ("ada", 0.1)]
     assert [run["id"] for run in admin("review")] == [held]
@@ -234,6 +239,69 @@ def test_a_reset_reopens_a_season_that_has_closed(ada):
     admin("season", "set", "--closes", "2020-01-01T00:00Z")
     assert admin(*RESET)["closes_at"] is None
     assert ada.upload().is_success
+
+
+def test_a_season_that_has_closed_is_reset_to_open_later(ada, organiser):
+    closed = "--opens", "none", "--closes", "2020-01-01T00:00Z"
+    admin("season", "set", *closed)
+    new = admin(*RESET, "--opens", "2099-01-01T00:00Z")
+    assert (new["opens_at"], new["closes_at"]) == ("2099-01-01T00:00:00+00:00", None)
+    admin("season", "set", *closed)
+    page = organiser.open("/admin/season")
+    assert page.send(save="reset", reason="why", opens_at="2099-02-01T00:00").status_code == 303
+    assert "Season 3 opens at 2099-02-01" in ada.upload().json()["detail"]
+    assert admin("season", "show")["closes_at"] is None
+
+
+def test_two_organisers_who_save_the_season_page_keep_both_changes(contest, organiser):
+    second = contest.person("otto", organiser=True)
+    one, two, three, four = (each.open("/admin/season") for each in [organiser, second] * 2)
+    assert one.send(save="settings", closes_at="2099-01-01T00:00", gpu="H100").status_code == 303
+    assert two.send(save="settings", daily=[60, 6, 2], gpu="NVIDIA H100").status_code == 303
+    merged = admin("season", "show")
+    assert (merged["closes_at"][:4], merged["gpu"]) == ("2099", "H100")
+    assert [tier["daily_attempts"] for tier in merged["tiers"]] == [60, 6, 2]
+
+    clash = three.send(save="settings", daily=[1, 6, 3])
+    assert (clash.status_code, "changed hard attempts since" in clash.text) == (409, True)
+    assert admin("season", "show") == merged
+    assert four.send(save="reset", reason="why").status_code == 303
+    assert admin("season", "show") == merged | {"season": 2, "reason": "why"}
+
+
+def test_a_recipe_is_not_replaced_from_a_page_that_never_saw_it(organiser):
+    pages = [organiser.open("/admin/season") for _ in range(2)]
+    recipes = [SMALL_HARD.replace("rows = 20", f"rows = {rows}") for rows in (21, 22)]
+    answers = [
+        page.send({"recipe": ("a.toml", text)}, save="settings")
+        for page, text in zip(pages, recipes, strict=True)
+    ]
+    assert [answer.status_code for answer in answers] == [303, 409]
+
+
+def test_a_gpu_model_that_no_machine_has_is_a_warning(contest, ada, organiser, monkeypatch):
+    def report(*names):
+        hosts = [Host(isolation="bubblewrap", gpu=Gpu(name, "GPU-0", 0)) for name in names]
+        gpus.report(contest.database, ThisMachine(hosts, contest.database.folder))
+
+    def warned(model):
+        return " ".join(admin("season", "set", "--gpu", model)["warnings"])
+
+    assert "No server has reported" in warned("H100")
+    report("NVIDIA H100 80GB HBM3")
+    report("NVIDIA A100-SXM4-40GB")  # another server
+    assert [warned(model) for model in ("any", "h100", "A100")] == [""] * 3
+    said = (
+        "No machine has a GPU of the model A10: the servers last reported NVIDIA A100-SXM4-40GB, "
+    )
+    assert said in cli("admin", "season", "set", "--gpu", "A10").stderr
+    assert all(said in organiser.get(path).text for path in ("/admin", "/admin/season"))
+    ada.submit()
+    assert "Runs of another season wait" in admin(*RESET, "--gpu", "H100")["warnings"][0]
+
+    monkeypatch.setattr(gpus, "FORGOTTEN", timedelta(0))
+    report()
+    assert "H100: the servers last reported no GPU" in warned("H100")
 
 
 def test_wrong_settings_are_refused_whole(contest, ada, tmp_path):

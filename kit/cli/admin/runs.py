@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from kit.cli.admin.common import actor, contest, done
+from kit.cli.admin.common import actor, confirm, contest, done
 from kit.cli.common import Json, console, plain, print_json
 
 app = typer.Typer()
@@ -13,9 +13,9 @@ app = typer.Typer()
 Id = Annotated[str, typer.Argument(help="A submission's id, or its first 8 characters.")]
 ACTIONS = {
     "approve": "Let an entry onto the board.",
-    "disqualify": "Take an entry off the board. Its owner sees the reason.",
+    "disqualify": "Take a file off the board of every season. Its owner sees the reason.",
     "refund": "Give an attempt back.",
-    "recheck": "Run today's checks on a submission. Any finding brings it up for review.",
+    "recheck": "Run today's checks on a submission. A new finding brings it up for review.",
     "regrade": "Check and grade a submission again, at no cost to its owner.",
     "overrule": "Grade a submission with no checks, after a wrong rejection.",
     "cancel": "End a queued or running submission.",
@@ -92,8 +92,18 @@ def decide(
     from kit_server import review, views
 
     action: Any = context.info_name
-    with contest().write() as db:
+    with (database := contest()).read() as db:
         chosen = dict.fromkeys(views.find(db, None, given) for given in submissions)
+        seen = {found.uuid: review.version(found) for found in chosen}
+    for found in chosen:
+        if action == "approve" and found.review == "disqualified":
+            reversal = f"{found.uuid[:8]} was disqualified: {found.review_reason}"
+            print(plain(f"{reversal}\nApproving it reverses that."), file=sys.stderr)
+            confirm("Approve it?", yes=not sys.stdin.isatty())
+    with database.write() as db:
+        chosen = dict.fromkeys(views.find(db, None, uuid) for uuid in seen)
+        for found in chosen:  # all first, since a decision on one may reach another
+            review.require_version(found, action, seen[found.uuid])
         for found in chosen:
             review.act(db, actor(), found, action, reason)
     done(json, review.DONE[action], {"action": action, "ids": [found.uuid for found in chosen]})

@@ -1,5 +1,6 @@
 """`kit admin season`"""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -60,16 +61,19 @@ def _changes(
 
 
 def _show(database: "Database", number: int | None, json: bool) -> None:
-    from kit_server import seasons
+    from kit_server import gpus, seasons
 
     with database.read() as db:
         terms = seasons.terms(db, season := seasons.numbered(db, number))
+        warnings = gpus.warnings(db) if season is seasons.current(db) else []
+    for warning in warnings:
+        print(plain(f"Warning: {warning}"), file=sys.stderr)
     if json:
         times = {"opens_at": season.opens_at, "closes_at": season.closes_at}
         return print_json(
             {"season": season.id, "reason": season.reason, "gpu": season.gpu or None}
             | {name: time and time.isoformat() for name, time in times.items()}
-            | {"tiers": [tier.model_dump() for tier in terms]}
+            | {"tiers": [tier.model_dump() for tier in terms], "warnings": warnings}
         )
     print(plain(f"Season {season.id}. {season.reason}".strip()))
     print(seasons.dates(season) + (f" Every run gets one {season.gpu}." if season.gpu else ""))
@@ -118,6 +122,22 @@ def _current(database: "Database") -> int:
         return seasons.current(db).id
 
 
+def _say_who_is_carried(database: "Database", number: int, carry_over: bool) -> None:
+    from kit_server import carrying
+
+    with database.read() as db:
+        plan = carrying.plan(db, number)
+    terminal = console(stderr=True)
+    if not carry_over:
+        return terminal.print(f"Nobody is carried over. --carry-over would carry {plan.summary}.")
+    rows = [
+        {"Entrant": line.name, "Carried": line.uuid[:8] if line.uuid else "no", "Why": line.why}
+        for line in plan.lines
+    ]
+    terminal.print(listing(rows, "This season has no Hard entries."))
+    terminal.print(f"This carries over {plan.summary}.")
+
+
 @app.command()
 def reset(
     reason: Annotated[str, typer.Option(help="Shown beside the leaderboard.")],
@@ -138,7 +158,8 @@ def reset(
     from kit_server import resets, seasons
 
     changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
-    confirm(f"End season {(number := _current(database))} and start a new board?", yes)
+    _say_who_is_carried(database, number := _current(database), carry_over)
+    confirm(f"End season {number} and start a new board?", yes)
     changes = seasons.with_tested_key(database, changes, new_key=not keep_key)
     with database.write() as db:
         old = seasons.expected(db, number)

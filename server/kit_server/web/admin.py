@@ -5,14 +5,17 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
 from fastapi.responses import FileResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Json
 
 from kit_server import (
     accounts,
     audit,
     backups,
     board,
+    carrying,
     exports,
+    gpus,
+    merging,
     queue,
     resets,
     review,
@@ -36,6 +39,7 @@ _CHANGED = {
 
 class SeasonForm(BaseModel):
     number: int
+    seen: Json[dict[str, str]] | None = None  # the settings when the page was opened
     save: Literal["settings", "reset"]
     opens_at: str = ""
     closes_at: str = ""
@@ -64,8 +68,9 @@ class SeasonForm(BaseModel):
 def review_queue(request: Request, site: Here, page: Page = 1) -> Response:
     with site.database.read() as db:
         rows = views.listing(db, "organiser", Submission.review == "pending", **window(page))
-        counts, gpus = queue.counts(db), sorted(queue.gpus_wanted(db) - {""})
-    return render(request, "admin/review.html", rows=rows, page=page, counts=counts, gpus=gpus)
+        waiting = {"counts": queue.counts(db), "gpus": sorted(queue.gpus_wanted(db) - {""})}
+        warnings = gpus.warnings(db)
+    return render(request, "admin/review.html", rows=rows, page=page, warnings=warnings, **waiting)
 
 
 @router.get("/runs")
@@ -93,9 +98,13 @@ def act(
     uuid: str,
     action: Annotated[review.Action, Form()],
     reason: Text = "",
+    seen: Text = "",
 ) -> Response:
     with site.database.write() as db:
-        review.act(db, user.name, found := views.find(db, user, uuid), action, reason)
+        found = views.find(db, user, uuid)
+        if seen:
+            review.require_version(found, action, seen)
+        review.act(db, user.name, found, action, reason)
     return go(request, f"/runs/{found.uuid}", review.DONE[action])
 
 
@@ -156,11 +165,21 @@ def withdraw_credit(request: Request, site: Here, user: Organiser, number: int) 
 
 
 @router.get("/season")
-def season(request: Request, site: Here) -> Response:
+def season(request: Request, site: Here, page: Page = 1) -> Response:
     with site.database.read() as db:
-        current, every = seasons.current(db), seasons.every(db)
-        hosted = seasons.recipes(db, current)
-        return render(request, "admin/season.html", season=current, seasons=every, hosted=hosted)
+        plan = carrying.plan(db, (current := seasons.current(db)).id)
+        return render(
+            request,
+            "admin/season.html",
+            season=current,
+            seasons=seasons.every(db),
+            hosted=seasons.recipes(db, current),
+            seen=merging.settings(db, current),
+            warnings=gpus.warnings(db),
+            carried=plan.summary,
+            rows=plan.lines[window(page)["offset"] :][: window(page)["limit"]],
+            page=page,
+        )
 
 
 @router.post("/season")
@@ -171,6 +190,8 @@ def change_season(
     changes = seasons.with_tested_key(site.database, form.changes(), new_key=new_key)
     with site.database.write() as db:
         old = seasons.expected(db, form.number)
+        if form.seen is not None:
+            changes = merging.merged(db, old, changes, form.seen)
         if form.save == "settings":
             seasons.change(db, user.name, old, changes)
             notice = "The settings are saved."

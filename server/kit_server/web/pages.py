@@ -9,7 +9,7 @@ from kit.checks.source import source_text
 from kit.findings import RULES
 from kit.judge.result import Result
 from kit.pages.html import LADDERS
-from kit_server import charts, quotas, uploads, views
+from kit_server import charts, quotas, review, uploads, views
 from kit_server.refusal import Refusal
 from kit_server.tables import Submission, now
 from kit_server.web.api import Uploaded, cancel, submission
@@ -104,12 +104,13 @@ def run(request: Request, site: Here, user: Member, uuid: str) -> Response:
     with site.database.read() as db:
         found = views.find(db, user, uuid)
         shown, source = views.detail(db, views.viewer_of(user), found), found.source.content
+        seen = review.version(found) if user.organiser else None
     try:
         lines = source_text(source).removesuffix("\n").split("\n")
     except ValueError:
         lines = []
     whole = shown.report if isinstance(shown.report, Result) else None
-    return render(request, "run.html", run=shown, whole=whole, lines=lines)
+    return render(request, "run.html", run=shown, whole=whole, lines=lines, seen=seen)
 
 
 @router.get("/runs/{uuid}/source")

@@ -1,0 +1,95 @@
+"""Carrying entries over to a new season: whose files go, whose do not, and queueing them.
+
+An entrant's best file on the board is carried. So is any file that could still replace it: their
+best one that awaits review, and each one that is being graded. If that file is disqualified later,
+the entrant still has the first.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import Row, func, insert, select
+from sqlalchemy.orm import Session
+
+from kit_server import board, queue
+from kit_server.seasons import RANKED
+from kit_server.tables import Run, Season, Submission, User
+
+_COPIED = Submission.user_id, Submission.sha256, Submission.filename, Submission.label
+_COLUMNS = Submission.id, Submission.uuid, Submission.accuracy, User.name, *_COPIED
+
+
+class Line(NamedTuple):
+    name: str
+    why: str
+    uuid: str | None = None  # of the submission that is carried; None for an entrant left out
+
+
+@dataclass(frozen=True)
+class Plan:
+    files: list[tuple[Row[Any], str]]  # with the reason, in the order of their uploads
+    left_out: list[Line]
+
+    @property
+    def summary(self) -> str:
+        entrants = len({file.user_id for file, _ in self.files})
+        carried = f"{_count(len(self.files), 'file')} of {_count(entrants, 'entrant')}"
+        return f"{carried}, leaving out {_count(len(self.left_out), 'entrant')}"
+
+    @property
+    def lines(self) -> list[Line]:
+        """Those left out come first."""
+        return self.left_out + sorted(Line(file.name, why, file.uuid) for file, why in self.files)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def plan(db: Session, season_id: int) -> Plan:
+    entered = (Submission.season_id == season_id) & (Submission.tier == RANKED)
+    eligible = select(*_COLUMNS).join_from(Submission, User)
+    eligible = eligible.where(entered, ~User.banned, Submission.review != "disqualified")
+    best = {
+        row.user_id: row for row in db.execute(board.best(season_id).with_only_columns(*_COLUMNS))
+    }
+    chosen = [(row, "on the board") for row in best.values()]
+
+    # Each entrant's last row wins: their most accurate, or their latest if none has a score.
+    waiting = eligible.where(Submission.review == "pending")
+    waiting = waiting.order_by(Submission.accuracy.nulls_first(), Submission.id)
+    for row in {row.user_id: row for row in db.execute(waiting)}.values():
+        ranked = best.get(row.user_id)
+        if not ranked or row.accuracy is None or row.accuracy > ranked.accuracy:
+            chosen.append((row, "awaiting review"))
+    grading = eligible.join(Run).where(queue.UNFINISHED, Run.kind != "recheck")
+    chosen += [
+        (row, "being graded") for row in db.execute(grading.where(Submission.accuracy.is_(None)))
+    ]
+    distinct = {(row.user_id, row.sha256): (row, why) for row, why in reversed(chosen)}
+
+    disqualified = func.count().filter(Submission.review == "disqualified")
+    entrants = select(User.id, User.name, User.banned, disqualified).join_from(User, Submission)
+    entrants = entrants.where(entered).group_by(User.id).order_by(User.folded_name)
+    carried = {user_id for user_id, _ in distinct}
+    left_out = [
+        Line(name, "banned" if banned else "disqualified" if barred else "no scored file")
+        for user_id, name, banned, barred in db.execute(entrants)
+        if user_id not in carried
+    ]
+    return Plan(sorted(distinct.values(), key=lambda pair: pair[0].id), left_out)
+
+
+def carry(db: Session, planned: Plan, new: Season) -> None:
+    """In the order of their uploads, so that ties fall as before."""
+    fresh = {"season_id": new.id, "tier": RANKED, "dataset": RANKED, "charged": False}
+    fresh["seconds"] = new.tiers[RANKED]["seconds"]
+    rows = [
+        {column.key: getattr(file, column.key) for column in _COPIED}
+        | {"carried_from": file.id, **fresh}
+        for file, _ in planned.files
+    ]
+    if rows:
+        db.execute(insert(Submission), rows)
+        carried = select(Submission.id).filter_by(season_id=new.id).order_by(Submission.id)
+        queue.add_carried(db, list(db.scalars(carried)))

@@ -1,0 +1,61 @@
+"""Which GPUs the servers have, so that organisers are warned of a model that none of them has.
+
+`kit admin` may run on another machine, so each server writes what it has into the database. A
+missing model is a warning and not a refusal, because a cluster may add such a node later.
+"""
+
+import threading
+from datetime import timedelta
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from kit.errors import UsageError
+from kit.judge.gpu import Gpu
+from kit_server import queue, seasons
+from kit_server.database import Database
+from kit_server.engines import Machines, OnRay
+from kit_server.tables import SeenGpu, now
+from kit_server.telemetry import log
+
+REPORT_SECONDS = 60
+FORGOTTEN = timedelta(minutes=5)  # after which a GPU that no server reports is dropped
+
+
+def report(database: Database, machines: Machines) -> None:
+    names = machines.gpus() or {""}
+    with database.write() as db:
+        db.execute(delete(SeenGpu).where(SeenGpu.seen_at < now() - FORGOTTEN))
+        for name in names:
+            db.merge(SeenGpu(name=name, on_ray=isinstance(machines, OnRay), seen_at=now()))
+
+
+def keep_reporting(database: Database, machines: Machines, stopping: threading.Event) -> None:
+    while not stopping.wait(REPORT_SECONDS):
+        try:
+            report(database, machines)
+        except (OSError, UsageError) as error:
+            log.warning("The GPUs could not be listed", extra={"reason": str(error)})
+
+
+def warnings(db: Session) -> list[str]:
+    """One for each model that the season or a waiting run requires, and no server has."""
+    required, said = seasons.current(db).gpu, []
+    seen = list(db.scalars(select(SeenGpu).order_by(SeenGpu.name)))
+    for model in sorted({required, *queue.gpus_wanted(db)} - {""}):
+        if any(_is_a(gpu, model) for gpu in seen):
+            continue
+        found = ", ".join(gpu.name for gpu in seen if gpu.name) or "no GPU of a known model"
+        fault = f"No machine has a GPU of the model {model}: the servers last reported {found}."
+        if not seen:
+            fault = f"No server has reported its GPUs yet, so there may be no {model}."
+        remedy = "This season's runs wait until there is one, or you change the GPU model."
+        if model != required:
+            remedy = "Runs of another season wait until there is one, or you cancel them."
+        said.append(f"{fault} {remedy}")
+    return said
+
+
+def _is_a(gpu: SeenGpu, model: str) -> bool:
+    """Ray matches its whole label; a server's own GPU matches by words of its name."""
+    return gpu.name.lower() == model.lower() if gpu.on_ray else Gpu(gpu.name, "", None).is_a(model)

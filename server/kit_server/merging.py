@@ -1,0 +1,63 @@
+"""Merges the Season pages of organisers who edit at once, so that no save reverts another."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from kit_server.refusal import Refusal
+from kit_server.seasons import Changes, Time, gpu_model, recipes
+from kit_server.tables import Season
+
+_TIMES: dict[Time, str] = {"opens_at": "the opening time", "closes_at": "the closing time"}
+
+
+def settings(db: Session, season: Season) -> dict[str, str]:
+    """Every setting by name, as text. A page keeps these and sends them back, for `merged`."""
+    found = _described(
+        Changes(
+            times={"opens_at": season.opens_at, "closes_at": season.closes_at},
+            seconds={name: tier["seconds"] for name, tier in season.tiers.items()},
+            daily={name: tier["daily"] for name, tier in season.tiers.items()},
+            gpu=season.gpu,
+        )
+    )
+    return found | {f"recipe for {r.name}": _digest(r.content) for r in recipes(db, season)}
+
+
+def merged(db: Session, season: Season, form: Changes, seen: dict[str, str]) -> Changes:
+    """Returns only what an organiser changed on a page that showed the settings `seen`.
+
+    Refuses if someone else has since given one of those settings another value.
+    """
+    edited = {name: value for name, value in _described(form).items() if value != seen.get(name)}
+    edited |= _described(Changes(recipes=form.recipes))  # to choose a file is always an edit
+    current = settings(db, season)
+    if clashes := [n for n in edited if current.get(n) not in (seen.get(n), edited[n])]:
+        raise Refusal(
+            "conflict",
+            f"Someone else has changed {', '.join(clashes)} since you opened the page, so nothing "
+            "was saved. Go back, reload the page and make your change again.",
+        )
+    return replace(
+        form,
+        times={name: time for name, time in form.times.items() if _TIMES[name] in edited},
+        seconds={tier: n for tier, n in form.seconds.items() if f"{tier} seconds" in edited},
+        daily={tier: n for tier, n in form.daily.items() if f"{tier} attempts" in edited},
+        gpu=form.gpu if "the GPU model" in edited else None,
+    )
+
+
+def _described(changes: Changes) -> dict[str, str]:
+    found = {_TIMES[name]: str(time) for name, time in changes.times.items()}
+    found |= {f"{tier} seconds": str(float(n)) for tier, n in changes.seconds.items()}
+    found |= {f"{tier} attempts": str(n) for tier, n in changes.daily.items()}
+    for name, given in changes.recipes.items():
+        found[f"recipe for {name}"] = _digest(given.model_dump(exclude_unset=True))
+    return found if changes.gpu is None else found | {"the GPU model": gpu_model(changes.gpu)}
+
+
+def _digest(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
