@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import cases, contest, extremes, load, training, workbench
+from benchmarks import cases, contest, extremes, load, share, training, workbench
 from benchmarks.bench import markdown, publish
 from benchmarks.official import Official
 from benchmarks.server_setup import postgres
@@ -25,6 +25,7 @@ class Part(StrEnum):
     sources = "sources"
     datasets = "datasets"
     load = "load"
+    share = "share"
     training = "training"
     agreement = "agreement"
 
@@ -42,7 +43,7 @@ def _contests(
         if official
     ]
     for scene in ours:
-        scene.occupy_slot()
+        scene.occupy_slot(stack)
     return [*ours], theirs
 
 
@@ -80,6 +81,7 @@ def main(
             Part.sources: lambda: extremes.sources(scratch),
             Part.datasets: lambda: extremes.datasets(scratch, official),
             Part.load: lambda: load.table(scratch),
+            Part.share: lambda: share.table(scratch),
         }
         if official:
             makers[Part.training] = lambda: training.speed(official)

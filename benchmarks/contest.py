@@ -22,11 +22,12 @@ from unittest.mock import patch
 from urllib.parse import parse_qs
 
 import httpx2
-from sqlalchemy import insert, select, text, update
+from filelock import FileLock
+from sqlalchemy import insert, select, text
 
 from benchmarks.cases import Case
 from benchmarks.official import TRIVIAL, Official
-from benchmarks.server_setup import TINY, Served, sandboxes
+from benchmarks.server_setup import TINY, Served
 from benchmarks.timing import Scene, timed
 from kit.data import catalog
 from kit.judge.grade import grade
@@ -209,16 +210,9 @@ class Ours(Contest):
             with served:
                 yield served.url
 
-    def occupy_slot(self) -> None:
-        """So that nothing is graded while cases are timed: a Hard run keeps its slot, idle, for
-        a sixth of its budget. This one ends after 200 steps."""
-        with self.database.write() as db:
-            db.execute(update(Submission).filter_by(id=2).values(seconds=6 * 86400))
-            (held := db.get_one(Submission, 2)).source = _source(TINY)
-            review.act(db, ACTOR, held, "overrule")
-        for grading in (True, False):
-            while bool(sandboxes()) != grading:
-                time.sleep(0.1)
+    def occupy_slot(self, stack: ExitStack) -> None:
+        """Holds the CPU as another server would, so that nothing is graded during the cases."""
+        stack.enter_context(FileLock(self.database.folder / "cpu.lock"))
 
     def sign_in(self) -> str:
         """Returns the token for its forms."""

@@ -11,10 +11,8 @@ from statistics import median
 
 from benchmarks.contest import Ours
 from benchmarks.timing import Rows, shown
-from kit import paths
 
 RATE, SECONDS, CONNECTIONS = 500, 20, 100
-BUSY = "the page, while a run trains on the same cores"
 
 
 async def paced(port: int, path: str, cookie: str) -> list[float]:
@@ -54,13 +52,7 @@ def table(scratch: Path) -> Rows:
             ("the page", "/", "a=b"),
             ("the page, signed in", "/", f"kit_session={client.cookies['kit_session']}"),
             ("the API, with all 2,000 rows", "/api/leaderboard", "a=b"),
-            (BUSY, "/", "a=b"),
         ):
-            if name == BUSY:
-                entry = {"file": ("model.py", paths.baselines()["digit_step"].read_bytes())}
-                upload = client.post("/api/submissions", files=entry).json()
-                while client.get(upload["status_url"]).json()["state"] != "running":
-                    time.sleep(1)
             waits = asyncio.run(paced(client.base_url.port or 80, path, cookie))
             wrk = ["wrk", "-t1", "-c16", "-d5s", "-H", f"Cookie: {cookie}", contest.url + path]
             [most] = re.findall(r"Requests/sec: +(\d+)", subprocess.check_output(wrk, text=True))

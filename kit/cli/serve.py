@@ -32,6 +32,9 @@ def serve(
     metrics_port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics there.")
     ] = None,
+    metrics_host: Annotated[
+        str, typer.Option(help="The address for the metrics, which need no key.")
+    ] = "127.0.0.1",
     github_url: GitHubUrl = "https://github.com",
     github_api_url: GitHubUrl = "https://api.github.com",
 ) -> None:
@@ -54,4 +57,5 @@ def serve(
     public_url = public_url and public_url.rstrip("/")
     options = Options(open_registration=open_registration, github=github, public_url=public_url)
     say = partial(print, flush=True)
-    serve(host, port, options, say, ray=ray, cpu=device == "cpu", metrics_port=metrics_port)
+    metrics = None if metrics_port is None else (metrics_host, metrics_port)
+    serve(host, port, options, say, ray=ray, cpu=device == "cpu", metrics=metrics)

@@ -1,9 +1,10 @@
 """Where a slot gets its GPU: from this machine, or from a Ray cluster."""
 
 import logging
+import os
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from kit.judge.progress import Progress
 from kit.judge.sandbox import Event
 from kit_server import grader
 from kit_server.grader import Engine, Outcome, Task
+from kit_server.pacing import pacer
 
 if TYPE_CHECKING:
     from kit.cluster import Cluster, Lease
@@ -70,7 +72,10 @@ class ThisMachine:
         fit = [host for host in self.hosts if not model or (host.gpu and host.gpu.is_a(model))]
         _warn_if_missing(model, bool(fit))
         host, lock = self._take(fit, heed)
-        with lock:
+        # A run on a CPU uses every core. One on a GPU keeps a core busy: two hardware threads.
+        crowded = not host.gpu or len(os.sched_getaffinity(0)) <= 2 * len(self.hosts)
+        # For the whole lease, or the pages' speed would show when a Hard run had ended.
+        with lock, pacer.protecting() if crowded else nullcontext():
             yield partial(grader.in_subprocess, host)
 
     def _take(self, hosts: list[Host], heed: Heed) -> tuple[Host, AbstractContextManager[object]]:

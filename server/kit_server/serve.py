@@ -19,6 +19,7 @@ from kit_server.dispatcher import Dispatcher
 from kit_server.engines import Machines, OnRay, ThisMachine
 from kit_server.sqlite import SQLite
 from kit_server.web.app import create_app
+from kit_server.web.connections import Connection, raise_open_file_limit
 from kit_server.web.site import Options
 
 _NO_ORGANISER = """
@@ -58,6 +59,10 @@ def _sole_use(database: SQLite) -> AbstractContextManager[object]:
     return lock
 
 
+def _url(address: str, port: int) -> str:
+    return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+
 def serve(
     address: str,
     port: int,
@@ -66,8 +71,9 @@ def serve(
     *,
     ray: str | None,
     cpu: bool,
-    metrics_port: int | None,
+    metrics: tuple[str, int] | None,
 ) -> None:
+    raise_open_file_limit()
     database = open_contest()
     machines = _machines(database, ray, cpu)
     lock = _sole_use(database) if isinstance(database, SQLite) else nullcontext()
@@ -75,7 +81,7 @@ def serve(
     with lock, socket.create_server((address, port), family=family, backlog=2048) as listener:
         config = uvicorn.Config(
             create_app(database, options),
-            http="h11",  # the other parser takes headers of any length
+            http=Connection,
             log_config=None,
             access_log=False,
             server_header=False,
@@ -85,11 +91,10 @@ def serve(
         gc.freeze()  # a full collection of all that was imported would stall every request
         sys.setswitchinterval(0.001)  # and so would one busy thread, at each turn it gives up
 
-        base = f"http://[{address}]" if ":" in address else f"http://{address}"
-        said = [f"Serving on {base}:{listener.getsockname()[1]}"]
-        if metrics_port is not None:
-            taken = telemetry.serve_metrics(database, address, metrics_port)
-            said.append(f"Metrics are on {base}:{taken}/metrics")
+        said = [f"Serving on {_url(address, listener.getsockname()[1])}"]
+        if metrics:
+            taken = telemetry.serve_metrics(database, *metrics)
+            said.append(f"Metrics are on {_url(metrics[0], taken)}/metrics")
         said += [f"Grading on {machines}", f"The contest is kept in {database.place}"]
         gpus.report(database, machines)
         with database.read() as db:

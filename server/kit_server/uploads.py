@@ -20,11 +20,13 @@ from kit.findings import verdict_of
 from kit.judge.result import Check, Error
 from kit_server import accounts, decisions, outcomes, queue, quotas, review, seasons
 from kit_server.database import Database
+from kit_server.pacing import pacer
 from kit_server.refusal import Refusal, one_line
 from kit_server.tables import Run, Source, Submission, User, now
 
 FREE_AN_HOUR = 30
 MAX_LABEL = 100
+RULES_SECONDS = 1.0  # of CPU time, for the largest file
 TOO_LARGE = f"The file is larger than {MAX_SOURCE_BYTES // 1024} KiB."
 _checking: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # by account
 _source_turn = threading.Lock()  # side by side they would be no quicker, and starve the pages
@@ -81,8 +83,11 @@ def store(db: Session, user_id: int, upload: Upload, stopped: Check | None = Non
 
 
 def _source_rules(source: bytes) -> Check | None:
+    """Answers early, unless a timed run needs the CPU. The check stage applies the rules anyway."""
     try:
         with _source_turn:
+            if pacer.balance() < RULES_SECONDS * len(source) / MAX_SOURCE_BYTES:
+                return None
             findings = check_source(source)
     except SourceError as unfit:
         error = Error(

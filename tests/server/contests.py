@@ -24,6 +24,7 @@ from kit_server import accounts, outcomes, queue, seasons
 from kit_server.contest import open_contest
 from kit_server.dispatcher import Dispatcher
 from kit_server.web.app import create_app
+from kit_server.web.connections import Connection
 from kit_server.web.site import Options
 
 PASSED = Check(status="passed", verdict="pass")
@@ -80,7 +81,7 @@ def until(condition, seconds=60):
 @contextlib.contextmanager
 def listening(app):
     """On a real loopback socket."""
-    server = uvicorn.Server(uvicorn.Config(app, http="h11", log_config=None))
+    server = uvicorn.Server(uvicorn.Config(app, http=Connection, log_config=None))
     with socket.create_server(("127.0.0.1", 0), backlog=512) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

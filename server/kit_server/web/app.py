@@ -20,6 +20,7 @@ from kit.errors import UsageError
 from kit_server import telemetry
 from kit_server.board import Boards
 from kit_server.database import Database, DiskError, StorageError
+from kit_server.pacing import Paced
 from kit_server.refusal import Refusal
 from kit_server.uploads import TOO_LARGE
 from kit_server.web import admin, api, pages, signin
@@ -121,6 +122,7 @@ def create_app(database: Database, options: Options) -> FastAPI:
         session_cookie="kit_session",
         https_only=(options.public_url or "").startswith("https:"),
     )
+    app.add_middleware(Paced)
     app.add_middleware(telemetry.Requests)
     app.state.site.boards.get(None)  # so that no visitor waits for this, or for a template
     for name in templates.list_templates():
