@@ -34,7 +34,8 @@ class Plan:
     def summary(self) -> str:
         entrants = len({file.user_id for file, _ in self.files})
         carried = f"{_count(len(self.files), 'file')} of {_count(entrants, 'entrant')}"
-        return f"{carried}, leaving out {_count(len(self.left_out), 'entrant')}"
+        left_out = _count(len(self.left_out), "entrant") if self.left_out else "nobody"
+        return f"{carried}, leaving out {left_out}"
 
     @property
     def lines(self) -> list[Line]:

@@ -31,6 +31,9 @@ def open_contest(database: Database | None = None) -> Database:
     """Creates it, or brings it up to this release."""
     database = database or locate()
     database.migrate()
+    with database.read() as db:  # so that a read-only contest can be listed and backed up
+        if db.get(Contest, 1):
+            return database
     with database.write() as db:
         if not db.get(Contest, 1):
             db.add(Contest(id=1, revision=""))

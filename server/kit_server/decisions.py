@@ -55,9 +55,10 @@ def is_accepted(db: Session, submission: Submission, report: Check | Result) -> 
     return bool(runs) and _concerns(report) <= _concerns_of(runs)
 
 
-def is_decided(db: Session, submission: Submission) -> bool:
-    """Whether an organiser has approved the file, or overruled its rejection."""
-    return bool(_accepted_runs(db, submission))
+def is_reviewed(db: Session, submission: Submission) -> bool:
+    """Whether the file awaits review, or an organiser has approved or overruled it."""
+    pending = any(copy.review == "pending" for copy in copies(db, submission))
+    return pending or bool(_accepted_runs(db, submission))
 
 
 def skips_checks(db: Session, submission: Submission, check: Check) -> bool:

@@ -70,7 +70,7 @@ def _checked(db: Session, run: Run, check: Check) -> None:
         run.submission.charged &= run.kind != "first"
         _stand(db, run, check.status, check.error.code if check.error else check.status)
         ordered = run.kind != "first" or run.submission.carried_from  # by an organiser
-        if ordered and decisions.is_decided(db, run.submission):  # so the finding is new to them
+        if ordered and decisions.is_reviewed(db, run.submission):  # so they have the last word
             _hold(db, run)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import psycopg
-from psycopg.errors import DiskFull, LockNotAvailable
+from psycopg.errors import DiskFull, InsufficientPrivilege, LockNotAvailable, ReadOnlySqlTransaction
 from sqlalchemy import (
     JSON,
     Connection,
@@ -32,6 +32,7 @@ from kit_server.database import BUSY_SECONDS, Database, DiskError, StorageError
 from kit_server.sqlite import SQLite
 from kit_server.tables import Base
 
+_STORAGE_ERRORS = psycopg.OperationalError, ReadOnlySqlTransaction, InsufficientPrivilege
 TURN = 0x6B6974  # the advisory lock that a writer holds
 CONNECTIONS = 20  # at most, for each process
 _SETTINGS = f"""
@@ -106,7 +107,7 @@ class Postgres(Database):
                 for kind in Base.metadata.sorted_tables:
                     _fill(raw, kind, source)
                 raw.execute(f"ANALYZE {names}")
-        except psycopg.OperationalError as error:
+        except _STORAGE_ERRORS as error:
             raise _as_storage_error(error) from error
         finally:
             backup.engine.dispose()
@@ -163,7 +164,7 @@ def _take_turn(connection: Connection) -> None:
 
 def _explain(context: ExceptionContext) -> None:
     error = context.original_exception
-    if context.is_disconnect or isinstance(error, psycopg.OperationalError):
+    if context.is_disconnect or isinstance(error, _STORAGE_ERRORS):
         raise _as_storage_error(error) from error
 
 
@@ -173,4 +174,9 @@ def _as_storage_error(error: BaseException) -> StorageError:
         return DiskError("The server's disk is full, so nothing was changed.")
     if isinstance(error, LockNotAvailable | PoolTimeout):
         return StorageError("The server's database is busy, so nothing was changed.")
+    if isinstance(error, ReadOnlySqlTransaction | InsufficientPrivilege):
+        return StorageError(
+            "The database is read-only (KIT_DATABASE_URL must name the primary, and a user who "
+            "may write to it), so nothing was changed."
+        )
     return StorageError("The server cannot reach its database.")

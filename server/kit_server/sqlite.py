@@ -10,6 +10,7 @@ from sqlalchemy.engine import ExceptionContext
 from kit_server.database import BUSY_SECONDS, Database, DiskError, StorageError
 
 _PRAGMAS = ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "cache_size = -32000")
+_RIGHTS = "(the kit must be able to write to the folder `server` in KIT_HOME, and to its files)"
 
 
 class SQLite(Database):
@@ -87,6 +88,8 @@ def _explain(context: ExceptionContext) -> None:
         sqlite3.SQLITE_FULL: ("The server's disk is full", DiskError),
         sqlite3.SQLITE_IOERR: ("The server's disk is full or failing", DiskError),
         sqlite3.SQLITE_BUSY: ("The server's database is busy", StorageError),
+        sqlite3.SQLITE_READONLY: (f"The database is read-only {_RIGHTS}", StorageError),
+        sqlite3.SQLITE_CANTOPEN: (f"The database cannot be opened {_RIGHTS}", StorageError),
         sqlite3.SQLITE_CORRUPT: ("The database is damaged", StorageError),
         sqlite3.SQLITE_NOTADB: ("The file is not a database", StorageError),
     }.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)

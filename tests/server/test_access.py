@@ -1,6 +1,5 @@
 """Who may do what, on every route; accounts and keys; and text that must stay text."""
 
-import base64
 import hashlib
 import json
 import re
@@ -19,10 +18,9 @@ from contests import (
     result,
     routes,
 )
-from fastapi import FastAPI, Form, Header
-from fastapi.responses import RedirectResponse
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from mock_github import SECRET, github
 
 from kit_server import accounts
 from kit_server.web.site import GitHub
@@ -183,23 +181,7 @@ def test_open_registration_has_unique_names_and_a_limit(contest, monkeypatch):
 
 
 def test_signing_in_with_a_mock_github(contest, organiser):
-    provider, profile, asked = FastAPI(), {"id": 7, "login": "olive"}, {}
-
-    @provider.get("/login/oauth/authorize")
-    def authorize(redirect_uri: str, state: str, code_challenge: str):
-        asked["challenge"] = code_challenge
-        return RedirectResponse(f"{redirect_uri}?code=good&state={state}")
-
-    @provider.post("/login/oauth/access_token")
-    def token(code: str = Form(), client_secret: str = Form(), code_verifier: str = Form()):
-        proof = base64.urlsafe_b64encode(hashlib.sha256(code_verifier.encode()).digest())
-        if (code, client_secret, proof[:-1].decode()) != ("good", "hush", asked["challenge"]):
-            return {"error": "bad_verification_code"}
-        return {"access_token": "token", "token_type": "bearer"}
-
-    @provider.get("/user")
-    def user(authorization: str = Header()):
-        return profile if authorization == "Bearer token" else {}
+    provider = github(profile := {"id": 7, "login": "olive"})
 
     def sign_in(change=lambda back: back):
         person = Person(app)
@@ -207,7 +189,7 @@ def test_signing_in_with_a_mock_github(contest, organiser):
         return person.get(change(there.headers["location"])).status_code, person
 
     with listening(provider) as url:
-        app = Contest(github=GitHub(client_id="id", client_secret="hush", url=url, api_url=url)).app
+        app = Contest(github=GitHub(client_id="id", client_secret=SECRET, url=url, api_url=url)).app
         status, person = sign_in()
         assert (status, person.get("/runs").status_code) == (303, 200)
         assert person.get("/admin").status_code == 403  # a namesake is not the organiser

@@ -1,72 +1,26 @@
-"""The two journeys, in Chromium. With SCREENSHOTS set to a folder, each page is saved there."""
+"""The two journeys, in Chromium."""
 
 import os
 import threading
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from contests import (
     FORBIDDEN,
     PASSED,
     TINY,
     Contest,
+    admin,
     error,
     finding,
     listening,
     result,
 )
 from playwright.sync_api import expect
+from visits import Visit
 
 from kit.findings import BusyLine, CheckRecord
 from kit.judge.progress import Progress
-
-PHONE, DESKTOP = {"width": 360, "height": 740}, {"width": 1200, "height": 800}
-expect.set_options(timeout=15_000)
-
-
-class Visit:
-    def __init__(self, browser, url, **options):
-        self.page = browser.new_context(base_url=url, viewport=PHONE, **options).new_page()
-        self.faults = []
-        self.page.on("pageerror", self.faults.append)
-        self.page.on(
-            "console", lambda said: "Policy" in said.text and self.faults.append(said.text)
-        )
-        self.page.on(
-            "request", lambda sent: sent.url.startswith(url) or self.faults.append(sent.url)
-        )
-
-    def press(self, name, role="button"):
-        self.page.get_by_role(role, name=name, exact=True).click()
-
-    def follow(self, name):
-        self.press(name, "link")
-
-    def fill(self, label, text):
-        self.page.get_by_role("textbox", name=label).fill(text)
-
-    def sees(self, text):
-        expect(self.page.locator("main")).to_contain_text(text)
-
-    def inspect(self, name):
-        """Accessible, no wider than a phone, with every image drawn and nothing from outside."""
-        page = self.page
-        page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
-        assert not self.faults
-        assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-        report = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
-        assert report.violations_count == 0, report.generate_report()
-        if folder := os.environ.get("SCREENSHOTS"):
-            for size in (DESKTOP, PHONE):
-                page.set_viewport_size(size)
-                page.screenshot(path=f"{folder}/{name}-{size['width']}.png", full_page=True)
-
-    def upload(self, source, dataset):
-        self.follow("Submit")
-        file = {"name": "model.py", "mimeType": "text/x-python", "buffer": source}
-        self.page.get_by_label("Python file").set_input_files(file)
-        self.page.get_by_label("Dataset").select_option(dataset)
-        self.press("Submit")
+from kit_server.contest import URL_VARIABLE
 
 
 @pytest.mark.database("sqlite")
@@ -129,7 +83,6 @@ def test_a_participants_journey(contest, browser):
         visit.sees("59 Easy, 6 Medium, 0 Hard")
 
 
-@pytest.mark.database("postgres")
 def test_an_organisers_journey(contest, organiser, browser):
     for number, accuracy in enumerate([0.004, 0.0321, 0.02, 0.0875]):
         contest.enter(contest.person(f"entrant {number}"), accuracy)
@@ -144,11 +97,14 @@ def test_an_organisers_journey(contest, organiser, browser):
         "check_seed": 5150,
     }
     contest.finish(result(0.61, verdict="review", **evidence))
+    admin("disqualify", contest.enter(contest.person("cheat"), 0.9), "--reason", "a solver")
     contest.person("unlucky").submit()
     contest.finish(result(error=error("sandbox_failed", "it did not start", "start")))
 
     with listening(contest.app) as url:
         visit = Visit(browser, url, color_scheme="dark")
+        if URL_VARIABLE in os.environ:  # the pages look the same on either database
+            visit.inspect = lambda name: None
         page = visit.page
         page.goto("/admin")
         page.get_by_label("Your key").fill(organiser.key)
@@ -189,12 +145,18 @@ def test_an_organisers_journey(contest, organiser, browser):
         visit.inspect("data")
         visit.follow("Season")
         page.get_by_label("Closes").fill("2099-08-31T23:59")
+        admin("season", "set", "--daily", "hard=2")  # another organiser, meanwhile
         visit.press("Save the settings")
         visit.sees("Open until 2099-08-31 23:59 UTC")
+        expect(page.get_by_label("Hard: attempts a day")).to_have_value("2")
+        visit.sees("5 files of 5 entrants, leaving out 1 entrant")
+        visit.inspect("carried")
+        visit.fill("GPU model", "H1000")
         visit.fill("Reason", "The timing loophole is closed")
         page.get_by_label("Re-grade each").check()
         visit.press("Reset")
         visit.sees("season 2 has begun")
+        visit.sees("there may be no H1000")
         visit.inspect("season")
         assert contest.board() == []
         page.get_by_label("Uploads to season 2").check()

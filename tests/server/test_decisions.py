@@ -103,6 +103,8 @@ def test_an_entrant_keeps_their_ranked_file_beside_a_better_one_in_review(contes
     old = {run["source_sha256"]: run["score"] for run in admin("runs")}
     admin(*CARRY)
     assert [old[run["source_sha256"]] for run in admin("runs", "--active")] == [0.6, 0.3]
+    drain(contest, lambda run: rejection(replace(NEW, verdict="reject")))
+    assert [old[run["source_sha256"]] for run in admin("review") if run["season"] == 2] == [0.6]
 
 
 @pytest.mark.parametrize(

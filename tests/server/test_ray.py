@@ -10,9 +10,11 @@ from pathlib import Path
 import httpx2
 import psutil
 import pytest
-from contests import SMALL_HARD, TINY, admin, until
+from contests import SMALL_HARD, TINY, admin, listening, until
 from helpers import kit, running
+from mock_github import SECRET, github
 from prometheus_client.parser import text_string_to_metric_families
+from visits import Visit
 
 from benchmarks.ray_setup import ray_cluster
 from benchmarks.server_setup import Served
@@ -71,6 +73,15 @@ def sandboxes(node):
         return [process for process in running(node.family()) if process.name() == "bwrap"]
 
 
+def graders(node):
+    """Ray's workers that have started a process."""
+    found = []
+    for process in running(node.family()):
+        with contextlib.suppress(psutil.Error):
+            found += [process] * bool(process.name().startswith("ray::") and process.children())
+    return found
+
+
 def stored(cluster, *wanted):
     """Those that are in the nodes' files, or in their object stores, which can spill to disk."""
     files = [path for path in cluster.folder.rglob("*") if path.is_file()]
@@ -100,15 +111,15 @@ def test_hard_is_graded_where_it_can_reach_nothing_and_its_key_rests_on_no_disk(
 ):
     (tmp_path / "hard.toml").write_text(SMALL_HARD)
     admin("season", "set", "--seconds", "hard=6", "--recipe", f"hard={tmp_path}/hard.toml")
-    listening = [
+    places = [
         (found.family.value, found.laddr if isinstance(found.laddr, str) else found.laddr[:2])
         for node in cluster.nodes
         for process in running(node.family())
         for found in process.net_connections("all")
         if found.status == "LISTEN" or (isinstance(found.laddr, str) and found.laddr)
     ]
-    assert len(listening) > 5
-    prowler = TINY + PROWLER.format(folder=cluster.folder, places=listening).encode()
+    assert len(places) > 5
+    prowler = TINY + PROWLER.format(folder=cluster.folder, places=places).encode()
     # So large that Ray puts the call in the object store.
     uuid = straight_to_grading(contest, "ada", prowler.ljust(200_000, b"\n"), "hard")
     options = "--device", "cpu", "--metrics-port", "0"
@@ -137,6 +148,55 @@ def test_hard_is_graded_where_it_can_reach_nothing_and_its_key_rests_on_no_disk(
     assert samples["kit_stage_seconds_count", "scored", "grade", "hard"] == 1
     assert samples["kit_request_seconds_count", "POST", entries[2]["route"], "409"] == 1
     assert (samples["kit_runs", "queued"], samples["kit_database_up",]) == (0, 1)
+
+
+def test_from_a_github_sign_in_through_a_failure_of_the_server_to_the_board(
+    cluster, home, contest, organiser, browser, monkeypatch
+):
+    """Every step is taken in a browser, and nothing stands in for a part but GitHub."""
+    contest.change(seconds={"hard": 12})
+    monkeypatch.setenv("KIT_GITHUB_CLIENT_SECRET", SECRET)
+    with listening(github({"id": 7, "login": "octocat"})) as provider:
+        options = "--github-client-id", "id", "--github-url", provider, "--github-api-url", provider
+        with serving(home, cluster.address, "--device", "cpu", *options) as (server, log):
+            entrant, judge = Visit(browser, server.url, provider), Visit(browser, server.url)
+            entrant.page.goto("/submit")
+            entrant.follow("Sign in with GitHub")
+            entrant.page.get_by_label("Train it even if").check()  # this machine may be busy
+            entrant.send(TINY, "hard")
+
+            def failed():
+                """Kills whichever of Ray's workers is grading the run."""
+                [run] = admin("runs")
+                for process in graders(cluster.nodes[-1]) if run["state"] == "running" else ():
+                    process.kill()
+                return run["status"] == "failed" or time.sleep(0.2)
+
+            until(failed, 180)
+            entrant.sees("failed")
+            entrant.sees("one attempt")
+            assert log().count('"ending": "lost"') == 3
+            judge.page.goto("/admin")
+            judge.page.get_by_label("Your key").fill(organiser.key)
+            judge.press("Sign in")
+            judge.sees("octocat")
+            judge.follow("model.py")
+            judge.inspect("failed-by-the-server")
+            judge.press("Refund")
+            judge.press("Grade with no checks")
+            entrant.follow("Submit")
+            entrant.sees("1 Hard")
+
+            until(lambda: time.sleep(0.3) or contest.board(), 120)
+            run = admin("show", admin("runs")[0]["id"])
+            assert (run["state"], run["check"], admin("review")) == ("scored", None, [])
+            assert run["history"][0]["check"]["verdict"] == "pass"
+            entrant.follow("Leaderboard")
+            entrant.sees("You are number 1")
+            assert contest.board() == [("octocat", run["score"])]
+    assert "no GPU of a known model" in str(
+        admin("season", "reset", "--reason", "why", "--gpu", "H100", "--yes")["warnings"]
+    )
 
 
 def test_cancelling_ends_the_sandbox_and_a_lost_node_costs_nothing(cluster, home, contest, ada):

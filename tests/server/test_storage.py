@@ -2,8 +2,10 @@
 
 import contextlib
 import os
+import re
 import shutil
 import sqlite3
+import subprocess
 from pathlib import Path
 
 import psutil
@@ -12,6 +14,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from contests import TINY, Contest, Person, admin, result
+from helpers import KIT
 from sqlalchemy import delete, text, update
 from sqlalchemy.exc import IntegrityError
 
@@ -117,6 +120,24 @@ def test_a_bad_backup_changes_nothing_and_a_good_one_mends_a_damaged_contest(
             admin("user", "list")
         assert Path(admin("restore", backup, "--yes")["replaced"], "contest.sqlite").exists()
         assert Person(Contest().app, ada.key).left("hard") == 0
+
+
+def test_a_read_only_database_can_be_read_and_names_itself_on_a_change(contest, ada):
+    contest.database.engine.dispose()
+    command = [*KIT, "admin", "user"]
+    if URL_VARIABLE in os.environ:
+        command = ["env", "PGOPTIONS=-c default_transaction_read_only=on", *command]
+    else:  # root ignores a file's mode
+        file = str(contest.database.path)
+        command = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", file, file, *command]
+    listed, added = (
+        subprocess.run([*command, *words], capture_output=True, text=True)
+        for words in (["list"], ["add", "bob"])
+    )
+    assert (listed.returncode, "ada" in listed.stdout, added.returncode) == (0, True, 1)
+    assert re.fullmatch(
+        r"kit: The database is read-only \(.*\), so nothing was changed.\n", added.stderr
+    )
 
 
 @pytest.mark.database("sqlite")
