@@ -8,12 +8,12 @@ the entrant still has the first.
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, func, insert, select
+from sqlalchemy import ColumnElement, Row, exists, insert, select
 from sqlalchemy.orm import Session
 
 from kit_server import board, queue
 from kit_server.seasons import RANKED
-from kit_server.tables import Run, Season, Submission, User
+from kit_server.tables import Review, Run, Season, Submission, User
 
 _COPIED = Submission.user_id, Submission.sha256, Submission.filename, Submission.label
 _COLUMNS = Submission.id, Submission.uuid, Submission.accuracy, User.name, *_COPIED
@@ -47,6 +47,11 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def _with_review(review: Review) -> ColumnElement[bool]:
+    """A subquery, so that SQLite reads these few by their index and not the whole season."""
+    return Submission.id.in_(select(Submission.id).filter_by(review=review).correlate(None))
+
+
 def plan(db: Session, season_id: int) -> Plan:
     entered = (Submission.season_id == season_id) & (Submission.tier == RANKED)
     eligible = select(*_COLUMNS).join_from(Submission, User)
@@ -57,26 +62,29 @@ def plan(db: Session, season_id: int) -> Plan:
     chosen = [(row, "on the board") for row in best.values()]
 
     # Each entrant's last row wins: their most accurate, or their latest if none has a score.
-    waiting = eligible.where(Submission.review == "pending")
+    waiting = eligible.where(_with_review("pending"))
     waiting = waiting.order_by(Submission.accuracy.nulls_first(), Submission.id)
     for row in {row.user_id: row for row in db.execute(waiting)}.values():
         ranked = best.get(row.user_id)
         if not ranked or row.accuracy is None or row.accuracy > ranked.accuracy:
             chosen.append((row, "awaiting review"))
-    grading = eligible.join(Run).where(queue.UNFINISHED, Run.kind != "recheck")
+    unfinished = select(Run.submission_id).where(queue.UNFINISHED, Run.kind != "recheck")
+    grading = eligible.where(Submission.id.in_(unfinished))
     chosen += [
         (row, "being graded") for row in db.execute(grading.where(Submission.accuracy.is_(None)))
     ]
     distinct = {(row.user_id, row.sha256): (row, why) for row, why in reversed(chosen)}
 
-    disqualified = func.count().filter(Submission.review == "disqualified")
-    entrants = select(User.id, User.name, User.banned, disqualified).join_from(User, Submission)
-    entrants = entrants.where(entered).group_by(User.id).order_by(User.folded_name)
+    barred = set(
+        db.scalars(select(Submission.user_id).where(entered, _with_review("disqualified")))
+    )
+    has_entered = exists().where(Submission.user_id == User.id, entered)
+    entrants = select(User.id, User.name, User.banned).where(has_entered).order_by(User.folded_name)
     carried = {user_id for user_id, _ in distinct}
     left_out = [
-        Line(name, "banned" if banned else "disqualified" if barred else "no scored file")
-        for user_id, name, banned, barred in db.execute(entrants)
-        if user_id not in carried
+        Line(name, "banned" if banned else "disqualified" if who in barred else "no scored file")
+        for who, name, banned in db.execute(entrants)
+        if who not in carried
     ]
     return Plan(sorted(distinct.values(), key=lambda pair: pair[0].id), left_out)
 

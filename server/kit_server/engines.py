@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from filelock import FileLock, Timeout
 
@@ -35,6 +35,8 @@ log = logging.getLogger("kit.server")
 
 
 class Machines(Protocol):
+    on_ray: ClassVar[bool]
+
     def lease(self, model: str, heed: Heed) -> AbstractContextManager[Engine]:
         """Waits for a GPU of this model, or of any given "", and holds it."""
 
@@ -53,6 +55,7 @@ class ThisMachine:
 
     hosts: list[Host]
     folder: Path
+    on_ray: ClassVar[bool] = False
 
     @classmethod
     def find(cls, folder: Path, *, cpu: bool) -> "ThisMachine":
@@ -94,6 +97,7 @@ class OnRay:
 
     cluster: "Cluster"
     cpu: bool
+    on_ray: ClassVar[bool] = True
 
     def __str__(self) -> str:
         said = f"Ray at {self.cluster.address}, which has {(found := self.cluster.capacity())}"

@@ -4,33 +4,37 @@
 missing model is a warning and not a refusal, because a cluster may add such a node later.
 """
 
+import logging
 import threading
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from kit.errors import UsageError
-from kit.judge.gpu import Gpu
 from kit_server import queue, seasons
 from kit_server.database import Database
-from kit_server.engines import Machines, OnRay
 from kit_server.tables import SeenGpu, now
-from kit_server.telemetry import log
+
+if TYPE_CHECKING:  # importing the judge would slow `kit admin season`
+    from kit_server.engines import Machines
 
 REPORT_SECONDS = 60
 FORGOTTEN = timedelta(minutes=5)  # after which a GPU that no server reports is dropped
 
+log = logging.getLogger("kit.server")
 
-def report(database: Database, machines: Machines) -> None:
+
+def report(database: Database, machines: "Machines") -> None:
     names = machines.gpus() or {""}
     with database.write() as db:
         db.execute(delete(SeenGpu).where(SeenGpu.seen_at < now() - FORGOTTEN))
         for name in names:
-            db.merge(SeenGpu(name=name, on_ray=isinstance(machines, OnRay), seen_at=now()))
+            db.merge(SeenGpu(name=name, on_ray=machines.on_ray, seen_at=now()))
 
 
-def keep_reporting(database: Database, machines: Machines, stopping: threading.Event) -> None:
+def keep_reporting(database: Database, machines: "Machines", stopping: threading.Event) -> None:
     while not stopping.wait(REPORT_SECONDS):
         try:
             report(database, machines)
@@ -58,4 +62,6 @@ def warnings(db: Session) -> list[str]:
 
 def _is_a(gpu: SeenGpu, model: str) -> bool:
     """Ray matches its whole label; a server's own GPU matches by words of its name."""
+    from kit.judge.gpu import Gpu
+
     return gpu.name.lower() == model.lower() if gpu.on_ray else Gpu(gpu.name, "", None).is_a(model)

@@ -1,26 +1,29 @@
 """The database: its schema over releases, the audit log, backups, and a full disk."""
 
 import contextlib
+import dataclasses
+import json
 import os
 import re
 import shutil
 import sqlite3
 import subprocess
 from pathlib import Path
+from unicodedata import normalize
 
 import psutil
 import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from contests import TINY, Contest, Person, admin, result
+from contests import TINY, Contest, Person, admin, finding, result
 from helpers import KIT
 from sqlalchemy import delete, text, update
 from sqlalchemy.exc import IntegrityError
 
 from benchmarks.server_setup import Served
 from kit.errors import UsageError
-from kit_server import queue, slots
+from kit_server import accounts, queue, slots
 from kit_server.contest import URL_VARIABLE, open_contest
 from kit_server.database import StorageError
 from kit_server.tables import AuditEntry, Base, Run, Submission
@@ -47,6 +50,33 @@ def test_a_postgres_of_an_earlier_release_still_opens(home, dump):
     with psycopg.connect(os.environ[URL_VARIABLE]) as old:
         old.execute(dump.read_text())
     assert_whole()
+
+
+def test_names_and_approvals_of_release_0_1_0_keep_working(home, tmp_path):
+    """It allowed names that look alike or blank, and kept no record of what was approved."""
+    names = ["\N{CYRILLIC SMALL LETTER A}da", "\N{HANGUL FILLER}"]
+    with contextlib.closing(sqlite3.connect(tmp_path / "old.sqlite")) as old, old:
+        old.executescript((DUMPS / "sqlite_0002.sql").read_text())
+        for number, name in enumerate(names, 2):
+            row = number, name, normalize("NFKC", name), accounts.digest(f"key {number}")
+            rest = "'key', 'open', NULL, NULL, '2027-01-02 12:00:00.000000'"
+            old.execute(f"INSERT INTO users VALUES (?, ?, ?, 0, 0, ?, {rest})", row)
+        found = json.dumps([dataclasses.asdict(finding("too good"))])
+        old.execute(
+            "UPDATE runs SET result = json_set(result, '$.findings', json(?)) WHERE id = 1", [found]
+        )
+        old.execute("UPDATE submissions SET review = 'approved' WHERE id = 1")
+    admin("restore", tmp_path / "old.sqlite", "--yes")
+
+    contest = Contest()
+    contest.finish(result(0.3, verdict="review", findings=[finding("too good")]))  # ada's, carried
+    for number, name in enumerate(names, 2):
+        contest.enter(Person(contest.app, f"key {number}"), 0.1)
+        assert admin("user", "promote", name)["name"] == name
+    assert [name for name, _ in contest.board()] == ["ada", *names]
+    assert admin("user", "ban", "ada", "--reason", "why")["name"] == "ada"
+    with pytest.raises(UsageError, match="looks like one that is taken"):
+        admin("user", "add", "ad\N{CYRILLIC SMALL LETTER A}")
 
 
 def assert_whole():
