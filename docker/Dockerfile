@@ -12,7 +12,7 @@ ENV UV_SYSTEM_PYTHON=1 UV_NO_CACHE=1 UV_COMPILE_BYTECODE=1 \
 RUN python -m compileall -q -x /test/ /usr/local/lib/python3.13
 # A new volume takes the owner of the folder that it covers.
 RUN useradd --uid 10001 --home-dir /tmp kit \
-    && install -d -o kit -g kit /data /secrets/database /secrets/ray
+    && install -d -o kit -g kit /data /data/server /secrets/database /secrets/ray
 RUN --mount=from=installer,source=/usr/local/bin/uv,target=/usr/local/bin/uv \
     --mount=source=pyproject.toml,target=/src/pyproject.toml \
     echo torch > /tmp/excluded \

@@ -7,6 +7,7 @@ x-confined: &confined
   security_opt: ["no-new-privileges:true"]
   read_only: true
   tmpfs: ["/tmp:size=2g"] # Ray's sockets, logs and spilled objects never reach a disk
+  cpu_shares: 128 # against the worker's 4096: a timed run comes first
   ulimits: { core: 0 } # a core dump could hold Hard's key
   init: true
   restart: unless-stopped
@@ -24,6 +25,9 @@ x-health: &health
   start_period: 2m
   start_interval: 3s
 
+# On the host, so that `down -v` leaves it.
+x-backups: &backups "${KIT_BACKUPS:-./contest-backups}:/data/server/backups"
+
 services:
   secrets:
     <<: [*confined, *server-image]
@@ -33,6 +37,19 @@ services:
     volumes:
       - database-password:/secrets/database
       - ray-token:/secrets/ray
+
+  # Docker makes a missing folder as root. This gives it, and the backups in it, to the server.
+  backups:
+    <<: [*confined, *server-image]
+    user: "0:0"
+    cap_add: [CHOWN, DAC_READ_SEARCH]
+    command:
+      - sh
+      - -c
+      - cd /data/server/backups && chown 10001:10001 . && find . -maxdepth 1 -name 'contest-*.sqlite' -exec chown -h 10001:10001 {} +
+    restart: "no"
+    network_mode: none
+    volumes: [*backups]
 
   postgres:
     <<: *confined
@@ -62,6 +79,7 @@ services:
     environment:
       <<: *ray-token
       GRPC_ENABLE_FORK_SUPPORT: "0" # or a connection to ray:// now and then fails
+    cpu_shares: 1024 # visitors give it no work, and its nodes are lost if it falls behind
     shm_size: 256m # Ray's object store
     networks: [cluster]
     volumes:
@@ -77,6 +95,7 @@ services:
     build: { context: .., dockerfile: docker/Dockerfile, target: worker }
     command: ray start --block --address=head:6379 --object-store-memory=200000000
     environment: *ray-token
+    cpu_shares: 4096
     shm_size: 256m # Ray's object store
     security_opt:
       - no-new-privileges:true
@@ -115,11 +134,13 @@ services:
     networks: [cluster, database, web]
     volumes:
       - server:/data
+      - *backups
       - database-password:/secrets/database:ro
       - ray-token:/secrets/ray:ro
     depends_on:
       head: { condition: service_healthy }
       postgres: { condition: service_healthy }
+      backups: { condition: service_completed_successfully }
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]

@@ -7,6 +7,7 @@ services:
     cap_add: [NET_BIND_SERVICE] # the image's caddy is marked with it, and will not start without
     security_opt: ["no-new-privileges:true"]
     read_only: true
+    cpu_shares: 128
     restart: unless-stopped
     logging: { driver: local }
     environment:

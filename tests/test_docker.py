@@ -28,6 +28,7 @@ def read(name):
 
 COMPOSE, CPU = read("compose.yaml"), read("cpu.yaml")["services"]
 SERVICES = COMPOSE["services"] | {"proxy": read("tls.yaml")["services"]["proxy"]}
+CAPABILITIES = {"proxy": ["NET_BIND_SERVICE"], "backups": ["CHOWN", "DAC_READ_SEARCH"]}
 
 
 def having(key, part=""):
@@ -46,12 +47,26 @@ def test_every_container_is_confined(name):
     service = SERVICES[name]
     assert not {"privileged", "pid", "ipc", "userns_mode", "devices"} & set(service)
     assert service.get("network_mode") != "host"
-    assert all(int(number) > 0 for number in service["user"].split(":"))
+    assert name == "backups" or all(int(number) > 0 for number in service["user"].split(":"))
     assert service["cap_drop"] == ["ALL"] and service["read_only"]
-    assert service.get("cap_add") == (["NET_BIND_SERVICE"] if name == "proxy" else None)
+    assert service.get("cap_add") == CAPABILITIES.get(name)
     assert service["security_opt"][0] == "no-new-privileges:true"
     assert name == "worker" or len(service["security_opt"]) == 1
     assert not any(volume.startswith("/") for volume in service["volumes"])
+
+
+def test_backups_are_in_no_volume_and_root_touches_nothing_else():
+    [mount] = SERVICES["backups"]["volumes"]
+    assert mount == "${KIT_BACKUPS:-./contest-backups}:/data/server/backups"
+    assert having("volumes", mount) == {"backups", "server"}
+    assert (SERVICES["backups"]["network_mode"], SERVICES["backups"]["restart"]) == ("none", "no")
+    assert "backups" in SERVICES["server"]["depends_on"]
+    assert "/docker/contest-backups/" in (ROOT / ".gitignore").read_text().split()
+
+
+def test_the_worker_has_the_cpu_first():
+    visited = sum(SERVICES[name]["cpu_shares"] for name in ("proxy", "server", "postgres"))
+    assert visited < SERVICES["worker"]["cpu_shares"] / 10
 
 
 def test_the_workers_filter_only_refuses():

@@ -6,13 +6,25 @@ The server may be running.
 
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from kit_server import audit, queue
-from kit_server.database import Database
+from filelock import FileLock
+
+from kit_server import access, audit, queue
+from kit_server.database import Database, StorageError
 from kit_server.refusal import Refusal
 from kit_server.sqlite import SQLite, is_sound
 from kit_server.tables import now
+
+_SCRATCH = "tmp-kit-"  # begins the name of a folder that holds an unfinished copy
+
+
+class Restored(NamedTuple):
+    replaced: Path | None  # where the contest that was replaced now is
+    kept_access: bool  # False if its accounts or its audit log could not be read
 
 
 def _folder(database: Database) -> Path:
@@ -28,40 +40,77 @@ def kept(database: Database) -> list[Path]:
     return sorted(_folder(database).glob("*.sqlite"), reverse=True)
 
 
-def back_up(database: Database, target: Path | None = None) -> Path:
-    """The file appears whole or not at all, and only its owner can read it."""
+@contextmanager
+def _scratch_file(database: Database, parent: Path) -> Iterator[Path]:
+    """Yields an empty private file, in a folder that is locked for as long as it is in use."""
+    remove_leftovers(database)
+    _remove_unlocked(parent, f"{_SCRATCH}*")
+    with (
+        tempfile.TemporaryDirectory("", _SCRATCH, parent, ignore_cleanup_errors=True) as folder,
+        FileLock(Path(folder, "lock")),
+    ):
+        (file := Path(folder, "partial")).touch(0o600)
+        yield file
+
+
+def remove_leftovers(database: Database) -> None:
+    """Removes the copies that a killed backup or restore left in the server's own folders."""
+    for parent in (database.folder, database.folder / "backups"):
+        _remove_unlocked(parent, "tmp*")  # 0.1.0 gave them no other prefix
+
+
+def _remove_unlocked(parent: Path, pattern: str) -> None:
+    """Looks for the copy rather than its folder, since the copy is made only under the lock."""
+    for name in ("partial", "restored"):
+        for copy in parent.glob(f"{pattern}/{name}"):
+            with suppress(OSError), FileLock(copy.with_name("lock"), blocking=False):
+                shutil.rmtree(copy.parent)
+
+
+def back_up(database: Database, target: Path | None = None, *, check: bool = True) -> Path:
+    """The file appears whole and sound or not at all, and only its owner can read it."""
     target = target or _folder(database)
     if target.is_dir():
         target /= f"contest-{_stamp()}.sqlite"
     if target.exists():
         raise Refusal("conflict", f"{target} already exists.")
-    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-        (partial := Path(scratch, "partial")).touch(0o600)
+    with _scratch_file(database, target.parent) as partial:
         database.copy_to(partial)
+        if check and not is_sound(partial):
+            raise StorageError(
+                "The database is damaged, so no backup was saved. Stop the server, and restore an "
+                "earlier backup with `kit admin restore`."
+            )
         return partial.replace(target)
 
 
-def restore(database: Database, actor: str, backup: Path) -> Path | None:
-    """Returns where what it replaced now is."""
-    with tempfile.TemporaryDirectory(dir=database.folder) as scratch:
-        shutil.copyfile(backup, path := Path(scratch, "restored"))
+def restore(database: Database, actor: str, backup: Path) -> Restored:
+    with _scratch_file(database, database.folder) as path:
+        shutil.copyfile(backup, path)
         if not is_sound(path):
             raise Refusal("invalid", f"{backup.name} is damaged, or is not a backup of a contest.")
-        restored = SQLite(path)
-        restored.migrate()
-        replaced = _keep(database)
-        with restored.write() as db:
-            queue.put_back(db)
-            audit.record(db, actor, "restore", backup.name, replaced.name if replaced else "")
-        restored.engine.dispose()
-        database.replace_with(path)
-    return replaced
+        (restored := SQLite(path)).migrate()
+        replaced, salvaged = _set_aside(database)
+
+        def bring_up_to_date() -> None:
+            with restored.write() as db:
+                queue.put_back(db)
+                if replaced:
+                    access.carry_into(db, salvaged or access.read(database))
+                audit.record(db, actor, "restore", backup.name, replaced.name if replaced else "")
+            restored.engine.dispose()
+
+        database.replace_with(path, bring_up_to_date)
+    return Restored(replaced, not salvaged or salvaged.is_whole)
 
 
-def _keep(database: Database) -> Path | None:
-    if database.move_if_damaged(aside := _folder(database) / f"damaged-{_stamp()}"):
-        return aside
+def _set_aside(database: Database) -> tuple[Path | None, access.Access | None]:
+    """Saves the present contest, if there is one. Of a damaged one, also reads what it can."""
+    if isinstance(database, SQLite) and database.is_damaged():
+        salvaged = access.salvage(database)
+        database.move_to(aside := _folder(database) / f"damaged-{_stamp()}")
+        return aside, salvaged
     if not database.schema():
-        return None
+        return None, None
     database.migrate()
-    return back_up(database)
+    return back_up(database, check=False), None

@@ -1,6 +1,7 @@
 """The contest: in KIT_HOME, or in the PostgreSQL database that KIT_DATABASE_URL names."""
 
 import os
+from pathlib import Path
 
 from kit import paths
 from kit.errors import UsageError, needs_extra
@@ -12,11 +13,28 @@ from kit_server.tables import Contest
 URL_VARIABLE = "KIT_DATABASE_URL"
 
 
-def locate() -> Database:
-    """As it is, which may be empty, out of date or damaged."""
+def locate(*, must_exist: bool = False) -> Database:
+    """Connects without migrating. The database may be out of date or damaged."""
     folder = paths.home() / "server"
-    if not (url := os.environ.get(URL_VARIABLE, "").strip()):
-        return SQLite(folder / "contest.sqlite")
+    if url := os.environ.get(URL_VARIABLE, "").strip():
+        database = _connect(url, folder)
+    elif (file := folder / "contest.sqlite").exists() or not must_exist:
+        database = SQLite(file)
+    else:
+        raise _missing(str(folder))
+    if must_exist and not database.schema():
+        raise _missing(database.place)
+    return database
+
+
+def _missing(place: str) -> UsageError:
+    return UsageError(
+        f"there is no contest in {place}. Check that KIT_HOME and {URL_VARIABLE} are set as they "
+        "are for the server, or start a contest with `kit serve`"
+    )
+
+
+def _connect(url: str, folder: Path) -> Database:
     with needs_extra("postgres"):
         from kit_server.postgres import Postgres
     database = Postgres(url, folder)

@@ -6,7 +6,7 @@ holds at its commit. A commit is on the disk before it returns.
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -73,9 +73,8 @@ class Database(ABC):
         """Fills an empty file with one moment of it, as a SQLite database."""
 
     @abstractmethod
-    def replace_with(self, file: Path) -> None:
-        """All at once, from a SQLite file of this release's schema."""
+    def replace_with(self, file: Path, prepare: Callable[[], None]) -> None:
+        """Replaces it all at once with a SQLite file of this release's schema.
 
-    def move_if_damaged(self, aside: Path) -> bool:
-        """A damaged file is past copying from or into."""
-        return False
+        `prepare` is called first, when no one else can write any more, and may change the file.
+        """

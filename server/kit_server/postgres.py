@@ -1,7 +1,7 @@
 """A contest in PostgreSQL, which server processes on any number of machines can share."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -95,13 +95,14 @@ class Postgres(Database):
         finally:
             copy.engine.dispose()
 
-    def replace_with(self, file: Path) -> None:
+    def replace_with(self, file: Path, prepare: Callable[[], None]) -> None:
         self.migrate()
         backup, names = SQLite(file), ", ".join(Base.metadata.tables)
         try:
             with backup.engine.connect() as source, self.write() as db:
                 raw = db.connection().connection.driver_connection
                 assert isinstance(raw, psycopg.Connection)
+                prepare()
                 _lock(raw, names)
                 raw.execute(f"TRUNCATE {names}")
                 for kind in Base.metadata.sorted_tables:

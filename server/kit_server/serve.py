@@ -12,7 +12,7 @@ import uvicorn
 from filelock import FileLock, Timeout
 
 from kit.errors import UsageError
-from kit_server import accounts, gpus, queue, telemetry
+from kit_server import accounts, backups, gpus, queue, telemetry
 from kit_server.contest import open_contest
 from kit_server.database import Database
 from kit_server.dispatcher import Dispatcher
@@ -75,6 +75,7 @@ def serve(
 ) -> None:
     raise_open_file_limit()
     database = open_contest()
+    backups.remove_leftovers(database)
     machines = _machines(database, ray, cpu)
     lock = _sole_use(database) if isinstance(database, SQLite) else nullcontext()
     family = socket.AF_INET6 if ":" in address else socket.AF_INET

@@ -1,8 +1,12 @@
 """A contest in one SQLite file: the default, and the form of every backup."""
 
+import shutil
 import sqlite3
+from collections.abc import Callable
 from contextlib import closing
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.engine import ExceptionContext
@@ -35,19 +39,29 @@ class SQLite(Database):
     def copy_to(self, file: Path) -> None:
         _copy(self.path, file)
 
-    def replace_with(self, file: Path) -> None:
-        _copy(file, self.path)
+    def replace_with(self, file: Path, prepare: Callable[[], None]) -> None:
+        """A copy holds the write lock from its first step, and restarts if its source changes."""
+        once = cache(prepare)
+
+        def after_step(status: int, *_: int) -> None:
+            if status == sqlite3.SQLITE_OK:  # it has the lock, and has not finished
+                once()
+
+        pages = max(1, file.stat().st_size // 2**18)  # about 64 steps
+        _copy(file, self.path, pages=pages, progress=after_step)
         with closing(sqlite3.connect(self.path, timeout=BUSY_SECONDS)) as connection:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the next writer would
 
-    def move_if_damaged(self, aside: Path) -> bool:
-        if not self.path.stat().st_size or is_sound(self.path):
-            return False
+    def is_damaged(self) -> bool:
+        return bool(self.path.stat().st_size) and not is_sound(self.path)
+
+    def move_to(self, aside: Path) -> None:
+        """Leaves an empty file in its place. SQLite cannot copy from or into a damaged one."""
+        self.engine.dispose()
         aside.mkdir(0o700, parents=True)
         for part in self.folder.glob(f"{self.path.name}*"):
-            part.replace(aside / part.name)
+            shutil.move(part, aside)  # the backups may be on another disk
         self.path.touch(0o600)
-        return True
 
 
 def is_sound(file: Path) -> bool:
@@ -60,14 +74,14 @@ def is_sound(file: Path) -> bool:
         return False
 
 
-def _copy(source: Path, target: Path) -> None:
+def _copy(source: Path, target: Path, **options: Any) -> None:
     """By SQLite's online backup, so either may be in use."""
     try:
         with (
             closing(sqlite3.connect(source)) as reading,
             closing(sqlite3.connect(target, timeout=BUSY_SECONDS)) as writing,
         ):
-            reading.backup(writing)
+            reading.backup(writing, **options)
     except sqlite3.Error as error:
         raise DiskError(f"The database could not be copied: {error}.") from None
 

@@ -16,10 +16,13 @@ if TYPE_CHECKING:
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
-def contest() -> "Database":
+def contest(*, create: bool = False) -> "Database":
+    """Opens the contest. Only a command that sets one up may create it."""
     from kit_server.contest import locate, open_contest
 
-    if not (database := locate()).schema():  # as when KIT_HOME is not the server's
+    if not (
+        database := locate(must_exist=not create)
+    ).schema():  # as when KIT_HOME is not the server's
         print(plain(f"Starting a new contest in {database.place}"), file=sys.stderr)
     atexit.register(database.engine.dispose)  # so that SQLite folds its log into the file
     return open_contest(database)

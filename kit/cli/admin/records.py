@@ -58,13 +58,18 @@ def backup(
 
 @app.command()
 def restore(file: Path, yes: Yes = False, json: Json = False) -> None:
-    """Put a backup in place of the contest, which is itself backed up first."""
+    """Go back to a backup. Accounts and the audit log are kept, and the rest is backed up."""
     from kit_server import backups
     from kit_server.contest import locate
 
     if not file.is_file():
         raise UsageError(f"there is no file {file}")
     confirm(f"Replace the contest in {(database := locate()).place} with {file}?", yes)
-    replaced = backups.restore(database, actor(), file)
+    replaced, kept_access = backups.restore(database, actor(), file)
     text = f"Restored. What it replaced is in {replaced}" if replaced else "Restored."
-    done(json, text, {"replaced": replaced and str(replaced)})
+    if not kept_access:
+        text += (
+            "\nIts accounts or its audit log could not be read. Keys that were replaced since the "
+            "backup may work again, and later bans may be lifted: check them."
+        )
+    done(json, text, {"replaced": replaced and str(replaced), "kept_access": kept_access})

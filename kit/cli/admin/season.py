@@ -108,7 +108,7 @@ def set_(
     """Change the current season's settings."""
     from kit_server import seasons
 
-    changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
+    changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest(create=True)
     changes = seasons.with_tested_key(database, changes)
     with database.write() as db:
         seasons.change(db, actor(), seasons.current(db), changes)

@@ -49,7 +49,7 @@ def add(
     """Invite someone: make their account, and print its key."""
     from kit_server import accounts
 
-    with contest().write() as db:
+    with contest(create=True).write() as db:
         user, key = accounts.invite(db, actor(), name, organiser=organiser)
     _give_key(user, key, json)
 

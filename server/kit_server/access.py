@@ -1,0 +1,79 @@
+"""What a restore keeps from the contest that it replaces: the accounts and the audit log.
+
+Going back to old results must not revive a leaked key, lift a ban, lock out an organiser, or erase
+the record of what organisers did.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Row, select
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.orm import Session
+
+from kit_server import queue
+from kit_server.database import Database, StorageError
+from kit_server.tables import AuditEntry, Submission, User
+
+_RIGHTS = ("key_hash", "key_prefix", "sign_outs", "organiser", "banned")
+Rows = Sequence[Row[*tuple[Any, ...]]]
+
+
+@dataclass(frozen=True)
+class Access:
+    """Rows without their ids. None stands for a table that could not be read."""
+
+    users: Rows | None
+    audit: Rows | None
+
+    @property
+    def is_whole(self) -> bool:
+        return self.users is not None and self.audit is not None
+
+
+def read(database: Database) -> Access:
+    with database.read() as db:
+        return Access(_rows(db, User), _rows(db, AuditEntry))
+
+
+def salvage(damaged: Database) -> Access:
+    def readable(table: type[User | AuditEntry]) -> Rows | None:
+        try:
+            with damaged.read() as db:
+                return _rows(db, table)
+        except (StorageError, DBAPIError, TypeError, ValueError):  # the last two for a bad value
+            return None
+
+    return Access(readable(User), readable(AuditEntry))
+
+
+def _rows(db: Session, table: type[User | AuditEntry]) -> Rows:
+    columns = (column for column in table.__table__.c if column.name != "id")
+    return db.execute(select(*columns).order_by(table.id)).all()
+
+
+def carry_into(db: Session, access: Access) -> None:
+    """Brings the accounts and the audit log of a backup up to date."""
+    _carry_accounts(db, access.users or [])
+    queue.cancel(db, Submission.user_id.in_(select(User.id).where(User.banned)))
+    known = set(_rows(db, AuditEntry))
+    db.add_all(AuditEntry(**row._asdict()) for row in access.audit or [] if row not in known)
+    db.flush()
+
+
+def _carry_accounts(db: Session, accounts: Rows) -> None:
+    """In a backup of another deployment, a name may belong to someone else. That account is then
+    left as it is, unless an organiser has the name here."""
+    users = db.scalars(select(User)).all()
+    by_name = {user.folded_name: user for user in users}
+    by_github = {user.github_id: user for user in users if user.github_id}
+    for row in accounts:
+        user = by_github.get(row.github_id) or by_name.get(row.folded_name)
+        if not user:
+            db.add(User(**row._asdict()))
+        elif row.created_at == user.created_at or row.organiser:
+            github = ("github_id", "github_login") if row.github_id else ()
+            for name in (*_RIGHTS, *github):
+                setattr(user, name, getattr(row, name))
+    db.flush()
