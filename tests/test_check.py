@@ -139,6 +139,19 @@ SUBMISSION = Submission(Model, optimise, eval_batch_size=2**5)"""
     assert any("Evaluation would take" in note for note in found.notes)
 
 
+def test_a_model_that_is_slow_by_the_batch_is_not_projected_from_a_few_rows():
+    slow = """from parts import Net
+import time
+class Model(Net):
+    def answer(self, n, x, t):
+        time.sleep(0 if self.training else 0.11)
+        return self.learn(t)
+SUBMISSION = Submission(Model, optimise, eval_batch_size=512)"""
+    rows = sum(map(len, catalog.load("medium").scored.values()))
+    found = checked(ruled(slow), FORKED, "medium", seconds=20).projection
+    assert 0.11 * rows / 512 < found.eval_seconds < 0.11 * rows / 32 / 2
+
+
 @pytest.mark.parametrize("dataset", ["parity", "multiply"])
 def test_other_tasks_are_checked_too(dataset):
     source = paths.baselines()["transformer"].read_bytes()

@@ -24,6 +24,8 @@ STAND_IN = "hard-practice"
 SHORT_RUN_SECONDS = 3
 SLOW_SECONDS = 0.1  # for the witnesses: past this a CPU is saturated, and few rows give its pace
 MAX_REHEARSAL_SECONDS = 600  # for importing, compiling and a few steps; half that to evaluate
+WARNING_SHARE = 0.8  # of the evaluation budget, from which the projection is worth a note
+RETIMING_SECONDS = 30  # at most, for a larger batch that confirms such a projection
 UNUSED_SHARE = 0.05  # of the budget, from which it is worth a note
 # After one of these the probes may still name the rule that was the cause.
 _WORTH_PROBING = ("contract", "exception", "hidden_state", "non_finite_loss", "state_changed")
@@ -110,6 +112,12 @@ def _rehearse(run: Run, trainer: Sandbox, predictor: Sandbox) -> Projection:
     sample, rebuilding = scored.spread(size), monotonic() - run.evaluation_began
     cold, warm = (_seconds_to_answer(predictor, sample) for _ in range(2))
     planning = max(0, cold - warm) * _shapes(job, trained.eval_batch_size)
+    pace = min(cold, warm) / len(sample)
+    if slow and pace * len(scored) > WARNING_SHARE * job.train_seconds / 2:
+        # Few rows overstate a model whose time goes by the batch, and a server acts on this figure.
+        affordable = min(run.allowed / 8, RETIMING_SECONDS) / pace
+        if (size := min(trained.eval_batch_size, len(scored), int(affordable))) > len(sample):
+            pace = min(pace, _seconds_to_answer(predictor, scored.spread(size)) / size)
 
     left = max(0, job.train_seconds - run.result.train_seconds)
     possible = trained.steps + int(left / trained.step_seconds)
@@ -117,7 +125,7 @@ def _rehearse(run: Run, trainer: Sandbox, predictor: Sandbox) -> Projection:
     return Projection(
         steps=job.steps or steps,
         unused_seconds=0 if job.steps else (possible - steps) * trained.step_seconds,
-        eval_seconds=rebuilding + planning + min(cold, warm) * len(scored) / len(sample),
+        eval_seconds=rebuilding + planning + pace * len(scored),
         eval_budget_seconds=None if job.steps else job.train_seconds / 2,
     )
 
@@ -148,7 +156,7 @@ def _advice(job: Job, projection: Projection | None) -> list[str]:
             f"{'The step cap of this dataset' if capped else 'max_steps'} would leave about "
             f"{projection.unused_seconds:,.0f} s of the {job.train_seconds:,g} s unused here."
         )
-    if allowed and projection.eval_seconds > 0.8 * allowed:
+    if allowed and projection.eval_seconds > WARNING_SHARE * allowed:
         notes.append(
             f"Evaluation would take about {projection.eval_seconds:,.0f} s here, and fails the run "
             f"past {allowed:,g} s. Try fewer loops or a larger eval_batch_size."

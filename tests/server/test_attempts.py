@@ -13,7 +13,7 @@ from kit_server.tables import Submission
 
 SLOW = b"import time\n" + TINY.replace(
     b"        return super()",
-    b"        if not self.training:\n            time.sleep(0.11)\n        return super()",
+    b"        time.sleep(0 if self.training else len(input_ids) / 1000)\n        return super()",
 )
 
 
