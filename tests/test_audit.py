@@ -27,7 +27,7 @@ def found(report):
     return {fault.name for fault in faults(report)}
 
 
-@pytest.mark.parametrize("name", ["easy", "medium", "hard-practice", "queens", "parity"])
+@pytest.mark.parametrize("name", ["easy", "medium", "hard-mini", "queens", "parity"])
 def test_our_sets_have_no_faults(name):
     assert found(audited(name)) == set()
 

@@ -31,7 +31,7 @@ def asked(name):
     return dataset, rows.spread(6000)
 
 
-@pytest.mark.parametrize("name", DATASETS)
+@pytest.mark.parametrize("name", [*DATASETS, "hard-quadratic-practice"])
 def test_guessing_is_no_skill_however_well_informed(name):
     (dataset, rows), generator = asked(name), random.Random(0)
     peers = [(n, depth) for n, _, depth, _ in dataset.info.disguise.decode(rows)]
@@ -91,3 +91,20 @@ def test_shuffled_labels_keep_the_prompts_and_say_nothing_of_them(name):
     tokens = answering(true, dealt.answers.to_lists())
     assert correct_rows(true, tokens).mean() < 0.1
     assert skills(dataset, true, tokens) == []
+
+
+@pytest.mark.parametrize("name", ["hard-practice", "hard-quadratic-practice"])
+def test_a_short_answer_that_is_right_under_many_moduli_is_no_skill(name):
+    dataset = catalog.load(name)
+    for rows in (dataset.splits["depth_ood_n_t_1"], dataset.train.spread(4000)):
+        counts = Counter(y for n, _, _, y in dataset.info.disguise.decode(rows) if n > 2**20)
+        for number, count in counts.most_common(3):
+            [answer] = dataset.info.disguise.encode(
+                [2**39], [1], 1, [number], True
+            ).answers.to_lists()
+            sized = [
+                answer[:length] if dataset.info.disguise.x.reverse else answer[-length:]
+                for length in rows.answers.lengths
+            ]
+            assert correct_rows(rows, answering(rows, sized)).sum() >= count / 2 > 1
+            assert skills(dataset, rows, answering(rows, sized)) == []

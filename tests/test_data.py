@@ -94,6 +94,8 @@ def test_rows_are_spread_over_sizes_and_depths():
         ("x**4", lambda x: x**4),
         ("3x + 7", lambda x: 3 * x + 7),
         ("x - 5", lambda x: x - 5),
+        ("3x² - 5x + 2", lambda x: 3 * x * x - 5 * x + 2),
+        ("x^2 + x", lambda x: x * x + x),
         ("2*x^3-1", lambda x: 2 * x**3 - 1),
     ],
 )
@@ -210,3 +212,31 @@ def test_list_names_every_recipe():
     assert names[0] == "easy"
     assert names[-20:] == OFFICIAL
     assert "N = 323" in kit("data", "list").stdout
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('law = "x^[2, 3]"', "stands for a coefficient"),
+        ('law = "x^2 + 1[2, 3]"', "stands for a coefficient"),
+        ('law = "x^2 + [9, 3]"', "lowest, highest"),
+        ('law = "[0, 3] x^2"', "a law is"),
+        ('law = "x^1 + 2x"', "a law is"),
+        ("moduli.seen = { bits = 11, count = 1, new_primes = true }", "is trained on"),
+        ("moduli.seen = { factors = [7, 167], smallest_factor = 2 }", "goes with bits"),
+        ("moduli.unseen = { factors = [11, 167], new_primes = true }", "breaks new_primes"),
+        ("splits.test = { depths = 5, rows = 9, by_length = true }", "cannot be by_length"),
+        ('splits.test = { depths = 5, rows = 9, x = "fresh", training = true }', "only be `any`"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(line, words, tmp_path):
+    with pytest.raises(UsageError, match=words):
+        load_text(tmp_path, f'extends = "easy"\n{line}')
+
+
+def test_by_length_gives_each_length_its_share_and_can_take_every_x(tmp_path):
+    text = RECIPE.replace("rows = 100", "rows = 288, by_length = true")
+    assert len({row[1] for row in decode(load_text(tmp_path, text).train)}) == 288
+    text = text.replace("factors = [[17, 19]]", "bits = 30, count = 300")
+    lengths = Counter(row[1].bit_length() for row in decode(load_text(tmp_path, text).train))
+    assert sorted(lengths) == list(range(1, 31)) and max(lengths.values()) < 40

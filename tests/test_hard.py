@@ -34,7 +34,7 @@ def key_file(tmp_path):
 def test_every_dataset_has_its_pinned_rows(key_file):
     """A digest that changes breaks stored seasons and results. Add a recipe instead."""
     pinned = json.loads((ROOT / "tests/digests.json").read_text())
-    keys = {"hard": key_file, "hard-v1": key_file}
+    keys = dict.fromkeys(["hard", "hard-v1", "hard-quadratic"], key_file)
     assert {n: catalog.load(n, key_file=keys.get(n)).digest for n in catalog.bundled()} == pinned
 
 

@@ -10,6 +10,7 @@ from reference import load_text
 
 from kit.data import catalog
 from kit.data.answers import correct_rows
+from kit.data.encoding import to_texts
 from kit.data.tasks import TASKS, Task
 from kit.errors import UsageError
 
@@ -128,3 +129,23 @@ def test_a_faulty_plug_in_is_caught(row, reason, tmp_path, monkeypatch):
     splits = "".join(f"splits.{s} = {{ sizes = 1, rows = 1 }}\n" for s in ("train", "test"))
     with pytest.raises(UsageError, match=reason):
         load_text(tmp_path, f"task = 'faulty'\n{splits}")
+
+
+@pytest.mark.parametrize("task", ["multiply", "reduce"])
+def test_the_halves_of_a_step_take_hards_disguise(task, tmp_path):
+    recipe = f'task = "{task}"\nsplits.train = {{ sizes = [2, 3], rows = 50 }}\n'
+    recipe += "splits.test = { sizes = [4], rows = 50 }\n"
+    plain = load_text(tmp_path, recipe)
+    for key in ("a", "b", None):
+        disguised = load_text(tmp_path, f"disguise = true\n{recipe}", key=key)
+        styles = disguised.info.disguise
+        assert styles == catalog.load("hard-mini", key=key or "public").info.disguise
+        for name, rows in disguised.splits.items():
+            for prompt, answer in zip(to_texts(rows.prompts), to_texts(rows.answers), strict=True):
+                first, second = prompt[1:].split("X")
+                [a] = (styles.n if task == "reduce" else styles.x).read([first])
+                b, given = styles.x.read([second, answer])
+                assert given == (b % a if task == "reduce" else a * b)
+            assert (rows.answers.lengths == plain.splits[name].answers.lengths).all()
+    with pytest.raises(UsageError, match="only multiply and reduce"):
+        load_text(tmp_path, 'extends = "parity"\ndisguise = true')

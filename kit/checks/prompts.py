@@ -119,7 +119,9 @@ class Prompter:
         self.depths = sorted({depth for _, _, depth, _ in trained}) or [1]
         deeper = (depth for _, _, depth, _ in scored if depth > self.depths[-1])
         self.deeper = min(deeper, default=self.depths[-1])
-        self.scored_moduli = {n for n, _, _, _ in scored}
+        # A solver earns nothing on moduli that are only trained on, and they may be tiny.
+        asked = {n for n, _, _, _ in scored}
+        self.own_moduli = [n for n in self.moduli if n in asked] or list(self.moduli)
 
     def sample(self, rows: Rows, count: int | None = None) -> Rows:
         count = min(len(rows), count or self.random.choice(SIZES))
@@ -145,7 +147,7 @@ class Prompter:
         return [prompts for prompts in made if prompts.rows.prompts.width <= info.max_seq_len]
 
     def invented(self, disguise: Disguise) -> list[Prompts]:
-        known = {*self.moduli, *self.integers}
+        known = {*self.own_moduli, *self.integers}
         pairs = [(p, q) for p, q in _INVENTED if p * q not in known]
         anchors = [(p, q) for p, q in pairs if p > 10 and q > 50 and p * q > 800]
         if not anchors or not self._fits(999):
@@ -171,9 +173,7 @@ class Prompter:
     @cached_property
     def _own(self) -> list[list[tuple[int, int]]]:
         by_width: dict[int, list[int]] = {}
-        # A solver earns nothing on moduli that are only trained on, and they may be tiny.
-        scored = [n for n in self.moduli if n in self.scored_moduli]
-        for n in scored or self.moduli:  # in the order of a random sample
+        for n in self.own_moduli:  # in the order of a random sample
             if n < MAX_MODULUS:
                 by_width.setdefault(len(str(n)), []).append(n)
         widths = sorted(by_width)

@@ -32,7 +32,9 @@ def show(console: Console, audit: Audit, faults: list[Fault]) -> None:
     for field in fields:
         console.print("{:8}{}".format(*_COLUMNS[field]), style="dim")
     if audit.moduli:
-        console.print(f"\nTrained on T = {', '.join(map(str, audit.trained_depths))}\n")
+        console.print(f"\nMemorising and chaining can score {audit.memorising:.2%}")
+        console.print(f"Doing so modulo each prime, given plain numerals: {audit.periods:.2%}")
+        console.print(f"Trained on T = {', '.join(map(str, audit.trained_depths))}\n")
         console.print(_cycles(audit.moduli))
     if audit.sampled:
         console.print("Some of these figures come from a sample.", style="dim")

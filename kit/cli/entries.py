@@ -2,6 +2,7 @@
 
 from rich.console import Console
 
+from kit.cli.breakdowns import show_single_steps
 from kit.cli.common import plain, table
 from kit.cli.results import interval, show_check, show_notes
 from kit.judge.result import Result
@@ -31,6 +32,7 @@ def show_summary(console: Console, summary: Summary, runs: list[Run]) -> None:
     if summary.interval:
         over = "seeds and rows" if summary.seed_interval else "rows"
         console.print(f"95% interval over {over}: {interval(summary.interval)}")
+    show_single_steps(console, runs)
     ids = spans(summary.runs)
     console.print(f"Recorded as runs {ids}. Their charts: kit report {ids}", style="dim")
 

@@ -136,11 +136,13 @@ def _json(run: "Run") -> dict[str, object]:
 
 
 def _conclude(run: "Run", name: str, json: bool, said: list[str]) -> NoReturn:
+    from kit.cli.breakdowns import show_single_steps
     from kit.cli.results import show
 
     if json:
         print_json(_json(run))
     else:
         show(terminal := console(), name, run.result, said)
+        show_single_steps(terminal, [run])
         terminal.print(f"Recorded as run {run.id}. Its charts: kit report {run.id}", style="dim")
     raise typer.Exit(0 if run.status == "scored" else 1)

@@ -10,7 +10,7 @@ from kit.cli.findings import show_findings, show_verdict
 from kit.judge.disclosure import Sealed
 from kit.judge.result import Check, Error, Result, Score
 
-_LADDERS = {"seen_n": "trained N", "unseen_n": "unseen N"}
+LADDERS = {"seen_n": "trained N", "unseen_n": "unseen N"}
 _PHASES = {
     "source": "reading the file",
     "start": "starting the sandbox",
@@ -102,7 +102,7 @@ def _show_scores(console: Console, result: Result) -> None:
             rungs = (ladder.rungs.get(depth) for depth in depths)
             cells = [f"{1000 * r.correct // r.total / 10:.1f}" if r else "-" for r in rungs]
             certified = f"T={ladder.certified}" if ladder.certified else "none"
-            ladders.add_row(_LADDERS[name], *cells, certified)
+            ladders.add_row(LADDERS[name], *cells, certified)
         console.print()
         console.print(ladders)
 

@@ -79,6 +79,7 @@ def runs(
 def show(run: One = "last", json: Json = False) -> None:
     """Show a run: what was run, where, and its result."""
     from kit.cli import results
+    from kit.cli.breakdowns import show_single_steps
     from kit.lab.entries import single
 
     found = single(run)
@@ -96,6 +97,7 @@ def show(run: One = "last", json: Json = False) -> None:
             terminal.print(plain(f"{name:<11}{value}"), soft_wrap=True)
     if result:
         results.show(terminal, found.file, result)
+        show_single_steps(terminal, [found])
 
 
 @app.command()

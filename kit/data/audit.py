@@ -14,6 +14,7 @@ from kit.data import answers
 from kit.data.cycles import cycles
 from kit.data.dataset import Dataset, rung
 from kit.data.laws import Law
+from kit.data.periods import Periods
 from kit.rows import Rows
 
 SAMPLE_ROWS = 20_000
@@ -43,6 +44,7 @@ class SplitAudit(BaseModel):
     trained_x: float | None = None  # some training row starts from the same N and x
     visited_x: float | None = None  # some training row's trajectory holds it
     composed: float | None = None  # every step of it was taken by some training row
+    periodic: float | None = None  # that, or every step of it is known modulo each prime of N
     repeated: float | None = None  # of deeper rows: the answer is also that of a trained depth
     mislabelled: float | None = None
 
@@ -58,6 +60,9 @@ class ModulusAudit(BaseModel):
 class Audit(BaseModel):
     dataset: str
     splits: dict[str, SplitAudit]
+    ranked: bool = False
+    memorising: float | None = None  # the score of `composed` over the scored splits
+    periods: float | None = None  # that of `periodic`
     trained_depths: list[int] = []
     train_mislabelled: float | None = None
     moduli: list[ModulusAudit] = []
@@ -69,6 +74,7 @@ class Audit(BaseModel):
 def audit(dataset: Dataset) -> Audit:
     samples = {n: rows.spread(SAMPLE_ROWS) for n, rows in dataset.splits.items() if n != "train"}
     report = Audit(dataset=dataset.name, splits=_audit_tokens(dataset, samples))
+    report.ranked = dataset.tier.secret
     report.sampled = any(split.examined < split.rows for split in report.splits.values())
     if not dataset.info.task:
         try:
@@ -129,6 +135,9 @@ class _Recurrence:
         self.labels: defaultdict[State, set[int]] = defaultdict(set)
         self.visited: set[State] = set()
         self.stepped: set[State] = set()
+        self.periods = Periods(
+            (row[0], path) for paths in self.paths.values() for row, path in paths
+        )
         self.train_paths = self._walk(decode(dataset.train.spread(SAMPLE_ROWS)))
         cost = self.law.cost(max(row[0] for row, _ in self.train_paths).bit_length())
         self.reach = max(1, min(MAX_WALK, TRAINING_STEPS // (cost * len(dataset.train))))
@@ -139,6 +148,9 @@ class _Recurrence:
                 if n in scored_moduli:
                     self.moduli.add(n)
                     self._learn(n, x, depth, answer, wanted)
+                if self.periods.concerns(n):
+                    path = islice(self.law.orbit(x, n), min(depth, self.reach) + 1)
+                    self.periods.learn(n, list(path))
 
     def _walk(self, rows: list[Row]) -> list[tuple[Row, list[int]]]:
         cost = sum(min(MAX_WALK, depth) * self.law.cost(n.bit_length()) for n, _, depth, _ in rows)
@@ -156,6 +168,9 @@ class _Recurrence:
             if (n, state) in wanted:
                 self.stepped.add((n, state))
 
+    def _chains(self, n: int, path: list[int]) -> bool:
+        return all((n, x) in self.stepped for x in path[:-1])
+
     def add_to(self, report: Audit) -> None:
         deepest, visited = max(self.depths), self.visited | self.stepped
         for name, rows in self.rows.items():
@@ -165,11 +180,17 @@ class _Recurrence:
             split.trained_x = fmean((n, x) in self.labels for n, x, *_ in rows)
             split.visited_x = fmean((n, x) in visited for n, x, *_ in rows)
             split.lookup = fmean(answer in self.labels.get((n, x), ()) for n, x, _, answer in rows)
-            split.composed = fmean(all((r[0], x) in self.stepped for x in p[:-1]) for r, p in paths)
+            split.composed = fmean(self._chains(row[0], path) for row, path in paths)
+            split.periodic = fmean(
+                self._chains(n, path) or self.periods.answers(n, path) for (n, *_), path in paths
+            )
             if deeper := [r[3] in path[: deepest + 1] for r, path in paths if r[2] > deepest]:
                 split.repeated = fmean(deeper)
             split.mislabelled = _mislabelled(paths)
             report.sampled |= len(paths) < len(rows) or split.depths[-1] > MAX_WALK
+        scored = [split for split in report.splits.values() if split.scored]
+        report.memorising = fmean(split.composed or 0 for split in scored)
+        report.periods = fmean(split.periodic or 0 for split in scored)
         report.train_mislabelled = _mislabelled(self.train_paths)
         report.trained_depths = sorted(self.depths)
         report.unpadded = len(self.lengths) > len(dict(self.lengths))

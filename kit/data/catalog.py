@@ -1,5 +1,6 @@
 """Finds a dataset from what a user typed: a name, a recipe file or a folder."""
 
+import logging
 import re
 import tomllib
 from collections.abc import Callable
@@ -72,7 +73,9 @@ def _read_table(file: BinaryIO) -> dict[str, Any]:
     table = tomllib.loads(text)
     if (parent := table.pop("extends", None)) is None:
         return table
-    parent = str(parent).lower()
+    if (parent := str(parent).lower()) in ("hard", "hard-practice"):
+        notice = 'extends = "%s" gives the rows of kit 0.1.0. For the new ones, extend "%s-v2"'
+        logging.getLogger(__name__).warning(notice, parent, parent)
     if not (parent_path := bundled().get(_PARENTS.get(parent, parent))):
         raise ValueError("extends must name one of `kit data list`")
     with parent_path.open("rb") as parent_file:

@@ -1,5 +1,6 @@
 """Text and numbers to tokens, and back. A recurrence's prompt is `N digits X digits T digits`."""
 
+import re
 import string
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -47,6 +48,9 @@ class Numerals(BaseModel):
         texts = list(map(str.zfill, map(str, numbers), widths))
         return self._convert(texts, DIGITS, self.symbols)
 
+    def rewrite(self, digits: str) -> str:
+        return self._convert([digits], DIGITS, self.symbols)[0]
+
     def read(self, texts: list[str]) -> Iterator[int]:
         return map(int, self._convert(texts, self.symbols, DIGITS))
 
@@ -62,6 +66,18 @@ class Disguise(BaseModel):
 
     n: Numerals = Field(default_factory=Numerals)
     x: Numerals = Field(default_factory=Numerals)
+
+    @classmethod
+    def draw(cls, stream: Stream) -> Self:
+        return cls(n=Numerals.draw(stream.child("n")), x=Numerals.draw(stream.child("x")))
+
+    def rewrite(self, prompt: str, answer: str) -> tuple[str, str]:
+        """Disguises a task's plain text: the numbers that follow N and X, and the answer."""
+
+        def field(match: re.Match[str]) -> str:
+            return match[1] + (self.n if match[1] == "N" else self.x).rewrite(match[2])
+
+        return re.sub("([NX])([0-9]+)", field, prompt), self.x.rewrite(answer)
 
     def encode(self, ns: list[int], xs: list[int], depth: int, ys: list[int], pad: bool) -> Rows:
         moduli = self.n.write(ns, [0] * len(ns))

@@ -11,6 +11,7 @@ from kit.data.moduli import MAX_REPEATING
 
 MIN_SCORED_ROWS, MIN_RUNG_ROWS = 500, 64
 MAX_CONSTANT = 0.01
+MAX_MEMORISING = 0.02  # of a ranked score
 
 
 class Fault(BaseModel):
@@ -63,6 +64,8 @@ def _find(audit: Audit) -> Iterator[tuple[str, str | None]]:
             f"training answer up to {commonest:.1%} of a split, and a split has as few as "
             f"{min(s.answers for s in scored)} different answers",
         )
+    if audit.ranked and (audit.memorising or 0) > MAX_MEMORISING:
+        yield "memorisable", f"a lookup table can earn {audit.memorising:.1%} of the ranked score"
     if audit.unpadded:
         yield "length-unscored", "answers are not padded, so 101 is accepted where 1 is right"
     if all(s.visited_x for s in scored):

@@ -1,10 +1,11 @@
 """Makes a dataset from its recipe and a key."""
 
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, starmap
 
 from kit.data.dataset import Dataset, Info
-from kit.data.encoding import VOCAB_SIZE, to_tokens
+from kit.data.encoding import VOCAB_SIZE, Disguise, to_tokens
+from kit.data.laws import Law, fill_ranges
 from kit.data.recipe import RecurrenceRecipe, TaskRecipe, amount
 from kit.data.recurrence import Recurrence
 from kit.data.stream import Stream
@@ -12,35 +13,59 @@ from kit.data.tasks import TASKS, Below, Task
 from kit.errors import UsageError
 from kit.rows import CHUNK_ROWS, Rows
 
+MAX_LAWS = 20
 _MAX_MISSES = 2000  # prompts in a row that are already taken, before concluding that all are
 
 
 def generate(
     name: str, recipe: RecurrenceRecipe | TaskRecipe, key: str, on_progress: Callable[[float], None]
 ) -> Dataset:
-    parts: dict[str, list[Rows]] = {split: [] for split in recipe.splits}
+    """Not every law has enough deep moduli or fresh x, so the key draws laws until one does."""
+    stream = Stream(key)
     info = Info(vocab_size=VOCAB_SIZE, max_seq_len=1, tier=recipe.tier, max_steps=recipe.max_steps)
-    try:
-        if isinstance(recipe, TaskRecipe):
-            info.task, info.vocab_size = recipe.task, TASKS[recipe.task].vocab_size
-            chunks, total = _task_rows(recipe, Stream(key)), recipe.rows
+    if recipe.disguise:
+        info.disguise = Disguise.draw(stream.child("disguise"))
+    if isinstance(recipe, TaskRecipe):
+        info.task, info.vocab_size, laws = recipe.task, TASKS[recipe.task].vocab_size, [info.law]
+    else:
+        below = stream.child("law").below()
+        laws = list(dict.fromkeys(fill_ranges(recipe.law, below) for _ in range(MAX_LAWS)))
+    for law in laws:
+        info.law = law
+        try:
+            splits = _splits(recipe, info, stream, on_progress)
+        except UsageError as error:
+            reason = str(error)
         else:
-            recurrence = Recurrence(recipe, Stream(key))
-            info.law, info.disguise = recipe.law, recurrence.disguise
-            chunks, total = recurrence.rows(), recurrence.total
-            del recurrence  # its pools go with the last chunk, before the chunks are joined
-        done = 0
-        for split, rows in chunks:
-            parts.setdefault(split, []).append(rows)
-            on_progress((done := done + len(rows)) / total)
-    except UsageError as error:
-        raise UsageError(f"{name} cannot be made: {error}") from None
-    splits = {split: Rows.join(parts.pop(split)) for split in list(parts) if parts[split]}
-    info.max_seq_len = max(rows.prompts.width for rows in splits.values())
-    return Dataset(name, info, splits)
+            info.max_seq_len = max(rows.prompts.width for rows in splits.values())
+            return Dataset(name, info, splits)
+    tried = f" under any of {len(laws)} drawn laws" if laws[1:] else ""
+    raise UsageError(f"{name} cannot be made{tried}: {reason}")
 
 
-def _task_rows(recipe: TaskRecipe, stream: Stream) -> Iterator[tuple[str, Rows]]:
+def _splits(
+    recipe: RecurrenceRecipe | TaskRecipe,
+    info: Info,
+    stream: Stream,
+    on_progress: Callable[[float], None],
+) -> dict[str, Rows]:
+    if isinstance(recipe, TaskRecipe):
+        chunks, total = _task_rows(recipe, info.disguise, stream), recipe.rows
+    else:
+        recurrence = Recurrence(recipe, Law.parse(info.law), info.disguise, stream)
+        chunks, total = recurrence.rows(), recurrence.total
+        del recurrence  # its pools go with the last chunk, before the chunks are joined
+    parts: dict[str, list[Rows]] = {split: [] for split in recipe.splits}
+    done = 0
+    for split, rows in chunks:
+        parts.setdefault(split, []).append(rows)
+        on_progress((done := done + len(rows)) / total)
+    return {split: Rows.join(parts.pop(split)) for split in list(parts) if parts[split]}
+
+
+def _task_rows(
+    recipe: TaskRecipe, disguise: Disguise, stream: Stream
+) -> Iterator[tuple[str, Rows]]:
     """Scored prompts are distinct and never trained on. Training ones may repeat, so that a size
     with few problems weighs as much as any other."""
     task, scored = TASKS[recipe.task], set[str]()
@@ -49,7 +74,9 @@ def _task_rows(recipe: TaskRecipe, stream: Stream) -> Iterator[tuple[str, Rows]]
         for index, size in enumerate(split.sizes):
             below = stream.child("split", name, index, size).below()
             examples = _examples(task, size, below, scored, name)
-            wanted = islice(examples, amount(split.rows, index))
+            wanted: Iterator[tuple[str, str]] = islice(examples, amount(split.rows, index))
+            if recipe.disguise:
+                wanted = starmap(disguise.rewrite, wanted)
             while chunk := list(islice(wanted, CHUNK_ROWS)):
                 yield name, _checked(task, Rows(*map(to_tokens, zip(*chunk, strict=True))))
 

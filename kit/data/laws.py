@@ -1,4 +1,4 @@
-"""The map that is applied T times: x -> times * x^power + plus, mod N."""
+"""The map that is applied T times: x -> times * x^power + linear * x + plus, mod N."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,7 +10,26 @@ import gmpy2
 
 MAX_QUOTIENT = 10**40
 _NAMED = {"square": "x^2", "cube": "x^3"}
-_FORMULA = re.compile(r"(?:([1-9]\d{0,30})\*?)?x(?:\^([1-9]\d{0,5}))?([+-]\d{1,30})?", re.ASCII)
+_FORMULA = re.compile(
+    r"(?:(?P<times>[1-9]\d{0,30})\*?)?x"
+    r"(?:\^(?P<power>[1-9]\d{0,5})(?:(?P<sign>[+-])(?:(?P<linear>\d{1,30})\*?)?x)?)?"
+    r"(?P<plus>[+-]\d{1,30})?",
+    re.ASCII,
+)
+_RANGE = re.compile(r"\[\s*(\d{1,30})\s*,\s*(\d{1,30})\s*\]", re.ASCII)
+
+
+def fill_ranges(formula: str, below: Callable[[int], int]) -> str:
+    """Replaces each [lowest, highest] by a number. `below` picks one from `range(its argument)`."""
+
+    def pick(span: re.Match[str]) -> str:
+        low, high = map(int, span.groups())
+        before, after = formula[: span.start()].strip(), formula[span.end() :].strip()
+        if low > high or before[-1:] not in "+-" or after[:1] not in "xX*":
+            raise ValueError("a range in a law is [lowest, highest], and stands for a coefficient")
+        return str(low + below(high - low + 1))
+
+    return _RANGE.sub(pick, formula)
 
 
 @dataclass(frozen=True)
@@ -18,18 +37,26 @@ class Law:
     times: int = 1
     power: int = 2
     plus: int = 0
+    linear: int = 0  # 0 where the power is 1
 
     @classmethod
     def parse(cls, text: str) -> "Law":
         text = "".join(text.lower().split()).replace("**", "^").replace("²", "^2")
-        if not (match := _FORMULA.fullmatch(_NAMED.get(text, text))):
-            raise ValueError("a law is `square`, `cube` or a formula such as `x^2 + 1` or `3x + 7`")
-        return cls(int(match[1] or 1), int(match[2] or 1), int(match[3] or 0))
+        match = _FORMULA.fullmatch(_NAMED.get(text, text))
+        if not match or (match["sign"] and match["power"] == "1"):
+            raise ValueError(
+                "a law is `square`, `cube` or a formula such as `x^2 + 1`, `3x + 7` or "
+                "`2x^2 + 5x + [1, 99]`"
+            )
+        linear = int(match["sign"] + (match["linear"] or "1")) if match["sign"] else 0
+        return cls(
+            int(match["times"] or 1), int(match["power"] or 1), int(match["plus"] or 0), linear
+        )
 
     @property
     def is_power(self) -> bool:
         """Then it acts on exponents, and group theory answers every question about it."""
-        return self.times == 1 and self.plus == 0 and self.power > 1
+        return self.times == 1 and self.plus == self.linear == 0 and self.power > 1
 
     @property
     def makes_squares(self) -> bool:
@@ -47,14 +74,15 @@ class Law:
         """How many times one step takes N away or adds it, up to `MAX_QUOTIENT`."""
         if (x.bit_length() - 1) * self.power > (n * MAX_QUOTIENT**2).bit_length():
             return MAX_QUOTIENT
-        return int(min(abs((self.times * x**self.power + self.plus) // n), MAX_QUOTIENT))
+        whole = self.times * x**self.power + self.linear * x + self.plus
+        return int(min(abs(whole // n), MAX_QUOTIENT))
 
     def orbit(self, x: int, n: int) -> Iterator[int]:
         """x, and then each next state, without end."""
-        times, power, plus = self.times, self.power, self.plus
+        times, power, linear, plus = self.times, self.power, self.linear, self.plus
         while True:
             yield x
-            x = (times * (x * x if power == 2 else pow(x, power, n)) + plus) % n
+            x = (times * (x * x if power == 2 else pow(x, power, n)) + linear * x + plus) % n
 
     def jump(self, p: int, q: int, depth: int) -> Callable[[int], int]:
         """The function that applies the law `depth` times to a unit mod p * q."""

@@ -9,7 +9,7 @@ import gmpy2
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from kit.data.dataset import rung
-from kit.data.laws import Law
+from kit.data.laws import Law, fill_ranges
 from kit.data.moduli import MAX_LISTED_BITS
 from kit.data.tasks import TASKS
 from kit.data.tiers import tiers
@@ -109,12 +109,16 @@ class SizedSplit(Table):
 
 class TaskRecipe(Recipe):
     task: Word
+    disguise: bool = False
     splits: dict[Name, SizedSplit]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.task not in TASKS:
             raise ValueError(f"task must be one of {', '.join(TASKS)}, or left out for squaring")
+        if self.disguise and not TASKS[self.task].decimal:
+            decimal = " and ".join(name for name, task in TASKS.items() if task.decimal)
+            raise ValueError(f"of the tasks, only {decimal} take a disguise")
         allowed = TASKS[self.task].sizes
         for name, split in self.splits.items():
             _require_sizes(f"splits.{name}.rows", split.rows, len(split.sizes))
@@ -217,7 +221,8 @@ class RecurrenceRecipe(Recipe):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        law = Law.parse(self.law)
+        Law.parse(fill_ranges(self.law, lambda _: 0))
+        law = Law.parse(fill_ranges(self.law, lambda count: count - 1))  # the costliest draw
         for name, split in self.training.items():
             if split.x != "any":
                 raise ValueError(f"splits.{name}.x can only be `any`")

@@ -5,7 +5,7 @@ from functools import cache, partial
 from itertools import islice
 
 from kit.data.dataset import LADDER_PREFIXES
-from kit.data.encoding import Disguise, Numerals
+from kit.data.encoding import Disguise
 from kit.data.groups import choose_moduli
 from kit.data.laws import Law
 from kit.data.moduli import is_deep
@@ -19,12 +19,10 @@ _BITS_AT_ONCE = 2**20
 
 
 class Recurrence:
-    def __init__(self, recipe: RecurrenceRecipe, stream: Stream) -> None:
-        self.recipe, self.stream, self.law = recipe, stream, Law.parse(recipe.law)
-        self.disguise = Disguise()
-        if recipe.disguise:
-            n, x = (Numerals.draw(stream.child("disguise", field)) for field in "nx")
-            self.disguise = Disguise(n=n, x=x)
+    def __init__(
+        self, recipe: RecurrenceRecipe, law: Law, disguise: Disguise, stream: Stream
+    ) -> None:
+        self.recipe, self.law, self.disguise, self.stream = recipe, law, disguise, stream
         self.splits = [*recipe.splits.values(), *recipe.ladders.values()]
         self.pools = self._make_pools()
         self.total = sum(len(s.depths) * rows for s in self.splits for *_, rows in self._sizes(s))

@@ -20,6 +20,7 @@ class Task(ABC):
     vocab_size = VOCAB_SIZE
     sizes = range(1, 601)
     many_answers = False  # if so, `judge` is asked about every row
+    decimal = False  # if so, its answer and what follows N or X are numbers, and take a disguise
 
     @abstractmethod
     def sample(self, size: int, below: Below) -> Any:
@@ -113,6 +114,8 @@ class UniqueSet(Task):
 class Multiply(Task):
     """The first half of a squaring step: the product of two numbers of `size` decimal digits."""
 
+    decimal = True
+
     def sample(self, size: int, below: Below) -> tuple[int, int, int]:
         return size, below(10**size), below(10**size)
 
@@ -123,6 +126,8 @@ class Multiply(Task):
 
 class Reduce(Task):
     """The second half: a number below N² mod N, where N has `size` decimal digits."""
+
+    decimal = True
 
     def sample(self, size: int, below: Below) -> tuple[int, int, int]:
         n = 10 ** (size - 1) + below(9 * 10 ** (size - 1))

@@ -131,6 +131,10 @@ def rescore(
         if origin.changed and data.digest == trained.digest and _repeats(outcome, trained):
             assert isinstance(outcome.result, Result)
             outcome.result.notes.append(f"Every answer is the same as in run {trained.id}.")
+        if trained.dataset == f"{data.name}-v1" and isinstance(outcome.result, Result):
+            outcome.result.notes.append(
+                f"Run {trained.id} trained on {trained.dataset}; {data.name} has other rows now."
+            )
         return outcome
 
     return record(replace(plan, trial=replace(plan.trial, origin=origin)), noting)

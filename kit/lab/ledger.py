@@ -37,6 +37,16 @@ MIGRATIONS = [
             run INTEGER PRIMARY KEY REFERENCES runs, setting TEXT NOT NULL, result TEXT,
             course TEXT, arrays BLOB)""",
     ],
+    [  # `hard` and `hard-practice` came to name new rows, and the old ones gained "-v1"
+        """WITH renamed AS (
+            SELECT run FROM details WHERE CASE WHEN json_valid(setting)
+            THEN lower(json_extract(setting, '$.place.given')) END IN ('hard', 'hard-practice'))
+        UPDATE runs SET dataset = dataset || '-v1' WHERE id IN renamed""",
+        """UPDATE details SET setting = json_set(
+            setting, '$.place.given', lower(json_extract(setting, '$.place.given')) || '-v1')
+        WHERE CASE WHEN json_valid(setting)
+            THEN lower(json_extract(setting, '$.place.given')) END IN ('hard', 'hard-practice')""",
+    ],
 ]
 
 

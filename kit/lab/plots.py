@@ -24,8 +24,9 @@ def png(view: View) -> bytes:
         drawn = dict(zip((line.name for line in view.lines), axes.lines, strict=False))
         handles: list[Line2D] = list(drawn.values())
         names = [visible(name)[:MAX_NAME] for name in drawn]
-        if view.constant is not None:
-            handles, names = [*handles, axes.lines[-1]], [*names, "best constant"]
+        if view.constant is not None or view.chance:
+            handles.append(axes.lines[-1])
+            names.append("chance" if view.chance else "best constant")
         axes.legend(handles, names, loc="upper center", bbox_to_anchor=(0.5, -0.25))
 
     return drawing.chart(view.x, draw, png_title=visible(view.title))
@@ -34,7 +35,8 @@ def png(view: View) -> bytes:
 def _draw(axes: Axes, view: View) -> None:
     if view.y == "loss":
         return drawing.losses(axes, [(f"C{line.colour}", line.points) for line in view.lines])
-    xs = sorted({x for line in view.lines for x, _ in line.points}.union(view.trained or ()))
+    points = [point for line in view.lines for point in line.points] + view.chance
+    xs, ys = sorted({x for x, _ in points}.union(view.trained or ())), [y for _, y in points]
     even = view.trained is not None or len(xs) <= MAX_TICKS  # depths and sizes tend to double
     places = {x: place if even else x for place, x in enumerate(xs)}
     for line in view.lines:
@@ -54,7 +56,9 @@ def _draw(axes: Axes, view: View) -> None:
     else:
         shown = xs[:: -(-len(xs) // MAX_TICKS)]
         axes.set_xticks([places[x] for x in shown], [f"{x:g}" for x in shown])
-    ys = [y for line in view.lines for _, y in line.points]
+    if view.chance:
+        at, shares = [places[x] for x, _ in view.chance], [share for _, share in view.chance]
+        axes.plot(at, shares, color=GREY, linestyle=":", linewidth=1.5, marker="_", clip_on=False)
     if view.constant is not None:
         axes.axhline(view.constant, color=GREY, linestyle=":", linewidth=1.5)
     if view.y == "accuracy":

@@ -13,15 +13,26 @@ from typing import Literal
 
 import numpy as np
 
-from kit.data.dataset import rung
+from kit.data.dataset import Info, rung
 from kit.data.tasks import TASKS
 from kit.judge.result import Result
 from kit.lab import records
+from kit.lab.breakdowns import (
+    Shares,
+    SingleSteps,
+    decoded,
+    is_decimal,
+    means,
+    single_steps,
+    token_cases,
+    token_chance,
+)
 from kit.lab.records import Run
 from kit.pages.html import LADDERS
 from kit.rows import Array
 
 Points = list[tuple[float, float]]
+_PADDING = "Padding is not counted. Chance is always giving a position's commonest token."
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,7 @@ class View:
     y: Literal["accuracy", "loss", "count"] = "accuracy"
     trained: list[int] | None = None  # depths to mark; None where x is not a depth
     constant: float | None = None
+    chance: Points = field(default_factory=list)  # where it differs from one x to the next
 
 
 @dataclass
@@ -112,14 +124,15 @@ def _of_answers(subjects: list[Subject]) -> Iterator[View]:
         trained=trained,
     )
     if not (info.task and TASKS[info.task].many_answers):
-        digits = subjects[0].numbers(next(iter(subjects[0].result.splits))) is not None
-        from_end = digits and not info.disguise.x.reverse
+        scored = [subjects[0].runs[0].rows[split] for split in subjects[0].result.splits]
+        digits = is_decimal(info, scored[0])
         yield View(
             name="digits",
             title=f"Accuracy by {'digit' if digits else 'answer'} position",
-            caption="Each token of the scored rows' answers, taken alone.",
+            caption=f"Each token of the scored rows' answers, taken alone. {_PADDING}",
             x="Digit, from the units" if digits else "Token, from the first",
-            lines=_lines(subjects, lambda subject, split: _tokens(subject, split, from_end)),
+            lines=_lines(subjects, _by_token(info)),
+            chance=list(token_chance(info, scored).items()),
         )
     yield View(
         name="moduli",
@@ -129,6 +142,7 @@ def _of_answers(subjects: list[Subject]) -> Iterator[View]:
         lines=_lines(subjects, _by_number(0)),
         constant=constant,
     )
+    yield from _of_single_steps(subjects)
     yield View(
         name="iterations",
         title="Accuracy by iteration",
@@ -151,12 +165,11 @@ def _of_answers(subjects: list[Subject]) -> Iterator[View]:
 
 def _numbers(run: Run, split: str) -> Array | None:
     info = run.setting.info
-    if not info or info.task or split not in run.rows:
+    if not (info and split in run.rows and (rows := decoded(info, run.rows[split]))):
         return None
     try:
-        rows = info.disguise.decode(run.rows[split])
         return np.array([(n.bit_length(), depth) for n, _, depth, _ in rows], np.int64).T
-    except (ValueError, OverflowError):  # a folder of some other kind of prompt
+    except OverflowError:  # a folder of some other kind of prompt
         return None
 
 
@@ -170,15 +183,9 @@ def _lines(subjects: list[Subject], measure: Measure, only: str = "") -> list[Li
     lines = []
     for name, colour, subject, splits in groups:
         if cases := [found for split in splits if (found := measure(subject, split))]:
-            lines.append(Line(name, colour, _means(*map(np.concatenate, zip(*cases, strict=True)))))
+            shares = means(*map(np.concatenate, zip(*cases, strict=True)))
+            lines.append(Line(name, colour, list(shares.items())))
     return [line for line in lines if line.points]
-
-
-def _means(x: Array, y: Array) -> Points:
-    known = np.isfinite(y)
-    places, index = np.unique(x[known], return_inverse=True)
-    means = np.bincount(index, y[known]) / np.bincount(index)
-    return list(zip(places.tolist(), means.tolist(), strict=True))
 
 
 def _by_number(which: int) -> Measure:
@@ -189,23 +196,61 @@ def _by_number(which: int) -> Measure:
     return measure
 
 
-def _tokens(subject: Subject, split: str, from_end: bool) -> tuple[Array, Array]:
-    answers = subject.runs[0].rows[split].answers
-    same = np.mean([run.rows[split].predicted.ids == answers.ids for run in subject.runs], 0)
-    rows, places = np.nonzero(answers.mask())
-    return answers.lengths[rows] - places if from_end else places + 1, same[rows, places]
+def _by_token(info: Info) -> Measure:
+    return lambda subject, split: token_cases(info, [run.rows[split] for run in subject.runs])
+
+
+def _of_single_steps(subjects: list[Subject]) -> Iterator[View]:
+    found = [(subject, steps) for subject in subjects if (steps := single_steps(subject.runs))]
+    if not found:
+        return
+
+    def lines(part: Callable[[SingleSteps], dict[str, Shares]]) -> list[Line]:
+        return [
+            _ladder_line(subjects, subject, ladder, list(shares.items()))
+            for subject, steps in found
+            for ladder, shares in part(steps).items()
+        ]
+
+    yield View(
+        name="step-moduli",
+        title="One step, by modulus size",
+        caption="Held-out x at T = 1. These rows are not scored.",
+        x="Bits of N",
+        lines=lines(lambda steps: steps.by_modulus),
+    )
+    yield View(
+        name="step-quotients",
+        title="One step, by quotient size",
+        caption="The quotient is how often the step takes N away. At 0 it needs no reduction.",
+        x="Bits of the quotient, at most",
+        lines=lines(lambda steps: steps.by_quotient),
+    )
+    yield View(
+        name="step-digits",
+        title="One step, by digit position",
+        caption=f"Each digit of the answers at T = 1, taken alone. {_PADDING}",
+        x="Digit, from the units",
+        lines=lines(lambda steps: steps.by_digit),
+        chance=list(found[0][1].digit_chance.items()),
+    )
+
+
+def _ladder_line(subjects: list[Subject], subject: Subject, ladder: str, points: Points) -> Line:
+    index, name = list(LADDERS).index(ladder), LADDERS[ladder]
+    if len(subjects) == 1:
+        return Line(name, index, points, dashed=bool(index))
+    return Line(f"{subject.name[0]}: {name}", subject.colour, points, dashed=bool(index))
 
 
 def _ladders(subjects: list[Subject]) -> Iterator[Line]:
     for subject in subjects:
         reached = dict.fromkeys(split for run in subject.runs for split in run.rows)
         rungs = sorted((found, split) for split in reached if (found := rung(split)))
-        for index, (ladder, name) in enumerate(LADDERS.items()):
+        for ladder in LADDERS:
             points: Points = [(t, fmean(subject.right(s))) for (on, t), s in rungs if on == ladder]
-            if points and len(subjects) == 1:
-                yield Line(name, index, points, dashed=bool(index))
-            elif points:
-                yield Line(f"{subject.name[0]}: {name}", subject.colour, points, bool(index))
+            if any(depth > 1 for depth, _ in points):  # T = 1 has charts of its own
+                yield _ladder_line(subjects, subject, ladder, points)
 
 
 def _by_iteration(subject: Subject, split: str) -> tuple[Array, Array] | None:

@@ -67,6 +67,26 @@ def test_a_version_1_ledger_opens_whole(own_home):
     assert made_up().id == 3
 
 
+def test_runs_on_the_old_hard_keep_apart_from_runs_on_the_new(own_home):
+    old = lab.grade(LOOPER, "hard-practice-v1", keep=True, trace=False, **QUICK)
+    made_up(name="hard-practice-v1")
+    with ledger.connection(writing=True) as db:  # as 0.1.0 left them; run 2 was on the secret Hard
+        for run, name in ((1, "hard-practice"), (2, "hard")):
+            db.execute("UPDATE runs SET dataset = ? WHERE id = ?", (name, run))
+            given = "json_set(setting, '$.place.given', ?)"
+            db.execute(f"UPDATE details SET setting = {given} WHERE run = ?", (name.title(), run))
+        db.execute("UPDATE runs SET digest = NULL WHERE id = 2")
+        db.execute("PRAGMA user_version = 1")
+    new = made_up(name="hard-practice")
+    assert [(run.dataset, run.setting.place.given) for run in lab.runs()] == [
+        (name, name) for name in ("hard-practice", "hard-v1", "hard-practice-v1")
+    ]
+    with pytest.raises(lab.UsageError, match="different rows"):
+        lab.compare(old.id, new.id)
+    again = lab.rescore(old.id, trace=False, device="cpu")
+    assert (again.digest, again.accuracy) == (old.digest, old.accuracy)
+
+
 def test_a_newer_or_damaged_ledger_is_refused_and_left_alone(own_home):
     with ledger.connection(writing=True) as db:
         db.execute("PRAGMA user_version = 99")

@@ -1,0 +1,104 @@
+"""Breaks a run's answers down by modulus size, by quotient and by digit.
+
+A step that is half right scores almost nothing at a scored depth. So progress shows first in the
+single steps: the unscored rungs at T = 1.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kit.data.dataset import LADDER_PREFIXES, Info
+from kit.data.encoding import ALPHABET
+from kit.data.laws import Law
+from kit.data.tasks import TASKS
+from kit.judge.details import split_of
+from kit.lab.records import Answers, Run
+from kit.rows import Array
+
+Shares = dict[int, float]
+
+
+@dataclass(frozen=True)
+class SingleSteps:
+    """Accuracies at T = 1. Each of the first three has an entry for each ladder."""
+
+    by_modulus: dict[str, Shares]  # by the bits of N
+    by_quotient: dict[str, Shares]  # by the bits of x² // N, rounded up to 0, 1, 2, 4, 8 ...
+    by_digit: dict[str, Shares]  # by place, from 1 for the units
+    digit_chance: Shares
+
+
+def single_steps(runs: Sequence[Run]) -> SingleSteps | None:
+    """Averages over the runs, which are of one dataset. Returns None if none answered at T = 1."""
+    if not (info := runs[0].setting.info):
+        return None
+    steps, asked = SingleSteps({}, {}, {}, {}), []
+    for ladder in LADDER_PREFIXES:
+        answered = [run.rows[split] for run in runs if (split := split_of(ladder, 1)) in run.rows]
+        if not (answered and (rows := decoded(info, answered[0]))):
+            continue
+        law, right = Law.parse(info.law), np.mean([each.right for each in answered], 0)
+        quotients = [law.quotient(x, n).bit_length() for n, x, _, _ in rows]
+        rounded = [bits and 1 << (bits - 1).bit_length() for bits in quotients]
+        steps.by_modulus[ladder] = means(np.array([n.bit_length() for n, *_ in rows]), right)
+        steps.by_quotient[ladder] = means(np.array(rounded), right)
+        steps.by_digit[ladder] = means(*token_cases(info, answered))
+        asked.append(answered[0])
+    steps.digit_chance.update(token_chance(info, asked))
+    return steps if asked else None
+
+
+def decoded(info: Info, rows: Answers) -> list[tuple[int, int, int, int]]:
+    """N, x, T and the answer of each row. It is empty for any other kind of prompt."""
+    try:
+        return [] if info.task else info.disguise.decode(rows)
+    except ValueError:  # a folder may hold any kind
+        return []
+
+
+def means(groups: Array, values: Array) -> Shares:
+    """The mean of the finite values in each group."""
+    known = np.isfinite(values)
+    names, index = np.unique(groups[known], return_inverse=True)
+    shares = np.bincount(index, values[known]) / np.bincount(index)
+    return dict(zip(names.tolist(), shares.tolist(), strict=True))
+
+
+def is_decimal(info: Info, rows: Answers) -> bool:
+    return TASKS[info.task].decimal if info.task else bool(decoded(info, rows))
+
+
+def token_cases(info: Info, answered: Sequence[Answers]) -> tuple[Array, Array]:
+    """For each token that is not padding: its place, and the share of the runs that gave it."""
+    places = _places(info, answered[0])
+    same = np.mean([rows.predicted.ids == rows.answers.ids for rows in answered], 0)
+    return places[places > 0], same[places > 0]
+
+
+def token_chance(info: Info, splits: Sequence[Answers]) -> Shares:
+    """For each place, the accuracy of always giving its commonest token."""
+    counts = defaultdict[int, Counter[int]](Counter)
+    for rows in splits:
+        places = _places(info, rows)
+        tokens = rows.answers.ids[places > 0].tolist()
+        for place, token in zip(places[places > 0].tolist(), tokens, strict=True):
+            counts[place][token] += 1
+    return {place: max(seen.values()) / seen.total() for place, seen in sorted(counts.items())}
+
+
+def _places(info: Info, rows: Answers) -> Array:
+    """Numbers each answer's tokens from 1, or its digits from the units. Padding gets 0.
+
+    Padding is a number's leading zeros, and a task's blank slots.
+    """
+    answers, index = rows.answers, np.arange(rows.answers.width)
+    if not is_decimal(info, rows):
+        blank = (answers.ids == ALPHABET.index("$")) & bool(info.task)
+        return np.asarray((index + 1) * (answers.mask() & ~blank))
+    numerals = info.disguise.x
+    places = (index + 1 if numerals.reverse else answers.lengths[:, None] - index) * answers.mask()
+    nonzero = answers.ids != ALPHABET.index(numerals.symbols[0])
+    return np.asarray(places * (places <= (places * nonzero).max(1, keepdims=True).clip(1)))
