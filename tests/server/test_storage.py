@@ -1,8 +1,6 @@
 """The database: its schema over releases, the audit log, backups, and a full disk."""
 
 import contextlib
-import dataclasses
-import json
 import os
 import re
 import shutil
@@ -52,24 +50,28 @@ def test_a_postgres_of_an_earlier_release_still_opens(home, dump):
     assert_whole()
 
 
-def test_names_and_approvals_of_release_0_1_0_keep_working(home, tmp_path):
+def test_names_and_approvals_of_release_0_1_0_keep_working(home):
     """It allowed names that look alike or blank, and kept no record of what was approved."""
     names = ["\N{CYRILLIC SMALL LETTER A}da", "\N{HANGUL FILLER}"]
-    with contextlib.closing(sqlite3.connect(tmp_path / "old.sqlite")) as old, old:
-        old.executescript((DUMPS / "sqlite_0002.sql").read_text())
-        for number, name in enumerate(names, 2):
-            row = number, name, normalize("NFKC", name), accounts.digest(f"key {number}")
-            rest = "'key', 'open', NULL, NULL, '2027-01-02 12:00:00.000000'"
-            old.execute(f"INSERT INTO users VALUES (?, ?, ?, 0, 0, ?, {rest})", row)
-        found = json.dumps([dataclasses.asdict(finding("too good"))])
-        old.execute(
-            "UPDATE runs SET result = json_set(result, '$.findings', json(?)) WHERE id = 1", [found]
-        )
-        old.execute("UPDATE submissions SET review = 'approved' WHERE id = 1")
-    admin("restore", tmp_path / "old.sqlite", "--yes")
+    script = "UPDATE submissions SET review = 'approved' WHERE id = 1;"
+    flagged = result(0.2, verdict="review", findings=[finding("too good")])
+    script += f"UPDATE runs SET result = '{flagged.model_dump_json()}' WHERE id = 1;"
+    for number, name in enumerate(names, 2):
+        row = number, name, normalize("NFKC", name), False, False, accounts.digest(f"key {number}")
+        rest = "'key', 'open', NULL, NULL, '2027-01-02 12:00:00.000000'"
+        values = ", ".join(f"'{v}'" if isinstance(v, str) else str(v) for v in row)
+        script += f"INSERT INTO users VALUES ({values}, {rest});"
+    if url := os.environ.get(URL_VARIABLE):
+        with psycopg.connect(url) as old:
+            old.execute((DUMPS / "postgres_0002.sql").read_text())
+            old.execute(f"SET search_path = public; {script}")
+    else:
+        (home / "server").mkdir(parents=True)
+        with contextlib.closing(sqlite3.connect(home / "server/contest.sqlite")) as old:
+            old.executescript((DUMPS / "sqlite_0002.sql").read_text() + script)
 
     contest = Contest()
-    contest.finish(result(0.3, verdict="review", findings=[finding("too good")]))  # ada's, carried
+    contest.finish(flagged)  # the file of ada's that the dump has carried over
     for number, name in enumerate(names, 2):
         contest.enter(Person(contest.app, f"key {number}"), 0.1)
         assert admin("user", "promote", name)["name"] == name
