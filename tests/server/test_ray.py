@@ -89,7 +89,7 @@ def stored(cluster, *wanted):
         for process in running(node.family()):
             if process.name() == "raylet":
                 held = Path(f"/proc/{process.pid}/fd").iterdir()
-                files += [fd for fd in held if "plasma" in str(fd.readlink()) and fd.is_file()]
+                files += [fd for fd in held if "plasma" in os.path.realpath(fd) and fd.is_file()]
     return {each for content in map(Path.read_bytes, files) for each in wanted if each in content}
 
 
