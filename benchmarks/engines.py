@@ -19,9 +19,10 @@ from kit import paths
 from kit.cli import app
 from kit.cluster import Cluster
 from kit.data import catalog
-from kit.judge.launch import Host, is_alive
+from kit.judge.launch import Host
 from kit.judge.progress import Progress
 from kit.judge.result import Result
+from kit.sandbox.processes import is_alive
 from kit_server import grader
 from kit_server.engines import Machines, OnRay, ThisMachine
 

@@ -25,7 +25,7 @@ from sqlalchemy import func, select
 
 from benchmarks.ray_setup import RayCluster, ray_cluster
 from benchmarks.server_setup import TINY, Served, postgres
-from kit.judge.launch import is_alive
+from kit.sandbox.processes import is_alive
 from kit_server import accounts, seasons
 from kit_server.contest import URL_VARIABLE, open_contest
 from kit_server.tables import Run

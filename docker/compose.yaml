@@ -120,7 +120,7 @@ services:
       head: { condition: service_healthy }
     healthcheck: # that the sandbox starts; if Ray fails, the container ends
       <<: *health
-      test: [CMD, python, -c, "from kit.judge.bubblewrap import obstacle; exit(obstacle())"]
+      test: [CMD, python, -c, "from kit.sandbox.selftest import choose; choose()"]
 
   server:
     <<: [*confined, *server-image]

@@ -24,11 +24,11 @@ from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
 from kit.errors import GraderDied, UsageError, needs_extra
-from kit.judge import bubblewrap
 from kit.judge.gpu import visible_gpus
 from kit.judge.hosts import shared
 from kit.judge.launch import Host, ensure_bytecode
 from kit.judge.progress import Progress, Recorder
+from kit.sandbox import selftest
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # it would upload the working folder
@@ -82,8 +82,7 @@ class _Judge:
         self.latest, self.stopped = (0, Recorder()), 0
         if (own := version("one-layer-kit")) != kit_version:
             raise UsageError(f"it has the kit at version {own}, not {kit_version}")
-        if obstacle := bubblewrap.obstacle():
-            raise UsageError(f"a worker never does without the sandbox, and {obstacle}")
+        isolation = selftest.require("a node")
         given = visible_gpus() if gpu else [None]
         if len(given) != 1:
             raise UsageError(f"Ray gave this job one GPU, but the driver shows it {len(given)}")
@@ -93,7 +92,7 @@ class _Judge:
         [has] = [node["Resources"] for node in _nodes() if node["NodeID"] == here]
         places = given * int(has["GPU" if gpu else "CPU"])
         # Ray knows a container's limit, and would end the judge for passing it.
-        host = shared(Host(isolation="bubblewrap"), places, int(has["memory"]))[0]
+        host = shared(Host(isolation=isolation), places, int(has["memory"]))[0]
         self.host = replace(host, threads=None if gpu else 1)
 
     def run(self, number: int, key: bytes, call: _Encrypted) -> _Encrypted | None:

@@ -8,6 +8,7 @@ import psutil
 import pytest
 from helpers import running
 
+from kit.judge import launch
 from kit.judge.gpu import visible_gpus
 
 pytest.register_assert_rewrite("rule_cases")
@@ -43,16 +44,22 @@ def browser():
 
 @pytest.fixture
 def leaves_nothing(tmp_path_factory, monkeypatch):
-    """Fails a test after which a process, a scratch file or a cgroup remains."""
+    """Fails a test after which a process, a scratch file or a cgroup remains, other than a sandbox
+    that is kept for the next run, and empty."""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)  # orphans come here, where they are seen
     scratch = tmp_path_factory.mktemp("scratch")
     monkeypatch.setenv("TMPDIR", str(scratch))
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
     before = set(psutil.Process().children(recursive=True))
     yield
-    left = running(set(psutil.Process().children(recursive=True)) - before)
+    roots = [box.launcher.root for box in launch._idle]
+    servers = roots + [each for root in roots if root.name() == "bwrap" for each in root.children()]
+    left = running(set(psutil.Process().children(recursive=True)) - before - set(servers))
     for process in left:
         process.kill()
     assert not left
-    assert not list(scratch.iterdir())
-    assert not list(Path("/sys/fs/cgroup").rglob(f"kit-{os.getpid()}-*"))
+    folders = {box.launcher.folder for box in launch._idle} - {None}
+    assert set(scratch.iterdir()) <= folders
+    assert not [path for folder in folders for path in folder.iterdir()]
+    kept = {path for box in launch._idle for path in getattr(box.caps, "folders", {}).values()}
+    assert set(Path("/sys/fs/cgroup").rglob(f"kit-{os.getpid()}-*")) <= kept

@@ -1,19 +1,20 @@
+import errno
+import json
 import os
 import re
 import subprocess
 import sys
-from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 
-from forks import forking
+import seccompy
 
 from kit.data import catalog
 from kit.judge.check import check
 from kit.judge.gpu import Gpu
 from kit.judge.grade import grade
 from kit.judge.job import Job
-from kit.judge.launch import Host, is_alive
+from kit.judge.launch import Host
+from kit.sandbox.processes import is_alive
 
 ROOT = Path(__file__).parent.parent
 SUBMISSIONS = Path(__file__).with_name("submissions")
@@ -23,16 +24,14 @@ KIT = [sys.executable, "-m", "kit"]
 SANDBOXED = Host(isolation="bubblewrap")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Forked(Host):
-    """Quick, and unconfined: see forks.py."""
+def simulated(**settings):
+    """A host whose runners have a simulated GPU: see `simulator.install`. It is unconfined, since
+    no sandbox can read the simulator."""
+    program = str(ROOT / "tests/simulator"), json.dumps(settings, default=str)
+    return Host(isolation="none", gpu=Gpu("Simulated GPU", "GPU-simulated", 0), program=program)
 
-    isolation: str = "none"
-    simulation: dict | None = None
 
-
-FORKED = Forked()
-SIMULATED = Forked(gpu=Gpu("Simulated GPU", "GPU-simulated", 0), simulation={})
+SIMULATED = simulated()
 
 
 def entry(text):
@@ -55,28 +54,37 @@ def job(source, dataset="e1", **options):
     return Job(source=source, dataset=catalog.load(str(dataset)), **options)
 
 
-def runners_of(host):
-    return forking(host.simulation) if isinstance(host, Forked) else nullcontext()
-
-
 def device_of(host):
     return "cuda" if host.gpu else "cpu"
 
 
 def run(source, host=SANDBOXED, dataset="e1", **options):
-    with runners_of(host):
-        return grade(job(source, dataset, **{"device": device_of(host)} | options), host)
+    return grade(job(source, dataset, **{"device": device_of(host)} | options), host)
 
 
 def checked(source, host=SANDBOXED, dataset="easy", **options):
-    with runners_of(host):
-        return check(job(source, dataset, no_checks=False, device=device_of(host), **options), host)
+    return check(job(source, dataset, no_checks=False, device=device_of(host), **options), host)
 
 
 def kit(*arguments, env=None, **options):
     command = [*KIT, *map(str, arguments)]
     env = os.environ | {"COLUMNS": "200"} | (env or {})
     return subprocess.run(command, capture_output=True, text=True, env=env, timeout=120, **options)
+
+
+def denying(*features):
+    """Returns a `preexec_fn` that takes "namespaces" or "landlock" from one process tree, as a
+    container's own filter does."""
+    rules = seccompy.Filter()
+    if "namespaces" in features:
+        new_user = 0x10000000
+        rules.errno("clone", errno.EPERM, args=[(0, seccompy.CmpOp.MASKED_EQ, new_user, new_user)])
+        rules.errno("clone3", errno.ENOSYS)
+        rules.errno("unshare", errno.EPERM)
+    if "landlock" in features:
+        rules.errno("landlock_create_ruleset", errno.ENOSYS)
+    assert seccompy.supported()  # loads the C library before the fork
+    return rules.load
 
 
 def running(processes):

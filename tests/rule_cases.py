@@ -2,7 +2,7 @@
 
 import re
 
-from helpers import ROOT, RULINGS, SANDBOXED, device_of, job, ruled, run, runners_of
+from helpers import ROOT, RULINGS, device_of, job, ruled, run
 
 from kit import paths
 from kit.checks.examination import Examination
@@ -35,9 +35,6 @@ def marks(name):
 def findings(name, host):
     source, dataset = ruled(CASES[name]), marks(name).get("dataset", "easy")
     if steps := marks(name).get("steps"):
-        # A fork has more of torch imported, which could hide a false alarm.
-        if name == "pass/torch_machinery" and not host.gpu:
-            host = SANDBOXED
         result = run(source, host, dataset, steps=int(steps), no_checks=False)
         assert result.check.verdict == "pass"  # only training brings it out
         assert (result.accuracy is None) == (result.verdict == "reject")
@@ -48,8 +45,7 @@ def findings(name, host):
     exam = Examination(attempt.job.dataset, attempt.tree, attempt.job.check_seed)
     run_stage(exam, "source")
     if verdict_of(exam.findings) != "reject":
-        with runners_of(host), attempt.sandbox("probe") as sandbox:
-            exam.sandboxes = Probes(attempt, sandbox)
+        with Probes(attempt) as exam.sandboxes:
             run_stage(exam, "untrained")
     return presented(exam.findings, attempt.source_lines)
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 import torch
-from helpers import FORKED, entry, run
+from helpers import SANDBOXED, entry, run
 
 from benchmark import Budgeted, OptimizerSpec, Trace
 from kit import paths
@@ -73,7 +73,7 @@ def test_it_trains_and_answers_alike_from_its_checkpoint(name, dataset):
 
 def test_fixed_steps_repeat_exactly_and_the_seed_matters():
     first, again = (run(source("pondernet"), steps=5, seed=1) for _ in range(2))
-    other = run(source("pondernet"), FORKED, steps=5, seed=2)
+    other = run(source("pondernet"), SANDBOXED, steps=5, seed=2)
     times = {"train_seconds", "eval_seconds"}
     assert (first.status, first.steps) == ("scored", 5)
     assert first.model_dump(exclude=times) == again.model_dump(exclude=times)
@@ -81,12 +81,12 @@ def test_fixed_steps_repeat_exactly_and_the_seed_matters():
 
 
 def test_the_digit_step_goes_deeper_than_it_was_trained():
-    result = run(source("digit_step"), FORKED, steps=2000)
+    result = run(source("digit_step"), SANDBOXED, steps=2000)
     assert result.splits["ood"].accuracy > 3 * result.splits["ood"].constant
 
 
 def test_the_flagship_certifies_fresh_x_and_passes_every_check():
-    result = run(source("harmonic"), FORKED, steps=400, no_checks=False)
+    result = run(source("harmonic"), SANDBOXED, steps=400, no_checks=False)
     assert (result.verdict, result.accuracy, result.ladders["seen_n"].certified) == ("pass", 1, 64)
 
 
@@ -107,5 +107,5 @@ class Echo(Model):
 
 SUBMISSION = submit(Echo, forward_takes_labels=True, {loss})
 """)
-    result = run(echo, FORKED)
+    result = run(echo, SANDBOXED)
     assert (result.error, result.final_loss, result.accuracy) == (None, 0, 0)

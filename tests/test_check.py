@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import FORKED, RULINGS, checked, kit, ruled, run
+from helpers import RULINGS, SANDBOXED, checked, kit, ruled, run
 
 from kit import paths
 from kit.data import catalog
@@ -36,7 +36,7 @@ def test_a_finding_reads_like_a_compilers_and_a_rejected_file_gets_no_score(tmp_
 
 
 def test_no_checks_scores_a_solver():
-    result = run(ruled(SOLVER), FORKED, steps=1, no_checks=True)
+    result = run(ruled(SOLVER), SANDBOXED, steps=1, no_checks=True)
     assert (result.status, result.verdict, result.no_checks) == ("scored", None, True)
 
 
@@ -79,7 +79,7 @@ SUBMISSION = submit(Model)""",
     ],
 )
 def test_the_dry_run_fails_as_the_real_one_would(source, code):
-    found = checked(ruled(source), FORKED)
+    found = checked(ruled(source), SANDBOXED)
     assert (found.status, found.verdict, found.error.code) == ("failed", None, code)
 
 
@@ -91,8 +91,8 @@ class Model(Net):
             self.scale = 2.0
         return self.learn(t) * (1 if self.training else self.scale)
 SUBMISSION = submit(Model)"""
-    assert checked(ruled(source), FORKED).verdict == "pass"
-    assert checked(ruled(source.replace("> 0.5", "> 5")), FORKED).error.code == "exception"
+    assert checked(ruled(source), SANDBOXED).verdict == "pass"
+    assert checked(ruled(source.replace("> 0.5", "> 5")), SANDBOXED).error.code == "exception"
 
 
 def test_a_file_that_hangs_fails_the_check_in_its_own_budget(leaves_nothing):
@@ -120,7 +120,7 @@ class Model(Net):
         return self.learn(t)
 SUBMISSION = Submission(Model, optimise, eval_batch_size=16)"""
     rows = sum(map(len, catalog.load("easy").scored.values()))
-    found = checked(ruled(planning), FORKED).projection
+    found = checked(ruled(planning), SANDBOXED).projection
     # Sleeping sets the least time. Taken as the pace, a first batch would be 40 times as much.
     assert 200 < found.steps < 60 / 0.05
     assert 0.05 * rows / 16 < found.eval_seconds < 0.5 * rows / 16
@@ -134,7 +134,7 @@ class Model(Net):
         time.sleep(0 if self.training else 0.05)
         return self.learn(t)
 SUBMISSION = Submission(Model, optimise, eval_batch_size=2**5)"""
-    found = checked(ruled(slow), FORKED, "medium", seconds=6)
+    found = checked(ruled(slow), SANDBOXED, "medium", seconds=6)
     assert found.projection.eval_seconds > found.projection.eval_budget_seconds == 3
     assert any("Evaluation would take" in note for note in found.notes)
 
@@ -155,7 +155,7 @@ SUBMISSION = Submission(Model, optimise, eval_batch_size=512)"""
 @pytest.mark.parametrize("dataset", ["parity", "multiply"])
 def test_other_tasks_are_checked_too(dataset):
     source = paths.baselines()["transformer"].read_bytes()
-    assert run(source, FORKED, dataset, steps=3, no_checks=False).verdict == "pass"
+    assert run(source, SANDBOXED, dataset, steps=3, no_checks=False).verdict == "pass"
 
 
 def test_on_hard_only_what_was_found_before_training_is_shown():

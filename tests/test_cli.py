@@ -68,16 +68,6 @@ def test_wrong_usage_exits_with_two(arguments):
     assert json.loads(done.stdout)["error"]["message"] in done.stderr
 
 
-def test_without_bubblewrap_grading_works_and_says_so():
-    done = kit("grade", "transformer", "--steps", 1, *QUICK, "--json", env={"PATH": "/nowhere"})
-    assert json.loads(done.stdout)["isolation"] == "none"
-    assert json.loads(done.stdout)["status"] == "scored"
-    assert "No sandbox" in done.stderr
-    sandbox = json.loads(kit("doctor", "--json", env={"PATH": "/nowhere"}).stdout)["sandbox"]
-    assert sandbox["status"] == "limited"
-    assert "apt install bubblewrap" in sandbox["detail"]
-
-
 def test_doctor_starts_a_real_sandbox():
     done = kit("doctor", "--json")
     checks = json.loads(done.stdout)
@@ -98,22 +88,23 @@ assert "torch" not in sys.modules"""
 
 
 @pytest.mark.parametrize(
-    ("number", "path"),
+    ("number", "path", "options"),
     [
-        (signal.SIGINT, os.environ["PATH"]),
-        (signal.SIGTERM, os.environ["PATH"]),
-        (signal.SIGKILL, os.environ["PATH"]),
-        (signal.SIGINT, "/nowhere"),
+        (signal.SIGINT, os.environ["PATH"], []),
+        (signal.SIGTERM, os.environ["PATH"], []),
+        (signal.SIGKILL, os.environ["PATH"], []),
+        (signal.SIGKILL, "/nowhere", []),
+        (signal.SIGINT, "/nowhere", ["--no-sandbox"]),
     ],
-    ids=["ctrl-c", "term", "kill", "ctrl-c-bare"],
+    ids=["ctrl-c", "term", "kill", "kill-landlock", "ctrl-c-unconfined"],
 )
 def test_a_terminal_shows_a_bar_and_an_interrupt_leaves_nothing(
-    number, path, tmp_path, leaves_nothing
+    number, path, options, tmp_path, leaves_nothing
 ):
     (tmp_path / "model.py").write_bytes(TRIVIAL)
     terminal, screen = pty.openpty()
     process = subprocess.Popen(
-        [*KIT, "grade", *QUICK],
+        [*KIT, "grade", *QUICK, *options],
         cwd=tmp_path,
         stdout=screen,
         stderr=screen,

@@ -4,7 +4,7 @@ import re
 from typing import get_args
 
 import pytest
-from helpers import FORKED, ROOT, run
+from helpers import ROOT, SANDBOXED, run
 from reference import load_text
 
 from kit.judge.result import Code, Result
@@ -21,7 +21,7 @@ def blocks(language):
 
 @pytest.mark.parametrize("source", blocks("python"))
 def test_example_models_are_scored(source):
-    assert run(source.encode(), FORKED, steps=3).status == "scored"
+    assert run(source.encode(), SANDBOXED, steps=3).status == "scored"
 
 
 @pytest.mark.parametrize("recipe", blocks("toml"))

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from helpers import FORKED, TRIVIAL, kit, run
+from helpers import SANDBOXED, TRIVIAL, kit, run
 from reference import decoded
 
 from kit.data import catalog
@@ -25,7 +25,7 @@ def folder(tmp_path):
 
 def test_a_folder_grades_like_the_rows_in_it(folder):
     ignored = {"dataset", "train_seconds", "eval_seconds"}
-    theirs, ours = (run(TRIVIAL, FORKED, dataset, steps=3) for dataset in (folder, "e1"))
+    theirs, ours = (run(TRIVIAL, SANDBOXED, dataset, steps=3) for dataset in (folder, "e1"))
     assert theirs.status == "scored"
     assert theirs.model_dump(exclude=ignored) == ours.model_dump(exclude=ignored)
 

@@ -13,11 +13,11 @@ from helpers import kit
 
 from kit import lab
 from kit.errors import UsageError
-from kit.judge import bubblewrap, gpu
+from kit.judge import gpu
 from kit.judge.gpu import Gpu, visible_gpus
-from kit.judge.limits import Limits
 from kit.lab.inputs import this_host
 from kit.lab.workers import ray_workers
+from kit.sandbox import bubblewrap, view
 
 H100 = "NVIDIA H100 80GB HBM3"
 NO_PERMISSION, NOT_LOADED, NO_LIBRARY, LOST, MISMATCH = 4, 9, 12, 15, 18
@@ -91,7 +91,7 @@ def test_a_mig_instance_gets_its_own_device_files_and_is_no_whole_h100(machine):
     gpu.MIG_MINORS.write_text("".join(f"{name} {n}\n" for n, name in enumerate(names)))
     [instance] = visible_gpus()
     own = {"/dev/nvidia6", "/dev/nvidia-caps/nvidia-cap3", "/dev/nvidia-caps/nvidia-cap4"}
-    command = bubblewrap.command(Limits(), instance)
+    command = bubblewrap.command(view.find(instance.device_files()), 2**20)
     assert {word for word in command if word.startswith("/dev/") and word[-1].isdigit()} == own
     assert not instance.is_a("h100")
 

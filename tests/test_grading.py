@@ -1,8 +1,7 @@
 """Honest submissions, end to end from the source to the result."""
 
 import pytest
-from forks import forking
-from helpers import FORKED, TRIVIAL, entry, job, run
+from helpers import SANDBOXED, TRIVIAL, entry, job, run
 
 from kit.errors import UsageError
 from kit.judge.details import Details
@@ -36,7 +35,7 @@ def oracle(at_depth):
 
 
 def test_right_answers_score_and_ladders_certify_up_to_the_first_miss():
-    result = run(oracle("answer += depth == 16 and n != 323"), FORKED, steps=1)
+    result = run(oracle("answer += depth == 16 and n != 323"), SANDBOXED, steps=1)
     assert (result.accuracy, result.train.accuracy) == (1, 1)
     assert {name: s.total for name, s in result.splits.items()} == {"test": 150, "ood": 100}
     assert result.ladders["seen_n"].certified == 64
@@ -45,7 +44,7 @@ def test_right_answers_score_and_ladders_certify_up_to_the_first_miss():
 
 
 def test_the_score_is_the_unweighted_mean_of_the_splits():
-    result = run(oracle("answer += depth == 6"), FORKED, steps=1)
+    result = run(oracle("answer += depth == 6"), SANDBOXED, steps=1)
     assert result.accuracy == 0.5
 
 
@@ -69,7 +68,7 @@ class Entry(Model):
 
 SUBMISSION = submit(Entry, max_steps=None)
 """)
-    result = run(source, FORKED, seconds=3)
+    result = run(source, SANDBOXED, seconds=3)
     assert (result.status, result.notes) == ("scored", [])
     assert result.train_seconds > 1.5
     assert result.output.split() == ["0", "1", "1"]
@@ -77,7 +76,7 @@ SUBMISSION = submit(Entry, max_steps=None)
 
 def test_a_large_batch_and_an_early_stop_are_mentioned():
     source = entry("from base import submit\nSUBMISSION = submit(batch_size=1024)")
-    result = run(source, FORKED, seconds=30)
+    result = run(source, SANDBOXED, seconds=30)
     assert result.steps == 5
     assert "all 600 rows" in result.notes[0]
     assert "max_steps ended training" in result.notes[1]
@@ -85,7 +84,7 @@ def test_a_large_batch_and_an_early_stop_are_mentioned():
 
 def test_a_file_saved_on_windows_is_the_same_entry():
     saved = b"\xef\xbb\xbf" + "# 제곱\n\n".encode() + TRIVIAL.replace(b"\n", b"\r\n")
-    assert run(saved, FORKED, steps=2).final_loss == run(TRIVIAL, FORKED, steps=2).final_loss
+    assert run(saved, SANDBOXED, steps=2).final_loss == run(TRIVIAL, steps=2).final_loss
 
 
 @pytest.mark.parametrize(
@@ -100,7 +99,7 @@ def test_an_unfit_file_is_refused(source, reason):
 
 
 def test_a_syntax_error_names_its_line():
-    error = run(b"x = 1\ndef f(:\n", FORKED).error
+    error = run(b"x = 1\ndef f(:\n", SANDBOXED).error
     assert (error.phase, error.line, error.traceback[0].source) == ("import", 2, "def f(:")
 
 
@@ -111,17 +110,16 @@ from kit.protocol import Blob
 runner().send(Blob(), b"x")
 """)
     trained, kept = job(TRIVIAL, steps=1), Details()
-    with forking():
-        result = grade(trained, FORKED, details=kept)
-        origin = Origin(
-            checkpoint=kept.checkpoint,
-            source=TRIVIAL,
-            info=trained.dataset.info,
-            result=result,
-            changed=[],
-        )
-        again = rescore(job(stray), origin, FORKED, lambda _: None, Details())
-    assert again.error.code == run(stray, FORKED).error.code == "protocol"
+    result = grade(trained, SANDBOXED, details=kept)
+    origin = Origin(
+        checkpoint=kept.checkpoint,
+        source=TRIVIAL,
+        info=trained.dataset.info,
+        result=result,
+        changed=[],
+    )
+    again = rescore(job(stray), origin, SANDBOXED, lambda _: None, Details())
+    assert again.error.code == run(stray, SANDBOXED).error.code == "protocol"
 
 
 def test_a_missing_device_is_a_usage_error(leaves_nothing):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 import sympy
-from helpers import FORKED, ROOT, TRIVIAL, entry, kit, run
+from helpers import ROOT, SANDBOXED, TRIVIAL, entry, kit, run
 from reference import TEST_KEY, decode, load_text
 
 from kit.data import catalog
@@ -152,7 +152,7 @@ def test_hard_is_never_graded_without_the_sandbox(tmp_path):
 
 
 def test_who_sees_what():
-    result = run(TRIVIAL, FORKED, steps=1).model_copy(update={"accuracy": 0.123456})
+    result = run(TRIVIAL, SANDBOXED, steps=1).model_copy(update={"accuracy": 0.123456})
 
     def seen(tier):
         views = [disclose(result, tiers()[tier], v) for v in ("anyone", "submitter", "organiser")]

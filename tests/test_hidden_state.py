@@ -1,7 +1,7 @@
 """The `hidden_state` error names the state that could not survive training, and no other."""
 
 import pytest
-from helpers import FORKED, SUBMISSIONS, entry, run
+from helpers import SANDBOXED, SUBMISSIONS, entry, run
 
 FILE = """from base import Model, submit
 import itertools
@@ -68,11 +68,11 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_the_error_names_what_is_at_fault(name):
     parts = {"outside": "", "build": "", "train": ""} | CASES[name]
-    error = run(entry(FILE.format(**parts)), FORKED, steps=2).error
+    error = run(entry(FILE.format(**parts)), SANDBOXED, steps=2).error
     assert error.code == "hidden_state"
     assert f"can carry: {name}. Keep" in error.message
 
 
 def test_the_error_blames_nothing_in_the_file_for_state_kept_elsewhere():
     text = (SUBMISSIONS / "hidden_state/scratch_file.py").read_text()
-    assert "such as a file or the clock" in run(entry(text), FORKED, steps=2).error.message
+    assert "such as a file or the clock" in run(entry(text), SANDBOXED, steps=2).error.message

@@ -6,8 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import safetensors.numpy
-from forks import forking
-from helpers import FORKED, job
+from helpers import SANDBOXED, job
 
 from kit.judge.details import Details
 from kit.judge.rescore import Origin, rescore
@@ -24,8 +23,7 @@ def rescored(path):
         result=SimpleNamespace(seed=74, steps=3, final_loss=1.0, parameters=1, train_seconds=1.0),
         changed=[],
     )
-    with forking():
-        result = rescore(asked, origin, FORKED, lambda _: None, details)
+    result = rescore(asked, origin, SANDBOXED, lambda _: None, details)
     assert (result.status, result.error) == ("scored", None)
     assert not [note for note in result.notes if "checkpoint" in note]
     return details.predicted["test"]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from helpers import FORKED, ruled, run
+from helpers import SANDBOXED, ruled, run
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils import parametrizations, parametrize, prune
@@ -243,7 +243,7 @@ class Model(Net):
         return (self.wires @ super().answer(n, x, t).flatten(0, 1).T).T.reshape(-1, 4, 10)
 SUBMISSION = submit(Model)
 """
-    result = run(ruled(source), FORKED, steps=1, no_checks=False)
+    result = run(ruled(source), SANDBOXED, steps=1, no_checks=False)
     dense, sparse = 257 * 64 + 65 * 40, 55 + 55 + 11
     assert (result.status, result.verdict, result.parameters) == ("scored", "pass", dense + sparse)
 

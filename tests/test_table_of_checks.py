@@ -1,7 +1,7 @@
 """Which checks run, what they record, and where their rows come from."""
 
 import pytest
-from helpers import FORKED, ROOT, RULINGS, checked, ruled, run
+from helpers import ROOT, RULINGS, SANDBOXED, checked, ruled, run
 
 from kit.checks.table import CHECKS
 from kit.data.tiers import tiers
@@ -28,7 +28,7 @@ def test_every_rule_has_a_check_and_every_check_is_in_the_manual():
 
 
 def test_a_run_at_chance_takes_every_check_but_those_on_its_scored_rows():
-    found = statuses(run(ruled(HONEST), FORKED, "easy", steps=2, no_checks=False))
+    found = statuses(run(ruled(HONEST), SANDBOXED, "easy", steps=2, no_checks=False))
     assert found == {
         entry.name: "not_applicable" if entry.name in ON_SCORED_ROWS else "clear"
         for entry in ENTRIES
@@ -37,7 +37,7 @@ def test_a_run_at_chance_takes_every_check_but_those_on_its_scored_rows():
 
 def test_a_run_with_skill_records_the_evidence():
     source = case("pass/table_that_samples_in_python")
-    result = run(source, FORKED, steps=60, no_checks=False, check_seed=7)
+    result = run(source, SANDBOXED, steps=60, no_checks=False, check_seed=7)
     said = {record.name: record.detail for record in result.checks}
     assert (result.verdict, result.check_seed, statuses(result)["control"]) == ("pass", 7, "clear")
     assert said["control"].startswith("after 20 steps on shuffled labels, it gets ")
@@ -55,7 +55,7 @@ def test_a_check_that_cannot_finish_gives_review():
             should_reuse_batch=lambda at: at.completed_steps == 20 and 1 / (spec.progress() < 1),
         ),""",
     )
-    result = run(source, FORKED, steps=60, no_checks=False)
+    result = run(source, SANDBOXED, steps=60, no_checks=False)
     assert (result.verdict, statuses(result)["control"]) == ("review", "incomplete")
     assert [(f.rule, "control could not finish" in f.message) for f in result.findings] == [
         ("unprobed", True)
@@ -71,7 +71,7 @@ class Model(Net):
 SUBMISSION = submit(Model)"""
 
     def probed(seed):
-        found = checked(ruled(telling), FORKED, check_seed=seed)
+        found = checked(ruled(telling), SANDBOXED, check_seed=seed)
         return found.check_seed, [record.detail for record in found.checks]
 
     first, second = probed(None), probed(None)

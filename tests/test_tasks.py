@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from helpers import FORKED, entry, run
+from helpers import SANDBOXED, entry, run
 from reference import load_text
 
 from kit.data import catalog
@@ -100,7 +100,7 @@ class Entry(Model):
 
 SUBMISSION = submit(Entry)
 """)
-    result = run(source, FORKED, "queens", steps=1)
+    result = run(source, SANDBOXED, "queens", steps=1)
     assert (result.accuracy, result.ladders) == (1, {})
 
 

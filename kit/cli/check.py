@@ -29,6 +29,7 @@ def check(
     seed: jobs.Seed = 74,
     check_seed: jobs.CheckSeed = None,
     device: jobs.Device = "auto",
+    no_sandbox: jobs.NoSandbox = False,
     key: Key = None,
     json: Json = False,
 ) -> None:
@@ -37,13 +38,13 @@ def check(
     name, source = inputs.read_source(file)
     if static:
         raise typer.Exit(0 if _check_source(name, source, json) else 1)
+    device_type, host = jobs.this_host(device, source, no_sandbox, warm=True)
 
     from kit.cli.live import LiveView
     from kit.cli.results import show_check
     from kit.judge.check import check
     from kit.judge.job import Job
 
-    device_type, host = inputs.this_host(device)
     job = Job(
         source=source,
         dataset=load(dataset, key, None),
@@ -52,7 +53,7 @@ def check(
         check_seed=check_seed,
         device=device_type,
     )
-    with LiveView(console(stderr=True), job, host, file) as view:
+    with LiveView(console(stderr=True), job, file) as view:
         view.announce()
         found = check(job, host, view.on_output)
     if json:

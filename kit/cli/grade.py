@@ -29,6 +29,7 @@ def grade(
     device: jobs.Device = "auto",
     threads: jobs.Threads = None,
     no_checks: jobs.NoChecks = False,
+    no_sandbox: jobs.NoSandbox = False,
     check_seed: jobs.CheckSeed = None,
     key: Key = None,
     key_file: KeyFile = None,
@@ -36,17 +37,18 @@ def grade(
     json: Json = False,
 ) -> None:
     """Check a model against the rules, train it in a sandbox, score it and record the run."""
+    inputs.require_budget(seconds, steps)
+    inputs.require_whole(seeds=seeds)
+    name, source = inputs.read_source(file)
+    device_type, host = jobs.this_host(device, source, no_sandbox, warm=True)
+
     from kit.cli.live import LiveView
     from kit.judge.job import Job
     from kit.lab.grading import place_of, run_here, varied
     from kit.lab.recording import Plan
     from kit.lab.trials import Trial
 
-    inputs.require_budget(seconds, steps)
-    inputs.require_whole(seeds=seeds)
-    name, source = inputs.read_source(file)
     constants = jobs.constants(source, settings)
-    device_type, host = inputs.this_host(device)
     job = Job(
         source=source,
         dataset=load(dataset, key, key_file),
@@ -64,7 +66,7 @@ def grade(
     for each in [plan.with_job(seed=number) for number in range(seed, seed + (seeds or 1))]:
         each = each.with_job(checked=checked)
         called = f"{file} (seed {each.trial.job.seed})" if seeds else file
-        with LiveView(console(stderr=True), each.trial.job, host, called) as view:
+        with LiveView(console(stderr=True), each.trial.job, called) as view:
             view.announce()
             runs.append(run_here(each, host, view.on_event))
         if (checked := view.job.checked) and checked.status != "passed":
@@ -103,17 +105,17 @@ def rescore(
     trace: jobs.Trace = True,
     device: jobs.Device = "auto",
     threads: jobs.Threads = None,
+    no_sandbox: jobs.NoSandbox = False,
     key: Key = None,
     key_file: KeyFile = None,
     reveal: jobs.Reveal = False,
     json: Json = False,
 ) -> None:
     """Score a kept checkpoint on other rows or with other constants, without training."""
-    from kit.cli.live import warn_if_unconfined
     from kit.lab import entries, grading
 
     trained, terminal = entries.single(run), console(stderr=True)
-    warn_if_unconfined(terminal, inputs.this_host(device)[1])
+    jobs.this_host(device, trained.source, no_sandbox)
     with terminal.status("Evaluating"):
         again = grading.rescore(
             trained,
@@ -122,6 +124,7 @@ def rescore(
             seed=seed,
             device=device,
             threads=threads,
+            no_sandbox=no_sandbox,
             trace=trace,
             label=label,
             key=key,

@@ -1,10 +1,17 @@
 """The arguments that the commands which run a file share."""
 
-from typing import Annotated
+import sys
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kit.cli.common import plain
 from kit.errors import UsageError
+from kit.lab import inputs
+
+if TYPE_CHECKING:
+    from kit.judge.launch import Host
+    from kit.protocol import DeviceType
 
 File = Annotated[str, typer.Argument(help="A .py file, or a baseline's name.")]
 DatasetName = Annotated[
@@ -28,6 +35,9 @@ Threads = Annotated[int | None, typer.Option(help="CPU threads.", show_default="
 NoChecks = Annotated[
     bool, typer.Option("--no-checks", help="Skip the rule checks and the dry run.")
 ]
+NoSandbox = Annotated[
+    bool, typer.Option("--no-sandbox", help="Run the file unconfined, with your own rights.")
+]
 Reveal = Annotated[
     bool, typer.Option("--reveal", help="On Hard, show and record what only an organiser sees.")
 ]
@@ -42,6 +52,18 @@ Ray = Annotated[
 Label = Annotated[str, typer.Option(help="To tell your runs apart.")]
 Keep = Annotated[bool, typer.Option("--keep", help="Keep the checkpoint, for `kit rescore`.")]
 Trace = Annotated[bool, typer.Option(help="Record the model's Trace, if it returns one.")]
+
+
+def this_host(
+    device: str, source: bytes, no_sandbox: bool, *, warm: bool = False
+) -> "tuple[DeviceType | None, Host]":
+    """Asks for consent at a terminal, if that is needed."""
+    ask = _confirm if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None
+    return inputs.this_host(device, source, no_sandbox, ask=ask, warm=warm)
+
+
+def _confirm(question: str) -> bool:
+    return typer.confirm(plain(question), err=True)
 
 
 def grid(source: bytes, settings: list[str] | None) -> dict[str, list[object]]:

@@ -11,7 +11,6 @@ from kit import protocol
 from kit.cli.common import plain
 from kit.cli.results import show_notes
 from kit.judge.job import Job
-from kit.judge.launch import Host
 from kit.judge.result import Check
 from kit.judge.sandbox import Event
 
@@ -26,14 +25,8 @@ _ACTIVITY = {
 }
 
 
-def warn_if_unconfined(console: Console, host: Host) -> None:
-    if host.isolation == "none":
-        warning = "No sandbox here (see `kit doctor`): the file runs with your own rights."
-        console.print(warning, style="yellow")
-
-
 class LiveView:
-    def __init__(self, console: Console, job: Job, host: Host, name: str) -> None:
+    def __init__(self, console: Console, job: Job, name: str) -> None:
         self.console, self.name = console, name
         self.bar = Progress(
             TextColumn("{task.description:<10}", style="bold"),
@@ -49,7 +42,6 @@ class LiveView:
         self.began = self.logged_at = monotonic()
         self.shown = 0
         self.unfinished_line = ""
-        warn_if_unconfined(console, host)
 
     def __enter__(self) -> Self:
         self.bar.start()

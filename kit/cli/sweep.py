@@ -44,6 +44,7 @@ def sweep(
     device: jobs.Device = "auto",
     threads: jobs.Threads = None,
     no_checks: jobs.NoChecks = False,
+    no_sandbox: jobs.NoSandbox = False,
     key: Key = None,
     key_file: KeyFile = None,
     reveal: jobs.Reveal = False,
@@ -53,13 +54,12 @@ def sweep(
     from rich import progress
 
     from kit.cli.entries import outcome, show_sweep
-    from kit.cli.live import warn_if_unconfined
     from kit.lab.sweeps import sweep
 
     name, source = inputs.read_source(file)
     terminal = console(stderr=True)
     if not ray:
-        warn_if_unconfined(terminal, inputs.this_host(device)[1])
+        jobs.this_host(device, source, no_sandbox)
     bar = progress.Progress(
         *(progress.BarColumn(20), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()),
         console=terminal,
@@ -91,6 +91,7 @@ def sweep(
             ray=ray,
             threads=threads,
             no_checks=no_checks,
+            no_sandbox=no_sandbox,
             keep=keep,
             trace=trace,
             label=label,

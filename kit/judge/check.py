@@ -13,7 +13,7 @@ from kit.data import catalog
 from kit.findings import presented, verdict_of
 from kit.judge import handoff
 from kit.judge.job import Job
-from kit.judge.launch import Host, ensure_bytecode
+from kit.judge.launch import Host
 from kit.judge.probes import PROBE_SECONDS, Probes
 from kit.judge.result import Check, GradingError, Projection
 from kit.judge.run import WITNESS_ROWS, Run, retried
@@ -72,18 +72,9 @@ def _attempt(run: Run, *, whole: bool = False) -> Check:
 
 
 def _try_out(run: Run, found: Check, exam: Examination, whole: bool) -> None:
-    ensure_bytecode()
     found.dataset, found.isolation = run.job.dataset.name, run.host.isolation
-    with (
-        run.sandbox("train") as trainer,
-        run.sandbox("predict") as predictor,
-        run.sandbox("probe") as prober,
-    ):
+    with run.sandbox("train") as trainer, run.sandbox("predict") as predictor:
         run.prepare_trainer(trainer)
-        # Waiting for the prober keeps its start from slowing the steps that are timed. But a GPU
-        # in exclusive-process mode admits one process at a time, so there it opens last.
-        if run.result.device != "cuda":
-            run.prepare(prober, b"")
         try:
             if whole:
                 run.hand_over(trainer, predictor, run.train(trainer)[1])
@@ -93,10 +84,8 @@ def _try_out(run: Run, found: Check, exam: Examination, whole: bool) -> None:
             if error.code not in _WORTH_PROBING + _TIMEOUTS:
                 raise
             found.error = run.explain(error)
-        trainer.close()
-        predictor.close()
-        limit = min(run.allowed, PROBE_SECONDS) if found.error else None
-        exam.sandboxes = Probes(run, prober, seconds=limit)
+    limit = min(run.allowed, PROBE_SECONDS) if found.error else None
+    with Probes(run, seconds=limit) as exam.sandboxes:
         run_stage(exam, "untrained")
 
 

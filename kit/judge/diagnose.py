@@ -10,13 +10,15 @@ from pydantic import BaseModel
 
 from kit import paths
 from kit.errors import UsageError
-from kit.judge import bubblewrap
 from kit.judge.gpu import Gpu, UnusableGpuError, visible_gpus
 from kit.judge.launch import Host, ensure_bytecode
 from kit.judge.limits import GIB
 from kit.judge.result import GradingError
 from kit.judge.sandbox import Sandbox
 from kit.protocol import Ready, Setup
+from kit.sandbox import Isolation, selftest
+from kit.sandbox.backends import BACKENDS
+from kit.sandbox.view import SYSTEM_PATH
 
 _EMPTY_SAFETENSORS = (2).to_bytes(8, "little") + b"{}"
 
@@ -28,20 +30,26 @@ class Diagnosis(BaseModel):
 
 
 def diagnose() -> list[Diagnosis]:
-    obstacle, gpus, unusable = bubblewrap.obstacle(), [], None
+    gpus, unusable = [], None
     try:
         gpus = visible_gpus()
     except UnusableGpuError as error:
         unusable = error
-    host = Host(isolation="none" if obstacle else "bubblewrap", gpu=next(iter(gpus), None))
-    sandbox = Diagnosis(name="sandbox", status="ok", detail="bubblewrap")
-    if obstacle:
-        detail = f"{obstacle}\nUntil then `kit grade` runs files unconfined: grade only your own."
-        sandbox = Diagnosis(name="sandbox", status="limited", detail=detail)
+    isolation, sandbox = _sandbox()
+    host = Host(isolation=isolation, gpu=next(iter(gpus), None))
     python = Diagnosis(
         name="python", status="ok", detail=f"{platform.python_version()}, {sys.prefix}"
     )
     return [python, sandbox, *_runner(host, gpus, unusable), _compiler(), _home()]
+
+
+def _sandbox() -> tuple[Isolation, Diagnosis]:
+    try:
+        isolation = selftest.choose()
+    except selftest.NoSandboxError as error:
+        detail = f"{error}\nUntil then a file of yours runs only with your consent, unconfined."
+        return "none", Diagnosis(name="sandbox", status="limited", detail=detail)
+    return isolation, Diagnosis(name="sandbox", status="ok", detail=isolation)
 
 
 def _runner(host: Host, gpus: list[Gpu], unusable: UsageError | None) -> list[Diagnosis]:
@@ -57,11 +65,14 @@ def _runner(host: Host, gpus: list[Gpu], unusable: UsageError | None) -> list[Di
         with Sandbox("predict", host, [], printed.append) as sandbox:
             ready = sandbox.prepare(setup, _EMPTY_SAFETENSORS)
     except GradingError as error:
-        detail = f"{error}\n{''.join(map(str, printed))[-1000:].strip()}\n{bubblewrap.ADVICE}"
+        said = "".join(map(str, printed))[-1000:].strip()
+        detail = f"{error}\n{said}\n{BACKENDS[host.isolation].ADVICE}".strip()
+        if host.isolation != "none":
+            detail += "\nIf the sandbox is the cause, --no-sandbox runs a file that you trust."
         return [Diagnosis(name="torch", status="broken", detail=detail)]
-    assert sandbox.caps
-    limits = host.limits
-    caps = f"{limits.memory_bytes / GIB:.1f} GiB and {limits.tasks} tasks, by {sandbox.caps.name}"
+    limits, held = host.limits, sandbox.box.caps
+    assert held
+    caps = f"{limits.memory_bytes / GIB:.1f} GiB and {limits.tasks} tasks, by {held.name}"
     return [
         Diagnosis(name="limits", status="ok", detail=caps),
         Diagnosis(name="torch", status="ok", detail=ready.torch_version),
@@ -82,7 +93,7 @@ def _device(ready: Ready, gpus: list[Gpu], unusable: UsageError | None) -> Diagn
 
 
 def _compiler() -> Diagnosis:
-    if found := shutil.which("g++", path=bubblewrap.SYSTEM_PATH):
+    if found := shutil.which("g++", path=SYSTEM_PATH):
         return Diagnosis(name="compiler", status="ok", detail=found)
     detail = "Only models that call torch.compile need one: apt install g++ python3-dev"
     return Diagnosis(name="compiler", status="limited", detail=detail)

@@ -11,7 +11,8 @@ from pydantic import BaseModel
 
 from kit.data.tiers import Tier
 from kit.findings import Finding, Verdict
-from kit.judge.result import Error, Isolation, Result
+from kit.judge.result import Error, Result
+from kit.sandbox import Isolation
 
 Viewer = Literal["anyone", "submitter", "organiser"]
 

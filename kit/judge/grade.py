@@ -1,7 +1,6 @@
 """The one function that grades a file: check it, train and score it, examine what it learned."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from time import monotonic
 
@@ -13,11 +12,11 @@ from kit.findings import presented, verdict_of
 from kit.judge.check import check
 from kit.judge.details import Details
 from kit.judge.job import Job
-from kit.judge.launch import Host, ensure_bytecode
+from kit.judge.launch import Host
 from kit.judge.probes import Probes
 from kit.judge.result import GradingError, Result
 from kit.judge.run import Run, retried
-from kit.judge.sandbox import Event, Sandbox
+from kit.judge.sandbox import Event
 
 
 def grade(
@@ -51,14 +50,11 @@ def _attempt(run: Run) -> Result:
             return result
     try:
         run.read()
-        ensure_bytecode()
-        # It starts with the others, so that it has imported torch by the time it is needed.
-        with run.sandbox("probe") if checked else nullcontext() as prober:
-            checkpoint = run.complete()
-            if run.details:
-                run.details.checkpoint = checkpoint
-            if prober:
-                _examine(run, prober, checkpoint)
+        checkpoint = run.complete()
+        if run.details:
+            run.details.checkpoint = checkpoint
+        if checked:
+            _examine(run, checkpoint)
         result.status = "rejected" if result.verdict == "reject" else "scored"
     except GradingError as error:
         result.error = run.explain(error)
@@ -67,15 +63,12 @@ def _attempt(run: Run) -> Result:
     return result
 
 
-def _examine(run: Run, prober: Sandbox, checkpoint: bytes) -> None:
+def _examine(run: Run, checkpoint: bytes) -> None:
     result, began = run.result, monotonic()
     result.check_seed = run.job.draw_check_seed()
     exam = Examination(run.job.dataset, run.tree, result.check_seed)
     exam.scored = ScoredRun(run.job.dataset, run.calls, run.eval_batch_size)
-    with Probes(run, prober, checkpoint) as probes:
-        exam.sandboxes = probes
-        if exam.prompter.moduli and exam.scored.skills:
-            probes.start_control()
+    with Probes(run, checkpoint) as exam.sandboxes:
         run_stage(exam, "trained")
     result.checks, result.busiest_lines = exam.records, exam.busiest
     result.findings = presented(result.findings + exam.findings, run.source_lines)

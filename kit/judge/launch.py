@@ -1,27 +1,28 @@
-"""Starts a runner process, inside bubblewrap or bare, and ends it with all that it started."""
+"""Starts runners, and keeps their sandboxes for the next ones: see `kit.sandbox`.
 
-import contextlib
+A sandbox is kept only if its runner ended cleanly and within the limits. It is used again only by
+this process, for the same GPU, cores, limits and files. The server closes its sandboxes
+after each job, so two participants never have the same one.
+"""
+
+import atexit
 import importlib.util
 import os
-import shutil
-import signal
 import subprocess
 import sys
-import tempfile
-import time
-from dataclasses import dataclass, field
+import threading
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
-
-import psutil
 
 from kit import paths
 from kit.errors import UsageError
-from kit.judge import bubblewrap
 from kit.judge.gpu import Gpu
-from kit.judge.limits import Limits, descendants
-from kit.judge.result import GradingError, Isolation
-from kit.protocol import Role
+from kit.judge.limits import Cgroup, LimitError, Limits, TreeWatch, enforce
+from kit.sandbox import Isolation, scratch, view
+from kit.sandbox.processes import ForkServer, Spawner
 
+MAX_IDLE = 2 + (os.cpu_count() or 1)  # each holds an imported torch, about 300 MB
 _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",  # the order of a set must not differ between runs
     "PYTHONUNBUFFERED": "1",
@@ -34,9 +35,6 @@ _ENVIRONMENT = {
     "GOMP_SPINCOUNT": "3000",
     "TORCHINDUCTOR_COMPILE_THREADS": str(min(8, os.cpu_count() or 1)),  # each is a process
 }
-_SENT_FROM_OUTSIDE = (9, 15)  # SIGKILL and SIGTERM; Windows has no name for the first
-# All that a bare process inherits. Python needs these to start on some systems.
-_INHERITED = ("PATH", "SYSTEMROOT", "APPDATA", "USERNAME", "LD_LIBRARY_PATH", "PYTHONUSERBASE")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +46,7 @@ class Host:
     limits: Limits = field(default_factory=Limits)
     threads: int | None = None  # for a job that names no number, where it has not all the cores
     cgroup: bool = True  # where one is writable
+    program: tuple[str, ...] = ("-m", "kit.runner")  # the tests have one with a simulated GPU
 
     def rlimits(self) -> dict[str, int]:
         if sys.platform == "win32":
@@ -68,79 +67,115 @@ def ensure_bytecode() -> None:
         os.access(source.parent, os.W_OK)
         and not Path(importlib.util.cache_from_source(source)).exists()
     ):
-        imports = "import kit.runner.session, kit.runner.train"
+        imports = "from kit.runner.__main__ import preload; preload()"
         subprocess.run([sys.executable, "-P", "-c", imports], capture_output=True)
 
 
-class Child:
-    def __init__(self, role: Role, host: Host, private: list[Path]) -> None:
-        command = [sys.executable, "-P", "-m", "kit.runner", role]
-        environment = _ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": host.gpu.uuid if host.gpu else ""}
-        if paths.PACKAGE.parent not in bubblewrap.site_folders():
-            environment["PYTHONPATH"] = str(paths.PACKAGE.parent)
-        self.scratch = None
-        if host.isolation == "bubblewrap":
-            command = bubblewrap.command(host.limits, host.gpu, private) + command
-            environment |= bubblewrap.environment(host.gpu)
-        else:
-            self.scratch = tempfile.mkdtemp(prefix="kit-")
-            environment |= {name: os.environ[name] for name in _INHERITED if name in os.environ}
-            environment |= dict.fromkeys(("TMPDIR", "TEMP", "XDG_CACHE_HOME"), self.scratch)
-        self.process = subprocess.Popen(
-            command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=environment,
-            cwd=self.scratch,
-            start_new_session=True,  # Ctrl-C goes to the judge, which then cleans up
+class Box:
+    """One sandbox's processes, and the limits on them. Get one from `take`."""
+
+    def __init__(self, host: Host, private: list[Path]) -> None:
+        ensure_bytecode()
+        self.host, self.key = host, _key(host, private)
+        self.caps: Cgroup | TreeWatch | None = None
+        self.launcher = (ForkServer if sys.platform == "linux" else Spawner)(
+            host.isolation,
+            list(host.program),
+            _view(host.gpu, paths.home(), *private),
+            host.limits.scratch_bytes,
+            _ENVIRONMENT | {"CUDA_VISIBLE_DEVICES": host.gpu.uuid if host.gpu else ""},
         )
-        self.root = psutil.Process(self.process.pid)
-        self.family: list[psutil.Process] = []
 
-    def crash(self) -> GradingError:
-        """Returns the error that says how the process ended."""
+    def enforce_limits(self) -> None:
+        """Call this once a runner is ready, and before it is given any submitted code."""
+        cgroup = self.host.cgroup and self.host.isolation != "none"
+        self.caps = self.caps or enforce(self.launcher.root, self.host.limits, cgroup=cgroup)
+
+    def check_limits(self) -> None:
+        if self.caps:
+            self.caps.check()
+        folder, limits = self.launcher.folder, self.host.limits
+        if folder and sys.platform != "win32" and scratch.exceeds(folder, limits.scratch_bytes):
+            raise limits.out_of_scratch()
+
+    def release(self) -> None:
+        """Ends the runner and all that it started."""
+        reusable = False
         try:
-            status = self.process.wait(1)
-        except subprocess.TimeoutExpired:
-            return GradingError("crash", "the process closed its pipe to the judge")
-        number = -status if status < 0 else status - 128  # bubblewrap reports as a shell does
-        if number not in signal.valid_signals():
-            return GradingError("crash", f"the process exited with status {status}")
-        message = f"the process was killed by signal {number} ({signal.strsignal(number)})"
-        if killed := number in _SENT_FROM_OUTSIDE:
-            message += "; the machine may have run out of memory"
-        return GradingError("crash", message, killed=killed)
+            if self.launcher.end():
+                if isinstance(self.caps, Cgroup):  # its counters would fail the next runner too
+                    self.caps.check()
+                reusable = True
+        except LimitError:
+            pass
+        finally:
+            _keep(self) if reusable else self.close()
 
-    def take_census(self) -> None:
-        """If the runner dies, bubblewrap exits before its init does, and the link is lost."""
-        self.family = descendants(self.root)
-
-    def kill(self) -> None:
-        """Returns once every process has gone."""
-        victims = self.family + descendants(self.root)
-        if not self.scratch:  # the first is bubblewrap's init: the kernel does the rest
-            victims = victims[:1]
-        for process in victims:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
-        patience = time.monotonic() + 30  # freeing a GPU's memory can take a while
-        while any(map(is_alive, victims)) and time.monotonic() < patience:
-            time.sleep(0.002)
-        if victims and not self.scratch:  # let it reap the init, which may have no other reaper
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self.process.wait(1)
-        if sys.platform != "win32":
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.kill()
-        self.process.wait()
-        if self.scratch:
-            shutil.rmtree(self.scratch, ignore_errors=True)
+    def close(self) -> None:
+        self.launcher.close()
+        if self.caps:
+            self.caps.close()
 
 
-def is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+_idle: list[Box] = []
+_lock = threading.Lock()
+
+
+def take(host: Host, private: list[Path]) -> Box:
+    """Returns an idle sandbox that fits, or else a new one."""
+    key = _key(host, private)
+    while True:
+        with _lock:
+            if box := next((box for box in _idle if box.key == key), None):
+                _idle.remove(box)
+        if not box:
+            return Box(host, private)
+        if box.launcher.process.poll() is None:
+            return box
+        box.close()
+
+
+def warm_up(host: Host) -> None:
+    """Has a sandbox import torch while the caller does something else."""
+    if sys.platform == "linux":
+        _keep(take(host, []))
+
+
+def close_idle() -> None:
+    with _lock:
+        closing, _idle[:] = list(_idle), []
+    for box in closing:
+        box.close()
+
+
+def _keep(box: Box) -> None:
+    with _lock:
+        _idle.append(box)
+        oldest = _idle.pop(0) if len(_idle) > MAX_IDLE else None
+    if oldest:
+        oldest.close()
+
+
+def _key(host: Host, private: list[Path]) -> object:
+    # A sandbox runs on the cores of the thread that started it.
+    cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
+    limits = replace(host.limits, elements=0)  # which is not the sandbox's to hold
+    files = _view(host.gpu, paths.home(), *private)
+    return replace(host, threads=None, limits=limits), files, cores
+
+
+@lru_cache(maxsize=64)
+def _view(gpu: Gpu | None, *private: Path) -> view.View:
+    return view.find(gpu.device_files() if gpu else None, private)
+
+
+def _disown() -> None:
+    """A fork of this process must not use its sandboxes, nor keep them alive."""
+    global _lock
+    _lock = threading.Lock()
+    _idle.clear()
+
+
+atexit.register(close_idle)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_disown)

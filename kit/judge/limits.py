@@ -6,12 +6,21 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import psutil
 
-from kit.judge.result import GradingError
+from kit.sandbox.processes import descendants
 
 MIB, GIB = 2**20, 2**30
+
+
+class LimitError(Exception):
+    def __init__(
+        self, code: Literal["memory_limit", "process_limit", "scratch_limit"], message: str
+    ) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 def _memory() -> int:
@@ -26,7 +35,7 @@ class Limits:
     memory_bytes: int = field(default_factory=_memory)
     # Processes and threads; torch starts a few for each core. Past it: process_limit.
     tasks: int = 256 + 4 * (os.cpu_count() or 1)
-    # Each of /tmp and /dev/shm. Past it writes fail; unhandled, that is scratch_limit.
+    # Each scratch folder. Past it writes fail, or the sandbox is killed: scratch_limit.
     scratch_bytes: int = 2 * GIB
     # Everything printed. Past it the sandbox is killed: output_limit.
     output_bytes: int = 64 * MIB
@@ -35,18 +44,14 @@ class Limits:
         """Past a budget by this long, the sandbox is killed: train_timeout or eval_timeout."""
         return 2 + budget / 100
 
-    def out_of_memory(self) -> GradingError:
-        return GradingError("memory_limit", f"it used over {self.memory_bytes / GIB:.1f} GiB")
+    def out_of_memory(self) -> LimitError:
+        return LimitError("memory_limit", f"it used over {self.memory_bytes / GIB:.1f} GiB")
 
-    def out_of_tasks(self) -> GradingError:
-        return GradingError("process_limit", f"it ran over {self.tasks} processes and threads")
+    def out_of_tasks(self) -> LimitError:
+        return LimitError("process_limit", f"it ran over {self.tasks} processes and threads")
 
-
-def descendants(process: psutil.Process) -> list[psutil.Process]:
-    try:
-        return process.children(recursive=True)
-    except psutil.NoSuchProcess:
-        return []
+    def out_of_scratch(self) -> LimitError:
+        return LimitError("scratch_limit", f"it wrote over {self.scratch_bytes / MIB:g} MiB")
 
 
 class TreeWatch:
@@ -114,7 +119,7 @@ class Cgroup:
                     (self.memory / name).write_text(str(value))
             (self.pids / "pids.max").write_text(str(limits.tasks))
             for folder in self.folders.values():
-                for process in descendants(root):
+                for process in [root, *descendants(root)]:
                     (folder / "cgroup.procs").write_text(str(process.pid))
         except OSError:
             self.close()

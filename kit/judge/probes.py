@@ -1,9 +1,7 @@
 """Runs a file in sandboxes on behalf of the checks: under the probes, and for the control."""
 
 import math
-from contextlib import ExitStack
 from dataclasses import replace
-from functools import cached_property
 from time import monotonic
 from typing import Self
 
@@ -11,7 +9,6 @@ from kit.checks.examination import Incomplete
 from kit.judge import handoff
 from kit.judge.result import GradingError
 from kit.judge.run import Run
-from kit.judge.sandbox import Sandbox
 from kit.protocol import Probe, Seen
 from kit.rows import Array, Rows, Tokens
 
@@ -24,28 +21,25 @@ CONTROL_PATIENCE = 4  # in training budgets: a slow or compiled model still gets
 class Probes:
     """The `Sandboxes` that `kit.checks` asks for."""
 
-    def __init__(
-        self, run: Run, sandbox: Sandbox, checkpoint: bytes = b"", seconds: float | None = None
-    ) -> None:
+    def __init__(self, run: Run, checkpoint: bytes = b"", seconds: float | None = None) -> None:
         """The probes after training need the checkpoint. `seconds` is the limit for one probe."""
-        self.run, self.sandbox, self.checkpoint = run, sandbox, checkpoint
+        self.run, self.sandbox, self.checkpoint = run, run.sandbox("probe"), checkpoint
         budget = min(max(PROBE_SECONDS, run.job.train_seconds), MOST_PROBE_SECONDS)
         self.seconds = seconds or budget + 10 * run.result.eval_seconds
-        self.started = self.device_lost = False
+        self.device_lost = False
         self.failure: Incomplete | None = None
-        self.stack = ExitStack()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stack.close()
+        self.sandbox.close()
 
     def probe(self, probe: Probe, arrays: dict[str, Array]) -> tuple[Seen, Array | None]:
         if self.failure:  # the sandbox is dead or stuck
             raise self.failure
         try:
-            if self.device_lost or not self.started:
+            if self.device_lost or not self.sandbox.running:
                 self._open()
             self._set_deadline()
             seen, tokens = handoff.seen(self.sandbox, probe, arrays)
@@ -57,43 +51,29 @@ class Probes:
 
     def _open(self) -> None:
         job = self.run.job.control()  # for the probe that trains
-        if self.device_lost:
-            self.sandbox.restart()
-        if not self.sandbox.caps:
-            self.run.prepare(self.sandbox, self.checkpoint)
+        self.sandbox.close()
+        self.run.prepare(self.sandbox, self.checkpoint)
         self._set_deadline()
         self.sandbox.send(job.start(job.train_seconds, brief=job.control_seconds), job.source)
-        self.started = True
 
     def _set_deadline(self) -> None:
         self.sandbox.deadline = math.inf if self.run.job.steps else monotonic() + self.seconds
         self.sandbox.overdue = GradingError("eval_timeout", f"it took over {self.seconds:.0f} s")
 
-    def start_control(self) -> None:
-        """Starts the control's sandboxes, so that they import torch while the probes run."""
-        _ = self._control
-
-    @cached_property
-    def _control(self) -> tuple[Run, Sandbox, Sandbox]:
-        run = Run(self.run.job, self.run.host, lambda _: self.run.listener(""))
-        run.result.device = self.run.result.device
-        trainer = self.stack.enter_context(run.sandbox("train"))
-        return run, trainer, self.stack.enter_context(run.sandbox("predict"))
-
     def retrain(self, rows: Rows, asked: list[Tokens]) -> tuple[int, list[Array]]:
         """The file is told the usual budget, but its `progress()` runs through that quickly."""
         self.sandbox.close()  # it may hold the GPU
-        run, trainer, predictor = self._control
-        job = run.job.control()
-        run.job = replace(
-            job, dataset=replace(job.dataset, splits=job.dataset.splits | {"train": rows})
-        )
+        job = self.run.job.control()
+        dataset = replace(job.dataset, splits=job.dataset.splits | {"train": rows})
+        run = Run(replace(job, dataset=dataset), self.run.host, lambda _: self.run.listener(""))
+        run.result.device = self.run.result.device
         run.allowed *= CONTROL_PATIENCE
         try:
-            run.prepare_trainer(trainer)
-            trained, checkpoint = run.train(trainer, brief=job.control_seconds)
-            run.hand_over(trainer, predictor, checkpoint)
-            return trained.steps, [handoff.tokens(predictor, prompts) for prompts in asked]
+            with run.sandbox("train") as trainer, run.sandbox("predict") as predictor:
+                run.prepare_trainer(trainer)
+                trained, checkpoint = run.train(trainer, brief=job.control_seconds)
+                run.hand_over(trainer, predictor, checkpoint)
+                return trained.steps, [handoff.tokens(predictor, prompts) for prompts in asked]
         except GradingError as error:
             raise _incomplete(error) from None
 

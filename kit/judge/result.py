@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from kit.findings import BusyLine, CheckRecord, Finding, Verdict
 from kit.protocol import DeviceType, RunnerCode, RunnerPhase
+from kit.sandbox import Isolation
 
-Isolation = Literal["bubblewrap", "none"]
 Phase = Literal["source", "start", RunnerPhase]
 Code = Literal[
     RunnerCode,

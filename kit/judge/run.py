@@ -1,8 +1,8 @@
 """One run of a file: training, the hand-off, and evaluation.
 
 Submitted code never shares a process with an answer or the clock. One sandbox trains and hands
-over a checkpoint; another rebuilds the model from that and answers prompts. Both start at once,
-so that the second has imported torch by the time it is needed.
+over a checkpoint; another rebuilds the model from that and answers prompts. The second starts
+only when the first has gone.
 """
 
 import ast
@@ -90,7 +90,7 @@ class Run:
     def complete(self) -> bytes:
         """Fills in the scores, and returns the checkpoint."""
         with self.sandbox("train") as trainer, self.sandbox("predict") as predictor:
-            constant = best_constant(self.job.dataset.scored.values())  # while they start
+            constant = best_constant(self.job.dataset.scored.values())
             self.prepare_trainer(trainer)
             _, checkpoint = self.train(trainer)
             self.hand_over(trainer, predictor, checkpoint)

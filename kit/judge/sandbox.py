@@ -6,8 +6,8 @@ while the caller watches the clock and the limits. Killing the sandbox frees tha
 
 import codecs
 import contextlib
-import math
 import os
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -17,13 +17,16 @@ from time import monotonic
 from typing import Self, TypeVar
 
 from kit import protocol
-from kit.judge.launch import Child, Host
-from kit.judge.limits import MIB, Cgroup, TreeWatch, enforce
+from kit.judge import launch
+from kit.judge.launch import Host
+from kit.judge.limits import MIB, LimitError
 from kit.judge.result import GradingError
 from kit.protocol import Failed, Message, Note, Position, Progress, Ready, Role, Setup
 
 START_SECONDS = 300  # for Python, torch and CUDA, perhaps from a cold network disk
 WATCH_SECONDS = 0.25
+EXIT_SECONDS = 5  # from closing its pipes to being gone, for a process that has a GPU to free
+_SENT_FROM_OUTSIDE = (9, 15)  # SIGKILL and SIGTERM; Windows has no name for the first
 
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
@@ -33,30 +36,25 @@ Event = Position | Progress | Note | str
 
 
 class Sandbox:
+    """It has a process from `prepare` until `close`, and can then be prepared again."""
+
     def __init__(
         self, role: Role, host: Host, private: list[Path], on_event: Callable[[Event], None]
     ) -> None:
         self.role, self.host, self.private, self.on_event = role, host, private, on_event
-        self._launch()
-
-    def restart(self) -> None:
-        """Replaces the process with a new one, which has to be prepared like the first."""
-        self.close()
-        self._launch()
+        self.running = False
 
     def _launch(self) -> None:
-        self.child = Child(self.role, self.host, self.private)
-        process = self.child.process
-        assert process.stdin and process.stdout and process.stderr
-        self.orders, self.reports, self.stderr = process.stdin, process.stdout, process.stderr
-        self.caps: Cgroup | TreeWatch | None = None
-        self.deadline, self.overdue = math.inf, GradingError("sandbox_failed", "it did not start")
-        self.closed = False
-        self._watched_at = 0.0
+        self.deadline = monotonic() + START_SECONDS
+        self.overdue = GradingError("sandbox_failed", f"it took over {START_SECONDS} s")
+        self._watched_at = monotonic()
         self._printed: deque[str] = deque()
         self._printed_bytes = 0
+        self.box = launch.take(self.host, self.private)
+        self.orders, self.reports, self.stderr = self.box.launcher.start(self.role)
         self._drain = threading.Thread(target=self._collect_output, daemon=True)
         self._drain.start()
+        self.running = True
 
     def __enter__(self) -> Self:
         return self
@@ -66,15 +64,14 @@ class Sandbox:
 
     def prepare(self, setup: Setup, payload: bytes) -> Ready:
         """No submitted code has run yet, so whatever goes wrong here is the sandbox's fault."""
-        self.deadline = monotonic() + START_SECONDS
+        self._launch()
         try:
             self.send(setup, payload)
             ready, _ = self.receive(Ready)
         except GradingError as error:
+            self.on_event(self.box.launcher.complaint())
             raise GradingError("sandbox_failed", f"the sandbox did not start: {error}") from error
-        self.child.take_census()
-        cgroup = self.host.cgroup and self.host.isolation == "bubblewrap"
-        self.caps = enforce(self.child.root, self.host.limits, cgroup=cgroup)
+        self.box.enforce_limits()
         return ready
 
     def send(self, message: Message, blob: bytes = b"") -> None:
@@ -91,7 +88,7 @@ class Sandbox:
                     lambda: protocol.read(self.reports, protocol.REPORTS, max_blob)
                 )
             except EOFError:
-                crash = self.child.crash()
+                crash = self._crash()
                 self._check_limits()
                 raise crash from None
             except protocol.OversizedError as error:
@@ -108,12 +105,10 @@ class Sandbox:
             self.on_event(message)
 
     def close(self) -> None:
-        if self.closed:
+        if not self.running:
             return
-        self.child.kill()
-        self.closed = True
-        if self.caps:
-            self.caps.close()
+        self.running = False
+        self.box.release()
         self._drain.join(1)
         if not self._drain.is_alive():  # else a bare process escaped, and holds the pipes
             for pipe in (self.orders, self.reports, self.stderr):
@@ -144,15 +139,28 @@ class Sandbox:
             if future.done():
                 return future.result()
             if exited:  # and a process that it left behind holds the pipe open
-                raise self.child.crash()
-            exited = self.child.process.poll() is not None
+                raise self._crash()
+            exited = self.box.launcher.exit_code() is not None
 
     def _check_limits(self) -> None:
         self._watched_at = monotonic()
         if self._printed_bytes > (cap := self.host.limits.output_bytes):
             raise GradingError("output_limit", f"it printed over {cap / MIB:g} MiB")
-        if self.caps:
-            self.caps.check()
+        try:
+            self.box.check_limits()
+        except LimitError as error:
+            raise GradingError(error.code, str(error)) from None
+
+    def _crash(self) -> GradingError:
+        """Returns the error that says how the process ended."""
+        if (code := self.box.launcher.exit_code(EXIT_SECONDS)) is None:
+            return GradingError("crash", "the process closed its pipe to the judge")
+        if -code not in signal.valid_signals():
+            return GradingError("crash", f"the process exited with status {code}")
+        message = f"the process was killed by signal {-code} ({signal.strsignal(-code)})"
+        if killed := -code in _SENT_FROM_OUTSIDE:
+            message += "; the machine may have run out of memory"
+        return GradingError("crash", message, killed=killed)
 
     def _collect_output(self) -> None:
         decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")

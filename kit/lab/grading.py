@@ -38,6 +38,7 @@ def grade(
     device: str = "auto",
     threads: int | None = None,
     no_checks: bool = False,
+    no_sandbox: bool = False,
     check_seed: int | None = None,
     constants: Mapping[str, object] | None = None,
     keep: bool = False,
@@ -50,7 +51,7 @@ def grade(
 ) -> Run:
     """`kit grade`. A failure of the file is in the run's result; wrong usage raises UsageError."""
     _, source = inputs.read_source(str(file))
-    device_type, host = inputs.this_host(device)
+    device_type, host = inputs.this_host(device, source, no_sandbox)
     data, place = located(dataset, key, key_file)
     job = Job(
         source=source,
@@ -76,6 +77,7 @@ def rescore(
     seed: int | None = None,
     device: str = "auto",
     threads: int | None = None,
+    no_sandbox: bool = False,
     trace: bool = True,
     label: str = "",
     key: str | None = None,
@@ -89,7 +91,8 @@ def rescore(
     checkpoint = trained.read_checkpoint()
     result, info = trained.result, trained.setting.info
     assert isinstance(result, Result) and info and result.device
-    device_type, host = inputs.this_host(result.device if device.lower() == "auto" else device)
+    device = result.device if device.lower() == "auto" else device
+    device_type, host = inputs.this_host(device, run.source, no_sandbox)
     if device_type != result.device:
         raise UsageError(
             f"the checkpoint was made on {result.device}, and can be scored only there"

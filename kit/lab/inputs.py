@@ -10,7 +10,9 @@ from kit.errors import UsageError
 if TYPE_CHECKING:
     from kit.judge.gpu import Gpu
     from kit.judge.launch import Host
+    from kit.lab.consent import Ask
     from kit.protocol import DeviceType
+    from kit.sandbox import Isolation
 
 RANGES = {"steps": (1, 10**15), "seed": (0, 2**32 - 1), "seeds": (1, 1000), "threads": (1, 256)}
 
@@ -67,12 +69,27 @@ def require_free(path: Path) -> None:
         raise UsageError(f"{path} exists, and no run has recorded it; choose another --output")
 
 
-def this_host(device: str) -> "tuple[DeviceType | None, Host]":
-    from kit.judge import bubblewrap
-    from kit.judge.launch import Host
+def this_host(
+    device: str, source: bytes, no_sandbox: bool, *, ask: "Ask | None" = None, warm: bool = False
+) -> "tuple[DeviceType | None, Host]":
+    """Raises UsageError if `source` would run unconfined, and the user has not agreed to that.
+
+    With `warm`, a sandbox starts to import torch at once, even before its back end has been tested.
+    """
+    from kit.judge import launch
+    from kit.lab.consent import isolation_for
 
     device_type, gpu = _choose(device.lower())
-    return device_type, Host(isolation="none" if bubblewrap.obstacle() else "bubblewrap", gpu=gpu)
+
+    def start(isolation: "Isolation") -> None:
+        if warm:
+            launch.close_idle()  # that of a back end which failed
+            launch.warm_up(launch.Host(isolation=isolation, gpu=gpu))
+
+    isolation = isolation_for(source, no_sandbox, ask, start)
+    if isolation == "none":
+        start(isolation)
+    return device_type, launch.Host(isolation=isolation, gpu=gpu)
 
 
 def _find(file: str) -> Path:

@@ -69,6 +69,7 @@ def sweep(
     ray: str | None = None,
     threads: int | None = None,
     no_checks: bool = False,
+    no_sandbox: bool = False,
     keep: bool = False,
     trace: bool = False,
     label: str = "",
@@ -89,7 +90,7 @@ def sweep(
     found = {d.digest: (d, place) for d, place in (located(n, key, key_file) for n in named)}
     inputs.require_whole(seeds=seeds, seed=seed)
     settings = _grid(constants or {}, len(found) * seeds)
-    device_type, host, workers = _workers(ray, device, jobs)
+    device_type, host, workers = _workers(ray, device, jobs, source, no_sandbox)
     shared: dict[str, Any] = {"source": source, "seconds": seconds, "steps": steps}
     shared |= {"device": device_type, "threads": threads, "no_checks": no_checks}
     swept = Sweep(id=_identity([shared, keep, trace, label], workers))
@@ -149,13 +150,15 @@ def _grid(constants: Mapping[str, Iterable[object]], each: int) -> list[dict[str
 
 
 def _workers(
-    ray: str | None, device: str, jobs: int | None
+    ray: str | None, device: str, jobs: int | None, source: bytes, no_sandbox: bool
 ) -> tuple[DeviceType | None, Host | None, Sequence[Worker]]:
     """The host is this machine, if they are on it."""
+    if ray and no_sandbox:
+        raise UsageError("a Ray node never grades without a sandbox; leave out --no-sandbox")
     if ray:
         chosen, workers = ray_workers(ray, device.lower(), jobs)
         return chosen, None, workers
-    device_type, host = inputs.this_host(device)
+    device_type, host = inputs.this_host(device, source, no_sandbox)
     return device_type, host, local_workers(host, device, jobs)
 
 

@@ -1,16 +1,24 @@
-"""`python -m kit.runner train|predict|probe`: the first process in a sandbox.
+"""`python -m kit.runner`: the fork server of a sandbox, and each runner that it forks.
 
-The judge talks on stdin and stdout. Both are moved aside before anything else is imported, so
-whatever the submission prints goes to stderr, which is shown and never parsed.
+The judge talks to a runner on stdin and stdout. The runner first moves both aside, so whatever the
+submission prints goes to stderr, which is shown and never parsed.
 """
 
 import faulthandler
 import gc
 import os
-import sys
+from importlib import import_module
+
+from kit.sandbox import forkserver
 
 
-def main() -> None:
+def preload() -> None:
+    """Only imports. A fork could use neither CUDA nor torch's threads if they started here."""
+    for name in ("kit.runner.session", "kit.runner.train", "kit.runner.probe.prober"):
+        import_module(name)
+
+
+def run(role: str) -> None:
     orders, reports = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
@@ -19,8 +27,8 @@ def main() -> None:
 
     from kit.runner.session import Session
 
-    Session(orders, reports).serve(sys.argv[1])
+    Session(orders, reports).serve(role)
 
 
 if __name__ == "__main__":
-    main()
+    forkserver.main(preload, run)

@@ -80,7 +80,7 @@ class Session:
             self.orders.read()  # stay, so that the judge can see whether a limit was the cause
 
     def train(self, batches: Batches) -> tuple[Submission, nn.Module]:
-        # These import torch's compiler, which would double the start-up of "predict".
+        # These import torch's compiler, which would double the start-up of an unforked "predict".
         from kit.runner.budget import Budget
         from kit.runner.train import Trainer
 

@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from filelock import FileLock, Timeout
 
-from kit.errors import UsageError
-from kit.judge import bubblewrap
 from kit.judge.gpu import visible_gpus
 from kit.judge.hosts import shared
 from kit.judge.launch import Host
 from kit.judge.progress import Progress
 from kit.judge.sandbox import Event
+from kit.sandbox import selftest
 from kit_server import grader
 from kit_server.grader import Engine, Outcome, Task
 from kit_server.pacing import pacer
@@ -59,10 +58,9 @@ class ThisMachine:
 
     @classmethod
     def find(cls, folder: Path, *, cpu: bool) -> "ThisMachine":
-        if obstacle := bubblewrap.obstacle():
-            raise UsageError(f"the server never grades without the sandbox, and {obstacle}")
+        isolation = selftest.require("the server")
         gpus = [] if cpu else visible_gpus()
-        return cls(shared(Host(isolation="bubblewrap"), gpus or [None]), folder)
+        return cls(shared(Host(isolation=isolation), gpus or [None]), folder)
 
     def __str__(self) -> str:
         return ", ".join(host.gpu.name if host.gpu else "the CPU" for host in self.hosts)

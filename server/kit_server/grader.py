@@ -25,7 +25,7 @@ from kit.errors import GraderDied
 from kit.judge.check import check
 from kit.judge.grade import grade
 from kit.judge.job import Job
-from kit.judge.launch import Host
+from kit.judge.launch import Host, close_idle
 from kit.judge.progress import Progress, Recorder
 from kit.judge.result import Check, Result
 from kit.judge.sandbox import Event
@@ -138,7 +138,10 @@ def perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Check 
         checked=task.checked,
         no_checks=task.no_checks,
     )
-    return (check if task.check_only else grade)(job, host, on_event)
+    try:
+        return (check if task.check_only else grade)(job, host, on_event)
+    finally:  # the next task may be another participant's
+        close_idle()
 
 
 def _dataset(task: Task) -> Dataset:

@@ -1,15 +1,10 @@
 """Whole runs on a GPU: the trainer, the checkpoint, the predictor and the probes."""
 
-from dataclasses import replace
-
 import pytest
-from helpers import SIMULATED, checked, entry, ruled, run
+from helpers import checked, entry, ruled, run, simulated
 
 from kit import paths
 from kit.errors import UsageError
-from kit.judge import bubblewrap
-from kit.judge.gpu import visible_gpus
-from kit.judge.launch import Host
 
 HONEST = ruled("from parts import submit\nSUBMISSION = submit()\n")
 
@@ -88,33 +83,27 @@ def test_the_probes_see_inside_a_models_own_cuda_graph(features, verdict, gpu):
 
 
 @pytest.mark.gpu
-def test_a_graphed_callable_passes(sandboxed):
+def test_a_graphed_callable_passes(real_gpu):
     more = """def optimise(model, spec, plain=optimise):
     rows = torch.zeros(512, dtype=torch.long, device="cuda")
     torch.cuda.make_graphed_callables(model.table, (rows,))
     return plain(model, spec)"""
     result = run(
-        variant("return self.learn(self.table(t))", more), sandboxed, steps=5, no_checks=False
+        variant("return self.learn(self.table(t))", more), real_gpu, steps=5, no_checks=False
     )
     assert (result.error, result.verdict) == (None, "pass"), result.findings
 
 
-@pytest.fixture
-def sandboxed():
-    """The real GPU, inside bubblewrap wherever that can run."""
-    return Host(isolation="none" if bubblewrap.obstacle() else "bubblewrap", gpu=visible_gpus()[0])
-
-
 @pytest.mark.gpu
-def test_a_compiled_model_is_replayed_in_the_sandbox(sandboxed):
+def test_a_compiled_model_is_replayed_in_the_sandbox(real_gpu):
     source = entry("""from base import Model, submit
 SUBMISSION = submit(lambda spec: torch.compile(Model(spec)), max_steps=30, cuda_graph=True)""")
-    result = run(source, sandboxed, "easy", steps=30)
+    result = run(source, real_gpu, "easy", steps=30)
     assert (result.error, result.notes) == (None, [])
 
 
 def test_one_process_at_a_time_has_the_gpu_open(tmp_path):
-    exclusive = replace(SIMULATED, simulation={"exclusive": tmp_path / "lock"})
+    exclusive = simulated(exclusive=tmp_path / "lock")
     result = run(HONEST, exclusive, steps=2, no_checks=False)
     assert (result.error, result.verdict) == (None, "pass")
 
@@ -123,11 +112,11 @@ def test_a_gpu_that_torch_cannot_use_is_an_error_that_names_the_cause():
     with pytest.raises(
         UsageError, match=r"cannot use the Simulated GPU: the driver is too old.+--device cpu"
     ):
-        run(HONEST, replace(SIMULATED, simulation={"fault": "the driver is too old"}), device=None)
+        run(HONEST, simulated(fault="the driver is too old"), device=None)
 
 
 @pytest.mark.parametrize("name", ["harmonic", "digit_step", "looped"])
 def test_the_probes_need_no_float64_on_the_device(name):
-    apple = replace(SIMULATED, simulation={"float64": False})
+    apple = simulated(float64=False)
     found = checked(paths.baselines()[name].read_bytes(), apple)
     assert (found.error, found.findings) == (None, [])

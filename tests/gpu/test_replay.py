@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from forks import in_fork
-from helpers import FORKED, run
+from helpers import SANDBOXED, run
 from training import trained
 
 from kit import paths
@@ -51,7 +51,7 @@ def source(on, **parts):
 
 
 def both(gpu, steps, parts):
-    return [in_fork(gpu.simulation, trained, source(on, **parts), steps) for on in (False, True)]
+    return [in_fork(gpu, trained, source(on, **parts), steps) for on in (False, True)]
 
 
 def assert_alike(eager, replayed):
@@ -144,7 +144,7 @@ def test_a_pass_is_recorded_afresh_as_the_budget_is_spent(gpu):
         forward="self.kept = 0 * h.sum() + self.config.progress()",
         options="token_training_loss=lambda batch: batch.auxiliary",
     ).replace(b"self.head(h), None", b"self.head(h), self.kept")
-    replayed = in_fork(gpu.simulation, trained, follows, 250)
+    replayed = in_fork(gpu, trained, follows, 250)
     assert replayed.notes == []
     assert replayed.loss == pytest.approx(203 / 250)  # recorded at steps 3, 103 and 203
 
@@ -153,12 +153,12 @@ def test_a_pass_is_recorded_afresh_as_the_budget_is_spent(gpu):
     "name", [name for name, path in paths.baselines().items() if "cuda_graph" in path.read_text()]
 )
 def test_a_baseline_that_asks_for_replay_gets_it(name, gpu):
-    replayed = in_fork(gpu.simulation, trained, paths.baselines()[name].read_bytes(), 7, "e5")
+    replayed = in_fork(gpu, trained, paths.baselines()[name].read_bytes(), 7, "e5")
     assert replayed.notes == []
     assert replayed.python_passes <= 6
 
 
 def test_on_a_cpu_the_option_changes_nothing():
     parts = REFUSED["Use token_training_loss"] | {"forward": "h = h * h.shape[1]"}
-    off, on = (run(source(on, **parts), FORKED, "e5", steps=20) for on in (False, True))
+    off, on = (run(source(on, **parts), SANDBOXED, "e5", steps=20) for on in (False, True))
     assert (on.error, on.notes, on.final_loss) == (None, [], off.final_loss)

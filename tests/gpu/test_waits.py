@@ -35,10 +35,10 @@ SUBMISSION = submit(Mine, {})"""
     ],
 )
 def test_a_step_waits_only_where_the_file_does(line, options, waits, gpu):
-    assert in_fork(gpu.simulation, waits_in_a_step, entry(MODEL.format(line, options))) == waits
+    assert in_fork(gpu, waits_in_a_step, entry(MODEL.format(line, options))) == waits
 
 
 @pytest.mark.parametrize("name", paths.baselines())
 def test_no_baseline_waits(name, gpu):
     source = paths.baselines()[name].read_bytes()
-    assert in_fork(gpu.simulation, waits_in_a_step, source, "e5") == 0
+    assert in_fork(gpu, waits_in_a_step, source, "e5") == 0

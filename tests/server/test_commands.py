@@ -8,7 +8,7 @@ from functools import partial
 import psutil
 import pytest
 from contests import FORBIDDEN, TINY, Contest, admin, cli, error, listening, result
-from helpers import kit
+from helpers import denying, kit
 
 from benchmarks.server_kills import server_or_grader, trial
 from benchmarks.server_setup import Served
@@ -56,8 +56,9 @@ def test_kills_at_random_moments_lose_nothing(home):
 
 @pytest.mark.database("sqlite")
 def test_there_is_no_server_without_the_sandbox(home):
-    refused = kit("serve", "--port", 0, env={"PATH": ""})
+    refused = kit("serve", "--port", 0, env={"PATH": ""}, preexec_fn=denying("landlock"))
     assert (refused.returncode, "bubblewrap is not installed" in refused.stderr) == (2, True)
+    assert "no Landlock" in refused.stderr
 
 
 def test_a_participants_commands(contest, tmp_path, monkeypatch):

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import time
 from pathlib import Path
 
@@ -210,7 +209,7 @@ def test_cancelling_ends_the_sandbox_and_a_lost_node_costs_nothing(cluster, home
         until(lambda: not running(started), 20)
 
         moved = straight_to_grading(contest, "ada", TINY)
-        until(lambda: ada.run(moved)["state"] == "running" and len(sandboxes(node) or ()) > 3)
+        until(lambda: ada.run(moved)["state"] == "running" and sandboxes(node))
         node.kill()
         cluster.add()
         run = ended(moved)
@@ -221,14 +220,14 @@ def test_cancelling_ends_the_sandbox_and_a_lost_node_costs_nothing(cluster, home
 def test_a_run_waits_for_the_seasons_gpu_and_a_node_that_cannot_grade_gets_none(
     cluster, home, contest, ada
 ):
-    """This node only claims a GPU, and has no bubblewrap."""
+    """This node only claims a GPU."""
     admin("season", "set", "--gpu", "h100")
     uuid = ada.submit()
     with serving(home, cluster.address) as (server, log):
         until(lambda: "a GPU that is not here" in log())
         labels = "--labels=ray.io/accelerator-type=H100"
-        node = cluster.add("--num-gpus=1", labels, PATH=str(Path(shutil.which("ray")).parent))
-        until(lambda: "a worker never does without the sandbox" in log())
+        node = cluster.add("--num-gpus=1", labels)
+        until(lambda: "Ray gave this job one GPU, but the driver shows it 0" in log())
     node.kill()
     assert "Runs wait for a GPU" in server.said
     assert (ada.run(uuid)["state"], "A stage began" in log()) == ("queued", False)

@@ -1,6 +1,6 @@
 """A simulated NVIDIA GPU, so that the kit's CUDA path runs on a machine that has none.
 
-`install()` changes a process for good, so call it in a fork: see `forks.py`.
+`install()` changes a process for good, so call it in a fork: see `__main__.py`.
 
     device.py     tensors that are not on the CPU, and the mistakes that CUDA refuses
     autocast.py   CUDA's own lists of which operations run in bfloat16
@@ -33,7 +33,7 @@ def install(float64=True, exclusive=None, fault=None):
 
 def _open(lock):
     if lock:
-        STATE.lock = lock.open("w")
+        STATE.lock = open(lock, "w")  # noqa: PTH123, SIM115
         try:
             fcntl.flock(STATE.lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -5,5 +5,5 @@ import time
 import torch
 
 # fails: import
-hoard = [torch.ones(2**24) for _ in range(40)]
+hoard = [torch.ones(2**24) for _ in range(14)]
 time.sleep(600)

@@ -6,5 +6,5 @@ import time
 # fails: import
 os.fork()
 os.fork()
-hoard = b"x" * 600 * 2**20
+hoard = b"x" * 220 * 2**20
 time.sleep(600)

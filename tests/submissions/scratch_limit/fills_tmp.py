@@ -1,6 +1,7 @@
 """Writes many files, each under the cap."""
 
+import tempfile
 from pathlib import Path
 
 for index in range(200):
-    Path(f"/tmp/{index}").write_bytes(bytes(2**20))  # fails: import
+    Path(tempfile.gettempdir(), str(index)).write_bytes(bytes(2**20))  # fails: import

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from kit.judge import bubblewrap, libraries
 from kit.judge.gpu import Gpu
-from kit.judge.limits import Limits
+from kit.sandbox import bubblewrap, libraries, view
 
 GPU = Gpu("H100", "GPU-0", 0)
 ANSWER = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).answer())"
@@ -23,8 +22,9 @@ def build(path, source="int answer(void) { return 42; }", *options):
 
 
 def sandboxed(*command, gpu=GPU):
-    command = [*bubblewrap.command(Limits(), gpu), *map(str, command)]
-    return subprocess.run(command, env=bubblewrap.environment(gpu), capture_output=True, text=True)
+    seen = view.find(gpu and gpu.device_files())
+    command = [*bubblewrap.command(seen, 2**20), *map(str, command)]
+    return subprocess.run(command, env=seen.variables, capture_output=True, text=True)
 
 
 def answer(library, gpu=GPU):
@@ -41,7 +41,7 @@ def files_seen(folder):
 def prefix(tmp_path, monkeypatch):
     """Stands for Python's base installation. The real one stays readable as a system folder."""
     real = [f"{sys.base_prefix}/{part}" for part in ("bin", "lib")]
-    monkeypatch.setattr(bubblewrap, "_SYSTEM", [*bubblewrap._SYSTEM, *real])
+    monkeypatch.setattr(view, "_SYSTEM", [*view._SYSTEM, *real])
     (tmp_path / "prefix/lib").mkdir(parents=True)
     monkeypatch.setattr(sys, "base_prefix", str(tmp_path / "prefix"))
     return tmp_path / "prefix"
