@@ -76,7 +76,7 @@ def test_the_gpus_are_those_that_were_chosen(machine, cards, chosen, expected):
 def test_a_gpu_has_a_name_and_perhaps_a_minor_number(machine):
     machine("gw")
     assert visible_gpus() == [Gpu(H100, "GPU-0-aa", 7), Gpu(H100, "GPU-1-aa", None)]
-    assert this_host("cuda:1")[1].gpu.device_files() == []
+    assert this_host("cuda:1", b"", False)[1].gpu.device_files() == []
 
 
 def test_a_mig_instance_gets_its_own_device_files_and_is_no_whole_h100(machine):
@@ -139,7 +139,7 @@ def test_a_gpu_that_cannot_be_used_is_an_error_unless_the_cpu_is_asked_for(machi
     with pytest.raises(UsageError, match=f"{cause}.*--device cpu") as raised:
         lab.grade("transformer", steps=1)
     assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)  # as Ray sends it
-    assert this_host("cpu")[1].gpu is None
+    assert this_host("cpu", b"", False)[1].gpu is None
 
 
 @pytest.mark.parametrize(
