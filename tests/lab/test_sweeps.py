@@ -32,8 +32,9 @@ def test_a_sweep_survives_a_failure_and_an_interrupt_and_writes_the_winner(
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **default) as process:
         while "[2/4]" not in (line := process.stderr.readline()):
             assert line
-        while len(family := psutil.Process(process.pid).children(recursive=True)) < 4:
+        while len(lab.runs()) < 3:
             time.sleep(0.05)
+        family = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGINT)
         assert (process.wait(30), "Traceback" in process.stderr.read()) == (130, False)
     assert not running(family)
