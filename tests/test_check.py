@@ -148,7 +148,7 @@ class Model(Net):
         return self.learn(t)
 SUBMISSION = Submission(Model, optimise, eval_batch_size=512)"""
     rows = sum(map(len, catalog.load("medium").scored.values()))
-    found = checked(ruled(slow), FORKED, "medium", seconds=20).projection
+    found = checked(ruled(slow), SANDBOXED, "medium", seconds=20).projection
     assert 0.11 * rows / 512 < found.eval_seconds < 0.11 * rows / 32 / 2
 
 

@@ -171,7 +171,7 @@ def _report(viewer: Viewer, run: Run) -> Report:
     report = disclose(Result.model_validate(run.result), tier, viewer) if run.result else None
     if run.stands and run.submission.error_code == "failed" and viewer != "organiser":
         # The same when the grader itself died, and left no result to disclose.
-        isolation = (run.checked or {}).get("isolation") or "bubblewrap"
+        isolation = Check.model_validate(run.checked or {}).isolation or "bubblewrap"
         report = Sealed(status="failed", accuracy=None, error=BareFailure(), isolation=isolation)
     progress = run.progress if shows_details(tier, viewer) else None
     return Report.model_validate({"check": run.checked, "report": report, "progress": progress})

@@ -1,6 +1,5 @@
 """Whose turn it is, and what a slot does when things go wrong."""
 
-import contextlib
 import threading
 import time
 from datetime import timedelta
@@ -19,6 +18,7 @@ from kit.data import catalog
 from kit.errors import GraderDied
 from kit.judge.launch import Host
 from kit.judge.progress import MAX_POINTS, Progress, Recorder
+from kit.sandbox.processes import descendants
 from kit_server import accounts, grader, outcomes, queue, slots, uploads
 from kit_server.database import StorageError
 from kit_server.tables import Run, Submission, now
@@ -189,6 +189,7 @@ def test_a_hard_run_whose_trainer_is_killed_awaits_an_organiser(contest, ada):
     contest.change(seconds={"hard": 18})
     uuid = ada.submit("hard", TINY.replace(b"200", b"None"))
     contest.report(contest.claim(), PASSED)
+    before = set(sandboxes())
 
     def engine(task):
         if task.check_only:  # the machine's self-test
@@ -196,10 +197,9 @@ def test_a_hard_run_whose_trainer_is_killed_awaits_an_organiser(contest, ada):
             return
         for news in REAL(task):
             if isinstance(news, Progress) and news.phase == "train":
-                for process in psutil.Process().children(recursive=True):
-                    with contextlib.suppress(psutil.Error):
-                        if process.cmdline()[1:] == ["-P", "-m", "kit.runner", "train"]:
-                            process.kill()
+                for sandbox in set(sandboxes()) - before:
+                    for runner in descendants(sandbox)[1:]:  # the first is its fork server
+                        runner.kill()
             yield news
 
     with contest.slots(engine):
