@@ -18,7 +18,11 @@ from kit.lab.views import Subject, View, _by_number, _lines
 
 DATASETS = "easy", "e1", "e5"
 SHORT_SECONDS = 20
-PLOTTED = "harmonic", "digit_step", "rest", "looped", "transformer"
+# The official sets, by the shallowest T that they train on.
+WITH_ONE_STEP = "e1", "e2", "e5", "e6", "e7", "e8", "e9", "e10", "m6", "m7", "m8", "m9", "m10"
+FROM_TWO_STEPS = "e3", "e4", "m3", "m5"
+FROM_FOUR_STEPS = "m1", "m2", "m4"
+PLOTTED = "calculator", "digit_step", "rest", "looped", "transformer"
 
 
 def everything(bench: Bench) -> Table:
@@ -35,27 +39,32 @@ def everything(bench: Bench) -> Table:
     ]
 
 
-def flagship(bench: Bench) -> Table:
-    arms = [Arm("harmonic", d, seconds=60, checks=True) for d in ("e1", "e2", "e5", "easy")] + [
-        Arm(name, dataset, seconds=60, seeds=SEEDS[:1], checks=True)
-        for name, datasets in {
-            "harmonic": ("m1", "medium", "hard-practice"),
-            "digit_step": ("easy", "hard-practice"),
-        }.items()
-        for dataset in datasets
+def calculator(bench: Bench) -> Table:
+    names = "easy", "medium", *WITH_ONE_STEP, "sixty-bits", "hard-plain", *FROM_TWO_STEPS
+    arms = [Arm("calculator", name, seconds=60, checks=True) for name in names] + [
+        Arm("calculator", name, seconds=60, seeds=SEEDS[:1], checks=True)
+        for name in (*FROM_FOUR_STEPS, "another-law", "hard-practice")
     ]
+    return _certified(bench, arms, "unseen_n")
+
+
+def harmonic(bench: Bench) -> Table:
+    names = "easy", "e1", "e5", "medium"
+    arms = [Arm("harmonic", name, seconds=60, seeds=SEEDS[:1], checks=True) for name in names]
+    return _certified(bench, arms, "seen_n")
+
+
+def _certified(bench: Bench, arms: list[Arm], ladder: str) -> Table:
+    """Tabulates each arm's score, and the T that each seed certified on a ladder."""
     graded = bench.graded(*arms)
-    head = "Dataset", "Seeds", "Score", "Constant", "Held-out x", "Certified T", "Verdict"
-    table = [[_hardware(graded[0]), *head]]
+    table = [[_hardware(graded[0]), "Seeds", "Score", "Best constant", "Certified T", "Verdict"]]
     for arm, runs in zip(arms, graded, strict=True):
-        split = "fresh_x" if "fresh_x" in runs[0].rows else "depth_t_1"
-        ladders = [ladder for run in runs if (ladder := result(run).ladders.get("seen_n"))]
+        ladders = [found for run in runs if (found := result(run).ladders.get(ladder))]
         table.append(
             [
-                *(f"`{arm.baseline}`", f"`{arm.dataset}`", str(len(runs))),
-                *(with_interval(runs), _constant(runs)),
-                spread(run.rows[split].right.mean() for run in runs),
-                ", ".join(str(ladder.certified or "none") for ladder in ladders),
+                *(f"`{arm.dataset}`", str(len(runs))),
+                *(spread(run.accuracy or 0 for run in runs), _constant(runs)),
+                ", ".join(str(found.certified or "none") for found in ladders),
                 _distinct(run.verdict for run in runs),
             ]
         )
@@ -91,7 +100,8 @@ def main(
     or 1,
     resume: Annotated[bool, typer.Option(help="Reuse the ledger's runs, even if stale.")] = False,
 ) -> None:
-    known = {make.__name__: make for make in (*methods.EXPERIMENTS, everything, flagship)}
+    makers = *methods.EXPERIMENTS, everything, calculator, harmonic
+    known = {make.__name__: make for make in makers}
     if unknown := set(tables or ()) - set(known):
         raise typer.BadParameter(f"{', '.join(unknown)}: the tables are {', '.join(known)}")
     with ThreadPoolExecutor(workers) as pool, ThreadPoolExecutor(len(known)) as experiments:

@@ -49,7 +49,7 @@ def kit(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """One Layer Deeper: train a model.py in a sandbox and score it. Try: kit grade harmonic"""
+    """One Layer Deeper: train a model.py in a sandbox and score it. Try: kit grade calculator"""
 
 
 def main() -> None:

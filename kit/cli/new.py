@@ -9,7 +9,7 @@ from kit.cli.common import plain
 from kit.errors import UsageError
 from kit.lab.inputs import baseline_names, find_baseline
 
-STRONGEST = "harmonic"
+STRONGEST = "calculator"
 
 
 def new(

@@ -1,5 +1,6 @@
 """Parts for models. A submission may import them; docs/nn.md describes each."""
 
+from kit.nn.bits import bit_length, digit_logits, from_bits, to_bits
 from kit.nn.blocks import (
     Attention,
     Block,
@@ -52,13 +53,16 @@ __all__ = [
     "after",
     "answer_slots",
     "balanced_kl",
+    "bit_length",
     "causality",
     "collapse",
     "contrast",
     "contrast_adaptive",
     "contrast_plausible",
     "deep_supervision",
+    "digit_logits",
     "first_true",
+    "from_bits",
     "from_end",
     "majority_vote",
     "masked_mean",
@@ -76,6 +80,7 @@ __all__ = [
     "sam",
     "separability",
     "steps_needed",
+    "to_bits",
     "to_number",
     "write_answer",
 ]

@@ -40,4 +40,4 @@ class Curriculum(Loop):
 
 def put_back(chosen: Tensor, rows: Tensor, batch_size: int) -> Tensor:
     """The logits of some rows, in a batch that is otherwise zeros."""
-    return chosen.new_zeros(batch_size, *chosen.shape[1:]).index_copy(0, rows, chosen)
+    return chosen.new_zeros(batch_size, *chosen.shape[1:]).index_copy_(0, rows, chosen)
