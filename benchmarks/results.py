@@ -22,7 +22,7 @@ SHORT_SECONDS = 20
 WITH_ONE_STEP = "e1", "e2", "e5", "e6", "e7", "e8", "e9", "e10", "m6", "m7", "m8", "m9", "m10"
 FROM_TWO_STEPS = "e3", "e4", "m3", "m5"
 FROM_FOUR_STEPS = "m1", "m2", "m4"
-PLOTTED = "calculator", "digit_step", "rest", "looped", "transformer"
+PLOTTED = "harmonic", "digit_step", "rest", "looped", "transformer"
 
 
 def everything(bench: Bench) -> Table:

@@ -332,3 +332,21 @@ def test_evaluation_uses_the_moving_average():
         decay = min(0.5, (1 + count) / (10 + count))
         expected = decay * expected + (1 - decay) * value
     assert model.eval()(torch.ones(1)).item() == pytest.approx(expected, abs=1e-6)
+
+
+def test_bits_are_those_of_python():
+    numbers = [0, 1, 2**63 - 1, *(random.Random(size).getrandbits(size) for size in range(1, 63))]
+    bits = parts.to_bits(torch.tensor(numbers), 70)
+    assert bits.tolist() == [[number >> place & 1 for place in range(70)] for number in numbers]
+    assert parts.from_bits(0.2 + 0.6 * bits[:, :63]).tolist() == numbers
+
+
+def test_digit_logits_sum_the_chances_of_the_integers_within_one_bit_of_the_likeliest():
+    bits = torch.rand(4, 7)
+    for row, logits in zip(bits, parts.digit_logits(bits, 3), strict=True):
+        likeliest, expected = int(parts.from_bits(row[None])), torch.zeros(3, 10)
+        for number in (n for n in range(128) if (n ^ likeliest).bit_count() <= 1):
+            chance = math.prod(p if number >> i & 1 else 1 - p for i, p in enumerate(row))
+            for place in range(3):
+                expected[place, number // 10**place % 10] += chance
+        assert_close(logits.softmax(-1), expected / expected.sum(-1, keepdim=True))

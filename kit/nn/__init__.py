@@ -1,6 +1,6 @@
 """Parts for models. A submission may import them; docs/nn.md describes each."""
 
-from kit.nn.bits import bit_length, digit_logits, from_bits, to_bits
+from kit.nn.bits import digit_logits, from_bits, to_bits
 from kit.nn.blocks import (
     Attention,
     Block,
@@ -53,7 +53,6 @@ __all__ = [
     "after",
     "answer_slots",
     "balanced_kl",
-    "bit_length",
     "causality",
     "collapse",
     "contrast",

@@ -20,10 +20,6 @@ def from_bits(bits: Tensor) -> Tensor:
     return ((bits > 0.5).long() << places).sum(1)
 
 
-def bit_length(numbers: Tensor) -> Tensor:
-    return ((numbers[:, None] >> torch.arange(MAX_BITS, device=numbers.device)) > 0).sum(1)
-
-
 def digit_logits(bits: Tensor, places: int) -> Tensor:
     """Turns the chances of `[B, width]` bits into `[B, places, 10]` logits for decimal digits.
 

@@ -29,7 +29,7 @@ def test_a_run_learns_and_passes_with_its_passes_replayed(gpu):
     assert result.train.accuracy > 3 * result.train.constant
 
 
-def test_the_starter_model_certifies_fresh_x(gpu):
+def test_harmonic_certifies_fresh_x(gpu):
     result = run(paths.baselines()["harmonic"].read_bytes(), gpu, steps=400, no_checks=False)
     assert (result.verdict, result.accuracy, result.ladders["seen_n"].certified) == ("pass", 1, 64)
 
