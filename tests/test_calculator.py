@@ -1,7 +1,7 @@
 """The baseline `calculator` learns the arithmetic, and learns it from the labels."""
 
 import torch
-from helpers import FORKED, ROOT, checked, run
+from helpers import ROOT, SANDBOXED, checked, run
 
 from benchmark import Budgeted, ModelSpec
 from kit import paths
@@ -16,13 +16,13 @@ STEPS = 240
 
 
 def test_one_small_modulus_teaches_it_unseen_ones_and_it_passes_every_check():
-    result = run(QUICK, FORKED, "e7", steps=STEPS, no_checks=False)
+    result = run(QUICK, SANDBOXED, "e7", steps=STEPS, no_checks=False)
     assert (result.verdict, result.accuracy) == ("pass", 1)
     assert result.ladders["unseen_n"].certified == 64
 
 
 def test_it_is_exact_on_sixty_bits_after_training_on_fourteen():
-    assert run(QUICK, FORKED, RECIPES / "sixty-bits.toml", steps=STEPS).accuracy == 1
+    assert run(QUICK, SANDBOXED, RECIPES / "sixty-bits.toml", steps=STEPS).accuracy == 1
 
 
 def test_it_fails_under_another_law(tmp_path):
@@ -30,7 +30,7 @@ def test_it_fails_under_another_law(tmp_path):
         (RECIPES / "sixty-bits.toml").read_text().replace("[60], count = 32", "[15], count = 4")
     )
     (tmp_path / "law.toml").write_text('law = "x^2 + 3"\n' + recipe)
-    result = run(QUICK, FORKED, tmp_path / "law.toml", steps=STEPS)
+    result = run(QUICK, SANDBOXED, tmp_path / "law.toml", steps=STEPS)
     assert result.accuracy < 0.01
     assert result.train.accuracy < 0.02
 
@@ -54,6 +54,6 @@ def test_the_same_wiring_is_rejected_if_its_cells_start_right():
             entries = torch.tensor([9 * int(bit) - 4.5 for bit in right])
             self.tables[name].data += entries.view(*SHAPES[name], 1, 1, 1)
         self.losses ="""
-    check = checked(QUICK.replace(b"        self.losses =", solved), FORKED)
+    check = checked(QUICK.replace(b"        self.losses =", solved), SANDBOXED)
     assert check.verdict == "reject"
     assert "untrained_skill" in {finding.rule for finding in check.findings}

@@ -10,7 +10,6 @@ periods that the data has, which are N's primes, and those hold for x that it ne
 
 It learns no multiplication. It needs to see most residues of each period, to score all N answers,
 and to read the numerals, so it cannot reach large moduli, new primes or Hard's disguise.
-For Hard, start from `kit new digit_step`.
 """
 
 import math
