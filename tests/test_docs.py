@@ -27,7 +27,7 @@ def test_example_models_are_scored(source):
 @pytest.mark.parametrize("recipe", blocks("toml"))
 def test_example_recipes_build(recipe, tmp_path):
     (tmp_path / "key").write_text("ab" * 16)
-    key_file = tmp_path / "key" if '"hard"' in recipe else None
+    key_file = tmp_path / "key" if '"hard-v2"' in recipe else None
     assert load_text(tmp_path, recipe, key_file=key_file).scored
 
 
