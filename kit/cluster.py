@@ -108,9 +108,9 @@ class _Judge:
             return _encrypt(key, (function(*arguments, self.host, on_event), recorder.progress))
         return None
 
-    def progress(self, number: int) -> Progress | None:
+    def progress(self, number: int, key: bytes) -> _Encrypted:
         current, recorder = self.latest
-        return recorder.progress if current == number else None
+        return _encrypt(key, recorder.progress if current == number else None)
 
     def stop(self, number: int) -> None:
         self.stopped = max(self.stopped, number)
@@ -169,9 +169,9 @@ class Lease:
         try:
             while not (answer := _awaited(running)):
                 with _translated():
-                    asked = self.actor.do.remote("progress", number)
+                    asked = self.actor.do.remote("progress", number, key)
                     progress = ray.get(asked, timeout=SILENCE_SECONDS)
-                yield progress
+                yield _decrypt(key, progress)
         except GeneratorExit:
             with _translated():
                 self.actor.do.remote("stop", number)

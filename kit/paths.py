@@ -10,6 +10,8 @@ PACKAGE = Path(__file__).resolve().parent
 _BUNDLED = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parent
 RECIPES = _BUNDLED / "datasets"
 BASELINES = _BUNDLED / "baselines"
+DOCS = _BUNDLED / "docs"
+STARTER = "calculator"  # the baseline that `kit new` writes, and that a contest's site offers
 
 
 def home() -> Path:

@@ -16,7 +16,7 @@ from benchmarks import training
 from benchmarks.official import Official
 from benchmarks.timing import KIT, timed
 from kit import paths
-from kit.cli.new import STRONGEST
+from kit.paths import STARTER
 
 # In order of importance, each with the most seconds that it may take.
 PARTS = {"grade": 120, "tests": 150, "speed": 180, "replay": 90, "rules": 120, "baselines": 300}
@@ -38,7 +38,7 @@ class Measurer:
 
     def grade(self) -> Iterator[Row]:
         options = "--device", self.device, "--seconds", max(3, self.seconds), "--json"
-        seconds, printed = timed(*KIT, "grade", STRONGEST, *options)
+        seconds, printed = timed(*KIT, "grade", STARTER, *options)
         result = json.loads(printed)
         yield {
             "Device": result["device_name"],

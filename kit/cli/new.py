@@ -8,12 +8,11 @@ import typer
 from kit.cli.common import plain
 from kit.errors import UsageError
 from kit.lab.inputs import baseline_names, find_baseline
-
-STRONGEST = "calculator"
+from kit.paths import STARTER
 
 
 def new(
-    baseline: Annotated[str, typer.Argument(help="The baseline to copy.")] = STRONGEST,
+    baseline: Annotated[str, typer.Argument(help="The baseline to copy.")] = STARTER,
     output: Annotated[Path, typer.Option("--output", "-o", help="Where to write it.")] = Path(
         "model.py"
     ),

@@ -1,10 +1,11 @@
-"""A run's phase and loss curve, gathered from its events."""
+"""A run's phase, loss curve and latest output, gathered from its events."""
 
 from time import monotonic
 
 from pydantic import BaseModel
 
 from kit import protocol
+from kit.judge.result import output_tail
 from kit.judge.sandbox import Event
 
 MAX_POINTS = 400
@@ -16,6 +17,7 @@ class Progress(BaseModel):
     phase: str = "start"
     done: float = 0.0
     curve: list[tuple[int, float, float]] = []  # step, seconds, loss
+    output: str = ""  # the end of what the submission has printed
 
 
 class Recorder:
@@ -27,7 +29,9 @@ class Recorder:
 
     def on_event(self, event: Event) -> None:
         progress, curve = self.progress, self.progress.curve
-        if isinstance(event, protocol.Position):
+        if isinstance(event, str):
+            progress.output = output_tail(progress.output, event)
+        elif isinstance(event, protocol.Position):
             if progress.phase == "start":
                 self.began = monotonic()
             progress.phase = event.phase

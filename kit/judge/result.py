@@ -23,6 +23,12 @@ Code = Literal[
     "hidden_state",
     "sandbox_failed",
 ]
+OUTPUT_KEPT = 8192  # characters
+
+
+def output_tail(kept: str, more: str) -> str:
+    """Returns the end of a submission's output, once it has printed `more`."""
+    return (kept + more[-OUTPUT_KEPT:])[-OUTPUT_KEPT:]
 
 
 class GradingError(Exception):

@@ -25,13 +25,22 @@ from kit.judge.details import Details, questions, split_of
 from kit.judge.gpu import UnusableGpuError
 from kit.judge.job import Job
 from kit.judge.launch import Host
-from kit.judge.result import Check, Code, Error, Frame, GradingError, Phase, Result, Score
+from kit.judge.result import (
+    Check,
+    Code,
+    Error,
+    Frame,
+    GradingError,
+    Phase,
+    Result,
+    Score,
+    output_tail,
+)
 from kit.judge.sandbox import Event, Sandbox
 from kit.protocol import MAX_NAMES, Note, Position, Progress, Role, Setup, Trained
 from kit.rows import Array, Rows
 
 WITNESS_ROWS = 32  # training prompts that both sandboxes answer
-OUTPUT_KEPT = 8192
 MAX_NOTES = 20
 
 Outcome = TypeVar("Outcome", Check, Result)
@@ -243,7 +252,7 @@ class Run:
     def on_event(self, event: Event) -> None:
         match event:
             case str():
-                self.result.output = (self.result.output + event[-OUTPUT_KEPT:])[-OUTPUT_KEPT:]
+                self.result.output = output_tail(self.result.output, event)
             case Note():
                 self.note(event.text)
                 self.unsaved = (event.unsaved + self.unsaved)[: 2 * MAX_NAMES]
