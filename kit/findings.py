@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from kit import markers
+
 Verdict = Literal["pass", "review", "reject"]
 Severity = Literal["review", "reject"]
 CheckStatus = Literal["clear", "found", "not_applicable", "incomplete"]
@@ -116,6 +118,7 @@ class Finding:
     message: str  # the evidence
     source: str = ""  # the text of that line
     advice: str = ""
+    origin: str = ""  # in a joined file: the user's own file and line, such as "layers.py:12"
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,7 @@ def presented(findings: Iterable[Finding], lines: Sequence[str]) -> list[Finding
             counts[finding.rule] += 1
             source = lines[line - 1].strip()[:MAX_QUOTED] if line else ""
             message = finding.message.encode(errors="replace").decode()  # it may quote a surrogate
-            advice = RULES[finding.rule].advice
-            kept[place] = replace(finding, line=line, message=message, source=source, advice=advice)
+            shown = replace(finding, line=line, message=message, source=source)
+            advice, origin = RULES[finding.rule].advice, markers.origin(lines, line)
+            kept[place] = replace(shown, advice=advice, origin=origin)
     return list(kept.values())

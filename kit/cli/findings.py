@@ -1,6 +1,7 @@
 """Findings, laid out as a compiler would. `kit check --static` imports nothing slower than this."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 from rich.console import Console
 from rich.padding import Padding
@@ -17,13 +18,21 @@ _MEANINGS = {
 }
 
 
+def place(name: str, line: int, origin: str) -> str:
+    """Names a line of a file. In a joined file, it is named by the file that it came from."""
+    return plain(
+        f"{Path(name).parent / origin} (joined line {line})" if origin else f"{name}:{line}"
+    )
+
+
 def show_findings(console: Console, name: str, findings: Iterable[Finding]) -> None:
     advised = set()
     for finding in findings:
         heading = f"{finding.verdict}[{finding.rule}]", _STYLES[finding.verdict]
         console.print(Text.assemble(heading, (f": {RULES[finding.rule].summary}", "bold")))
         if finding.line:
-            console.print(plain(f"  --> {name}:{finding.line}"), style="cyan", soft_wrap=True)
+            where = place(name, finding.line, finding.origin)
+            console.print(f"  --> {where}", style="cyan", soft_wrap=True)
             console.print(plain(f"   |  {finding.source}"), soft_wrap=True)
         remarks = {"evidence": finding.message}
         if finding.rule not in advised:

@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.text import Text
 
 from kit.cli.common import plain, table
-from kit.cli.findings import show_findings, show_verdict
+from kit.cli.findings import place, show_findings, show_verdict
 from kit.judge.disclosure import Sealed
 from kit.judge.result import Check, Error, Result, Score
 
@@ -69,7 +69,7 @@ def show_notes(console: Console, notes: list[str]) -> None:
 def _show_error(console: Console, name: str, error: Error) -> None:
     console.print(f"Failed while {_PHASES[error.phase]} [{error.code}]", style="bold red")
     for frame in error.traceback:
-        console.print(plain(f"  {name}:{frame.line}"), style="cyan", soft_wrap=True)
+        console.print(f"  {place(name, frame.line, frame.origin)}", style="cyan", soft_wrap=True)
         console.print(plain(f"    {frame.source}"), soft_wrap=True)
     for line in plain(error.message).split("\n"):
         console.print(f"  {line}", soft_wrap=True)

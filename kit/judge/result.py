@@ -44,6 +44,7 @@ class GradingError(Exception):
 class Frame(BaseModel):
     line: int
     source: str
+    origin: str = ""  # as a Finding's
 
 
 class Error(BaseModel):

@@ -8,6 +8,7 @@ only when the first has gone.
 import ast
 import hashlib
 import math
+import re
 from collections.abc import Callable
 from functools import cached_property
 from statistics import fmean
@@ -17,6 +18,7 @@ from typing import TypeVar
 import numpy as np
 import safetensors.numpy
 
+from kit import markers
 from kit.checks.source import SourceError, parse, source_text
 from kit.data.answers import best_constant
 from kit.errors import UsageError
@@ -267,8 +269,11 @@ class Run:
         self.listener(event)
 
     def note(self, text: str) -> None:
+        def original(line: re.Match[str]) -> str:
+            return markers.origin(self.source_lines, int(line[1])) or line[0]
+
         if len(self.result.notes) < MAX_NOTES:
-            self.result.notes.append(text)
+            self.result.notes.append(re.sub(r"\bline ([0-9]{1,9})\b", original, text, count=1))
 
     def note_failure(self, consequence: str, error: GradingError) -> None:
         self.note(f"{consequence}: {error}" + (f" (line {error.lines[-1]})" if error.lines else ""))
@@ -277,7 +282,11 @@ class Run:
         timed_out = error.code in ("train_timeout", "eval_timeout")
         lines = [self.line] if timed_out and self.line else error.lines
         frames = [
-            Frame(line=line, source=self.source_lines[line - 1].strip()[:200])
+            Frame(
+                line=line,
+                source=self.source_lines[line - 1].strip()[:200],
+                origin=markers.origin(self.source_lines, line),
+            )
             for line in lines
             if 1 <= line <= len(self.source_lines)
         ]

@@ -65,7 +65,7 @@ def grade(
         check_seed=check_seed,
     )
     trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
-    plan = Plan(trial=trial, file=str(file), place=place, label=label)
+    plan = Plan(trial=trial, file=inputs.called(file), place=place, label=label)
     return run_here(varied(plan, constants or {}), host, on_event)
 
 

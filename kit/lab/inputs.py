@@ -1,5 +1,6 @@
 """What a user's words stand for: a file, a budget, a device. Quick to import."""
 
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from kit.protocol import DeviceType
     from kit.sandbox import Isolation
 
+TEXT = "(source text)"
 RANGES = {"steps": (1, 10**15), "seed": (0, 2**32 - 1), "seeds": (1, 1000), "threads": (1, 256)}
 
 
@@ -44,12 +46,26 @@ def baseline_names() -> str:
 
 
 def read_source(file: str) -> tuple[str, bytes]:
-    """The name to show for it, and enough of it to tell whether it is too long."""
-    from kit.checks.source import MAX_SOURCE_BYTES
+    """Returns the name to show for a file, and its source, joined with the modules that it imports.
 
+    `file` is a path, a baseline's name, or source text of several lines. Of a file that is too
+    long, only enough is read to tell that.
+    """
+    from kit.checks.source import MAX_SOURCE_BYTES
+    from kit.lab.joining import joined
+
+    if file != called(file):
+        return TEXT, joined(file.encode(errors="surrogatepass"), Path(TEXT))
     path = _find(file)
     with path.open("rb") as opened:
-        return file if Path(file) == path else str(path), opened.read(MAX_SOURCE_BYTES + 1)
+        source = opened.read(MAX_SOURCE_BYTES + 1)
+    return file if Path(file) == path else str(path), joined(source, path)
+
+
+def called(file: str | Path) -> str:
+    """Returns the name under which the ledger records a file or source text."""
+    is_text = isinstance(file, str) and "\n" in file and not os.path.isfile(file)  # noqa: PTH113
+    return TEXT if is_text else str(file)
 
 
 def require_free(path: Path) -> None:

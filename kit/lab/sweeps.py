@@ -84,7 +84,7 @@ def sweep(
     name, source = inputs.read_source(str(file))
     if path := Path(output) if output else None:
         inputs.require_free(path)
-        if path.exists() and path.samefile(name):
+        if path.exists() and Path(name).exists() and path.samefile(name):
             raise UsageError("a sweep never writes over its own file; choose another --output")
     named = [datasets] if isinstance(datasets, Data) else datasets
     found = {d.digest: (d, place) for d, place in (located(n, key, key_file) for n in named)}
@@ -101,7 +101,9 @@ def sweep(
             raise UsageError(f"{data.name} is secret: sweep on hard-practice, or pass --reveal")
         if host:
             require_isolation(trial.job, host)
-        bases.append(Plan(trial=trial, file=str(file), place=place, label=label, sweep=swept.id))
+        bases.append(
+            Plan(trial=trial, file=inputs.called(file), place=place, label=label, sweep=swept.id)
+        )
     grid = [[varied(base, setting) for base in bases] for setting in settings]
     # Seed by seed, so that a sweep cut short has tried every setting.
     plans = [p.with_job(seed=s) for s in range(seed, seed + seeds) for row in grid for p in row]

@@ -98,3 +98,46 @@ def test_values_as_people_type_them(setting, values):
 def test_other_words_are_refused(typed):
     with pytest.raises(UsageError):
         jobs.constants(SAVED["clean"], typed.split())
+
+
+DATACLASS = """from dataclasses import dataclass
+@dataclass(frozen=True)
+class Config:
+    depth: int = 1
+    width: int = 2
+    act: str = "gelu"
+    idle: int = 0
+CFG = Config({})
+R = CFG.depth, CFG.width, CFG.act
+"""
+
+
+@pytest.mark.parametrize(
+    "arguments", ["", "5", "(5)", "5, # a, b\n", "5 # a, b\n", "5, 6", "width=(6),", "act='x'"]
+)
+def test_fields_of_a_dataclass_are_constants(arguments):
+    constants = Constants(DATACLASS.format(arguments).encode())
+    assert constants.read("CFG.act=relu,tanh") == ("CFG.act", ["relu", "tanh"])
+    source = constants.rewritten({"CFG.width": 128, "CFG.act": "relu"})
+    exec(source, names := {})
+    assert names["R"] == (5 if "5" in arguments else 1, 128, "relu")
+    assert source.count(b"\n") == constants.source.count(b"\n")
+
+
+def test_the_default_of_a_field_is_a_constant():
+    exec(Constants(DATACLASS.format("").encode()).rewritten({"Config.width": 7}), names := {})
+    assert names["R"] == (1, 7, "gelu")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "name", "message"),
+    [
+        ("", "CFG.widht", "Did you mean CFG.width"),
+        ("", "CFG.idle", "nothing in the file reads"),
+        ("width=3", "Config.width", "gives its own width"),
+        ("**{}", "CFG.width", "as NAME=VALUE"),
+    ],
+)
+def test_a_field_that_cannot_take_effect_is_refused(arguments, name, message):
+    with pytest.raises(UsageError, match=message):
+        Constants(DATACLASS.format(arguments).encode()).rewritten({name: 9})
