@@ -35,7 +35,7 @@ def single_steps(runs: Sequence[Run]) -> SingleSteps | None:
     """Averages over the runs, which are of one dataset. Returns None if none answered at T = 1."""
     if not (info := runs[0].setting.info):
         return None
-    steps, asked = SingleSteps({}, {}, {}, {}), []
+    steps, asked = SingleSteps({}, {}, {}, {}), {}
     for ladder in LADDER_PREFIXES:
         answered = [run.rows[split] for run in runs if (split := split_of(ladder, 1)) in run.rows]
         if not (answered and (rows := decoded(info, answered[0]))):
@@ -45,9 +45,10 @@ def single_steps(runs: Sequence[Run]) -> SingleSteps | None:
         rounded = [bits and 1 << (bits - 1).bit_length() for bits in quotients]
         steps.by_modulus[ladder] = means(np.array([n.bit_length() for n, *_ in rows]), right)
         steps.by_quotient[ladder] = means(np.array(rounded), right)
-        steps.by_digit[ladder] = means(*token_cases(info, answered))
-        asked.append(answered[0])
-    steps.digit_chance.update(token_chance(info, asked))
+        asked[ladder] = answered
+    steps.digit_chance.update(token_chance(info, [answered[0] for answered in asked.values()]))
+    for ladder, answered in asked.items():
+        steps.by_digit[ladder] = means(*token_cases(info, answered, steps.digit_chance))
     return steps if asked else None
 
 
@@ -71,22 +72,27 @@ def is_decimal(info: Info, rows: Answers) -> bool:
     return TASKS[info.task].decimal if info.task else bool(decoded(info, rows))
 
 
-def token_cases(info: Info, answered: Sequence[Answers]) -> tuple[Array, Array]:
-    """For each token that is not padding: its place, and the share of the runs that gave it."""
+def token_cases(info: Info, answered: Sequence[Answers], wanted: Shares) -> tuple[Array, Array]:
+    """For each token at a `wanted` place: that place, and the share of the runs that gave it."""
     places = _places(info, answered[0])
     same = np.mean([rows.predicted.ids == rows.answers.ids for rows in answered], 0)
-    return places[places > 0], same[places > 0]
+    counted = np.isin(places, list(wanted))
+    return places[counted], same[counted]
 
 
 def token_chance(info: Info, splits: Sequence[Answers]) -> Shares:
-    """For each place, the accuracy of always giving its commonest token."""
+    """For each place, the accuracy of always giving its commonest token.
+
+    A place that always holds the same token shows no skill, and is left out.
+    """
     counts = defaultdict[int, Counter[int]](Counter)
     for rows in splits:
         places = _places(info, rows)
         tokens = rows.answers.ids[places > 0].tolist()
         for place, token in zip(places[places > 0].tolist(), tokens, strict=True):
             counts[place][token] += 1
-    return {place: max(seen.values()) / seen.total() for place, seen in sorted(counts.items())}
+    varied = sorted(place for place, seen in counts.items() if len(seen) > 1)
+    return {place: max(counts[place].values()) / counts[place].total() for place in varied}
 
 
 def _places(info: Info, rows: Answers) -> Array:

@@ -125,14 +125,14 @@ def _of_answers(subjects: list[Subject]) -> Iterator[View]:
     )
     if not (info.task and TASKS[info.task].many_answers):
         scored = [subjects[0].runs[0].rows[split] for split in subjects[0].result.splits]
-        digits = is_decimal(info, scored[0])
+        digits, chance = is_decimal(info, scored[0]), token_chance(info, scored)
         yield View(
             name="digits",
             title=f"Accuracy by {'digit' if digits else 'answer'} position",
             caption=f"Each token of the scored rows' answers, taken alone. {_PADDING}",
             x="Digit, from the units" if digits else "Token, from the first",
-            lines=_lines(subjects, _by_token(info)),
-            chance=list(token_chance(info, scored).items()),
+            lines=_lines(subjects, _by_token(info, chance)),
+            chance=list(chance.items()),
         )
     yield View(
         name="moduli",
@@ -196,8 +196,10 @@ def _by_number(which: int) -> Measure:
     return measure
 
 
-def _by_token(info: Info) -> Measure:
-    return lambda subject, split: token_cases(info, [run.rows[split] for run in subject.runs])
+def _by_token(info: Info, places: Shares) -> Measure:
+    return lambda subject, split: token_cases(
+        info, [run.rows[split] for run in subject.runs], places
+    )
 
 
 def _of_single_steps(subjects: list[Subject]) -> Iterator[View]:

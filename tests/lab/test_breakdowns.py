@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
-from benches import cli, outcome, plan
+from benches import cli, made_up, outcome, plan
 from reference import decode
 
 from kit import lab
@@ -62,3 +62,9 @@ def test_padding_zeros_earn_nothing_and_chance_is_the_commonest_digit(own_home, 
     [chart] = [chart for chart in lab.report(run).charts if chart.name == "digits"]
     assert dict(chart.chance) == {p: max(c.values()) / c.total() for p, c in digits.items()}
     assert [dict(line.points)[4] for line in chart.lines] == [0, 0, 0]
+
+
+def test_a_position_whose_digit_never_varies_is_left_out(own_home):
+    [chart] = [chart for chart in lab.report(made_up()).charts if chart.name == "digits"]
+    # Below N = 1169, a fourth digit that is not padding is always 1.
+    assert {place for line in chart.lines for place, _ in line.points + chart.chance} == {1, 2, 3}
