@@ -4,7 +4,6 @@ python -m benchmarks.engines
 """
 
 import os
-import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -16,9 +15,8 @@ from benchmarks.bench import markdown
 from benchmarks.ray_setup import ray_cluster
 from benchmarks.server_setup import TINY, sandboxes
 from kit import paths
-from kit.cli import app
-from kit.cluster import Cluster
 from kit.data import catalog
+from kit.jobs.cluster import Cluster
 from kit.judge.launch import Host
 from kit.judge.progress import Progress
 from kit.judge.result import Result
@@ -82,7 +80,6 @@ def _row(machines: Machines) -> list[str]:
 
 
 def main() -> None:
-    sys.modules["__main__"] = app  # as under `kit serve`: a grader imports the main module again
     with ray_cluster() as cluster:
         for _ in range(3):
             cluster.add()

@@ -46,7 +46,7 @@ def _restart(server: Served) -> Killed:
 def server_or_grader(server: Served, chance: random.Random) -> Killed:
     for child in psutil.Process(server.process.pid).children() if chance.random() < 0.5 else ():
         with contextlib.suppress(psutil.Error):
-            if "--multiprocessing-fork" in child.cmdline():
+            if "kit.jobs.local" in child.cmdline():
                 family = child.children(recursive=True)
                 child.kill()
                 return "a grader", family

@@ -4,6 +4,7 @@ import ctypes
 import json
 import pickle
 import subprocess
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,7 +17,7 @@ from kit.errors import UsageError
 from kit.judge import gpu
 from kit.judge.gpu import Gpu, visible_gpus
 from kit.lab.inputs import this_host
-from kit.lab.workers import ray_workers
+from kit.lab.workers import ray_team
 from kit.sandbox import bubblewrap, view
 
 H100 = "NVIDIA H100 80GB HBM3"
@@ -172,7 +173,7 @@ def test_doctor_reports_it_as_broken(machine, state, cause):
     ("state", "cause"), [({"init": MISMATCH}, "different versions"), ({"cards": "m"}, "MIG")]
 )
 def test_a_ray_node_refuses_to_start_a_judge(machine, state, cause):
-    from kit.cluster import _Judge, version
+    from kit.jobs.cluster import _Judge, version
 
     machine(chosen="0", **state)
     with pytest.raises(UsageError, match=cause):
@@ -183,15 +184,21 @@ def test_a_sweep_on_ray_does_not_fall_back_to_the_cpu_of_a_node_with_a_broken_gp
     machine, monkeypatch
 ):
     """Ray counts no GPU on such a node. This cluster runs its jobs in the test's process."""
+
+    def call(function, *given):
+        yield
+        return function(*given, None, None)
+
     cluster = SimpleNamespace(
+        address="auto",
         capacity=lambda: SimpleNamespace(cores=1, gpus={}),
-        run=lambda model, heed, function, *given: function(*given, None, None),
+        fit_lease=lambda *_: nullcontext(SimpleNamespace(call=call)),
     )
-    monkeypatch.setattr("kit.cluster.Cluster", lambda address: cluster)
+    monkeypatch.setattr("kit.jobs.cluster.Cluster", lambda address: cluster)
 
     def sweep(device):
-        _, [worker] = ray_workers("auto", device, None)
-        return worker(lambda argument, host, listener: argument, "done", print)
+        [worker] = ray_team("auto", device, None, timed=True).workers
+        return worker.run(lambda argument, host, listener: argument, "done")
 
     machine(init=NO_LIBRARY, chosen="")
     assert sweep("auto") == "done"

@@ -34,7 +34,11 @@ def sweep(
     ] = None,
     at_once: Annotated[
         int | None,
-        typer.Option("--jobs", help="Trials at once.", show_default="one for each GPU, or one"),
+        typer.Option(
+            "--jobs",
+            help="Trials at once. With --steps they can share a GPU.",
+            show_default="one for each GPU, or one",
+        ),
     ] = None,
     ray: jobs.Ray = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Run finished trials again.")] = False,

@@ -2,7 +2,7 @@
 
 A sandbox is kept only if its runner ended cleanly and within the limits. It is used again only by
 this process, for the same GPU, cores, limits and files. The server closes its sandboxes
-after each job, so two participants never have the same one.
+between submissions, so two participants never have the same one.
 """
 
 import atexit

@@ -10,8 +10,8 @@ is legal, so the winner is checked as itself before it is written.
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
-from itertools import product
+from contextlib import ExitStack, closing
+from itertools import count, product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,6 +19,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from kit.errors import UsageError
+from kit.jobs.worker import Worker
 from kit.judge.check import check
 from kit.judge.grade import require_isolation
 from kit.judge.job import DEFAULT_SEED, Job
@@ -31,11 +32,13 @@ from kit.lab.grading import Data, located, varied
 from kit.lab.recording import Plan
 from kit.lab.records import Run
 from kit.lab.trials import Trial
-from kit.lab.workers import Worker, local_workers, ray_workers, run_all
+from kit.lab.workers import Team, local_team, ray_team, run_all
 from kit.protocol import DeviceType
 
 MAX_TRIALS = 10_000
 Watcher = Callable[[int, int, Run | None], None]  # trials done, trials in all, and the latest
+_TrialKey = tuple[str, str | None, int]  # the hashes of its source and its dataset, and its seed
+_Here = tuple[DeviceType | None, Host]
 
 
 class Standing(BaseModel):
@@ -90,17 +93,20 @@ def sweep(
     found = {d.digest: (d, place) for d, place in (located(n, key, key_file) for n in named)}
     inputs.require_whole(seeds=seeds, seed=seed)
     settings = _grid(constants or {}, len(found) * seeds)
-    device_type, host, workers = _workers(ray, device, jobs, source, no_sandbox)
+    if ray and no_sandbox:
+        raise UsageError("a Ray node never grades without a sandbox; leave out --no-sandbox")
+    here = None if ray else inputs.this_host(device, source, no_sandbox)
+    team = _team(ray, device, jobs, steps, here)
     shared: dict[str, Any] = {"source": source, "seconds": seconds, "steps": steps}
-    shared |= {"device": device_type, "threads": threads, "no_checks": no_checks}
-    swept = Sweep(id=_identity([shared, keep, trace, label], workers))
+    shared |= {"device": team.device, "threads": threads, "no_checks": no_checks}
+    swept = Sweep(id=_identity([shared, keep, trace, label], team.workers))
     bases = []
     for data, place in found.values():
         trial = Trial(job=Job(dataset=data, **shared), keep=keep, trace=trace, reveal=reveal)
         if not trial.open:
             raise UsageError(f"{data.name} is secret: sweep on hard-practice, or pass --reveal")
-        if host:
-            require_isolation(trial.job, host)
+        if here:
+            require_isolation(trial.job, here[1])
         bases.append(
             Plan(trial=trial, file=inputs.called(file), place=place, label=label, sweep=swept.id)
         )
@@ -108,36 +114,54 @@ def sweep(
     # Seed by seed, so that a sweep cut short has tried every setting.
     plans = [p.with_job(seed=s) for s in range(seed, seed + seeds) for row in grid for p in row]
 
+    def crowded_out(run: Run) -> bool:
+        return team.shares_gpus and run.error == "memory_limit"
+
     earlier = [] if fresh else reversed(records.runs(sweep=swept.id))
-    done = {_trial_of(run): run for run in earlier if _is_settled(run)}
+    done = {_trial_of(run): run for run in earlier if _is_settled(run) and not crowded_out(run)}
     left = [plan for plan in plans if _trial_of(plan) not in done]
     swept.resumed = len(plans) - len(left)
     on_trial(swept.resumed, len(plans), None)
-    if left and not no_checks:
-        swept.check = _check(workers[0], bases[0].trial.job)
-        if swept.check.status != "passed":
-            return swept
-        left = [plan.with_job(checked=_lent(swept.check)) for plan in left]
-    with closing(run_all(left, workers)) as ending:
-        for count, run in enumerate(ending, swept.resumed + 1):
-            done[_trial_of(run)] = run
-            on_trial(count, len(plans), run)
+    counts = count(swept.resumed + 1)
+    with ExitStack() as stack:
+        stack.enter_context(closing(team))
+        if left and not no_checks:
+            swept.check = _check(team.workers[0], bases[0].trial.job)
+            if swept.check.status != "passed":
+                return swept
+            left = [plan.with_job(checked=_lent(swept.check)) for plan in left]
+        while left:
+            for run in stack.enter_context(closing(run_all(left, team.workers))):
+                if not crowded_out(run):
+                    done[_trial_of(run)] = run
+                    on_trial(next(counts), len(plans), run)
+            if left := [plan for plan in left if _trial_of(plan) not in done]:
+                team.close()  # these trials run again, each with a GPU to itself
+                team = stack.enter_context(closing(_team(ray, device, None, steps, here)))
+        ranked = _rank(grid, range(seed, seed + seeds), done)
+        swept.standings = [standing for standing, _ in ranked]
+        won = _crown(swept, ranked, source, team.workers[0])
+    if won and path:
+        inputs.require_free(path)
+        path.write_bytes(won)
+        swept.output = path
+    return swept
 
+
+def _rank(
+    grid: list[list[Plan]], seeds: range, done: Mapping[_TrialKey, Run]
+) -> list[tuple[Standing, Job]]:
+    """Returns each setting's standing and job, the best first."""
     ranked = []
     for row in grid:
-        trials = [[p.with_job(seed=s) for s in range(seed, seed + seeds)] for p in row]
+        trials = [[p.with_job(seed=s) for s in seeds] for p in row]
         summaries = [summarise([done[_trial_of(p)] for p in entry]) for entry in trials]
         whole = not any(summary.unscored for summary in summaries)
         accuracy = fmean(summary.accuracy or 0 for summary in summaries) if whole else None
         standing = Standing(constants=row[0].constants, accuracy=accuracy, datasets=summaries)
         ranked.append((standing, row[0].trial.job))
     ranked.sort(key=lambda pair: math.inf if pair[0].accuracy is None else -pair[0].accuracy)
-    swept.standings = [standing for standing, _ in ranked]
-    if (won := _crown(swept, ranked, source, workers[0])) and path:
-        inputs.require_free(path)
-        path.write_bytes(won)
-        swept.output = path
-    return swept
+    return ranked
 
 
 def _grid(constants: Mapping[str, Iterable[object]], each: int) -> list[dict[str, object]]:
@@ -146,26 +170,21 @@ def _grid(constants: Mapping[str, Iterable[object]], each: int) -> list[dict[str
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise UsageError(f"give {name} a list of values")
         axes[name] = {literal(name, value): value for value in values}.values()
-    if not 0 < (count := each * math.prod(map(len, axes.values()))) <= MAX_TRIALS:
-        raise UsageError(f"that is {count:,} trials; a sweep may have from 1 to {MAX_TRIALS:,}")
+    if not 0 < (total := each * math.prod(map(len, axes.values()))) <= MAX_TRIALS:
+        raise UsageError(f"that is {total:,} trials; a sweep may have from 1 to {MAX_TRIALS:,}")
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
-def _workers(
-    ray: str | None, device: str, jobs: int | None, source: bytes, no_sandbox: bool
-) -> tuple[DeviceType | None, Host | None, Sequence[Worker]]:
-    """The host is this machine, if they are on it."""
-    if ray and no_sandbox:
-        raise UsageError("a Ray node never grades without a sandbox; leave out --no-sandbox")
-    if ray:
-        chosen, workers = ray_workers(ray, device.lower(), jobs)
-        return chosen, None, workers
-    device_type, host = inputs.this_host(device, source, no_sandbox)
-    return device_type, host, local_workers(host, device, jobs)
+def _team(
+    ray: str | None, device: str, jobs: int | None, steps: int | None, here: _Here | None
+) -> Team:
+    if here:
+        return local_team(here[1], device.lower(), here[0], jobs, timed=not steps)
+    return ray_team(str(ray), device.lower(), jobs, timed=not steps)
 
 
 def _check(worker: Worker, job: Job) -> Check:
-    return worker(check, job, lambda _: None)
+    return worker.run(check, job)
 
 
 def _identity(options: object, workers: Sequence[Worker]) -> str:
@@ -173,7 +192,7 @@ def _identity(options: object, workers: Sequence[Worker]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _trial_of(known: Plan | Run) -> tuple[str, str | None, int]:
+def _trial_of(known: Plan | Run) -> _TrialKey:
     if isinstance(known, Run):
         return known.sha256, known.digest, known.seed
     return known.sha256, known.trial.job.dataset.digest, known.trial.job.seed

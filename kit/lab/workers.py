@@ -1,111 +1,70 @@
-"""Runs many trials at once. A `Worker` performs one at a time, here or on a Ray cluster.
+"""Runs many trials at once, on workers that are here or on a Ray cluster.
 
-Here there is one for each GPU. No two share a CPU core, so none can eat into another's clock.
+Here no two trials share a CPU core, so none can eat into another's clock. They share a GPU only
+if they have no clock, and only if the user asks for more trials at once than there are GPUs.
 """
 
+import math
 import os
 import threading
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import suppress
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import NamedTuple
 
-from kit.errors import GraderDied, UsageError
+from kit.errors import UsageError
+from kit.jobs import Heed, Lease, finish
+from kit.jobs.local import LocalLease
+from kit.jobs.worker import Worker
 from kit.judge.gpu import Gpu, installed_gpus, visible_gpus
 from kit.judge.hosts import shared
 from kit.judge.launch import Host
 from kit.lab.recording import Plan, record
 from kit.lab.records import Run
-from kit.lab.trials import Listener, machine, perform
+from kit.lab.trials import machine, perform
 from kit.protocol import DeviceType
 
-if TYPE_CHECKING:
-    from kit.cluster import Cluster
-
 MAX_JOBS = 1000
-TRIES = 3  # of a trial whose node is lost
+HOLD_SECONDS = 60  # on Ray, so that short trials share a start, and others still get their turn
 Core = frozenset[int]  # its hardware threads
-A = TypeVar("A")
-T = TypeVar("T")
 
 
-class Worker(Protocol):
-    def __call__(
-        self, function: Callable[[A, Host, Listener], T], argument: A, listener: Listener, /
-    ) -> T:
-        """Calls it on the worker's host. The listener is called often, and may raise."""
+class Team(NamedTuple):
+    workers: list[Worker]
+    device: DeviceType | None
+    shares_gpus: bool
 
-    @property
-    def kind(self) -> object:
-        """Equal for workers on which timed trials can be compared."""
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.close()
 
 
 @dataclass(frozen=True)
-class LocalWorker:
+class Share:
+    """One worker's part of this machine."""
+
     host: Host
     cores: tuple[Core, ...] = ()  # none: it has the machine to itself
 
-    def __call__(
-        self, function: Callable[[A, Host, Listener], T], argument: A, listener: Listener
-    ) -> T:
-        if not self.cores:
-            return function(argument, self.host, listener)
-        before = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, Core().union(*self.cores))  # this thread, and what it starts
-        try:
-            return function(argument, replace(self.host, threads=len(self.cores)), listener)
-        finally:
-            os.sched_setaffinity(0, before)
-
-    @property
-    def kind(self) -> object:
-        gpu = self.host.gpu.name if self.host.gpu else ""
-        return gpu, len(self.cores), machine(), version("torch")
+    def worker(self) -> Worker:
+        host, cpus = replace(self.host, threads=len(self.cores) or None), Core().union(*self.cores)
+        kind = host.gpu.name if host.gpu else "", len(self.cores), machine(), version("torch")
+        return Worker(lambda _: LocalLease(host, cpus), kind)
 
 
-@dataclass(frozen=True)
-class RayWorker:
-    """It holds a GPU only for the length of a trial, so others can share the cluster."""
-
-    cluster: "Cluster"
-    model: str | None  # None: a core
-    fallback: bool = False  # a core was not asked for, but Ray counts no GPU
-
-    def __call__(
-        self, function: Callable[[A, Host, Listener], T], argument: A, listener: Listener
-    ) -> T:
-        if self.fallback:
-            function = partial(_unless_gpu_is_broken, function)
-        for _ in range(TRIES - 1):
-            with suppress(GraderDied):
-                return self.cluster.run(self.model, lambda: listener(""), function, argument)
-        return self.cluster.run(self.model, lambda: listener(""), function, argument)
-
-    @property
-    def kind(self) -> object:
-        return self.cluster.address, self.model, version("one-layer-kit")
-
-
-def _unless_gpu_is_broken(
-    function: Callable[[A, Host, Listener], T], argument: A, host: Host, listener: Listener
-) -> T:
-    """Runs on a node. Ray counts no GPU on one whose driver fails, so the node itself is asked."""
-    installed_gpus()
-    return function(argument, host, listener)
-
-
-def ray_workers(address: str, device: str, jobs: int | None) -> tuple[DeviceType, list[Worker]]:
+def ray_team(address: str, device: str, jobs: int | None, *, timed: bool) -> Team:
     """All on the cluster's commonest model of GPU, since trials on two could not be compared."""
     if device not in ("auto", "cuda", "cpu"):
         raise UsageError("with --ray, --device must be auto, cuda or cpu")
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
         raise UsageError(f"--jobs must be from 1 to {MAX_JOBS:,}")
-    from kit.cluster import Cluster
+    from kit.jobs.cluster import Cluster
 
     found = (cluster := Cluster(address)).capacity()
     if device == "cpu" or (device == "auto" and not found.gpus):
@@ -114,28 +73,49 @@ def ray_workers(address: str, device: str, jobs: int | None) -> tuple[DeviceType
         [(model, count)] = found.gpus.most_common(1) or [("", 0)]
     if not (jobs := jobs or count):
         raise UsageError(f"the cluster has {found}; give --jobs to wait for nodes to join")
-    worker = RayWorker(cluster, model, fallback=model is None and device == "auto")
-    return "cpu" if model is None else "cuda", [worker] * jobs
+    sharers = 1 if timed or model is None or not count else math.ceil(jobs / count)
+
+    @contextmanager
+    def take_lease(heed: Heed) -> Iterator[Lease]:
+        with cluster.fit_lease(model, heed, sharers) as lease:
+            if model is None and device == "auto":
+                finish(lease.call(_require_no_broken_gpu), heed)
+            yield lease
+
+    kind = cluster.address, model, version("one-layer-kit")
+    workers = [Worker(take_lease, kind, HOLD_SECONDS) for _ in range(jobs)]
+    return Team(workers, "cpu" if model is None else "cuda", sharers > 1)
 
 
-def local_workers(host: Host, device: str, jobs: int | None) -> Sequence[Worker]:
-    every = host.gpu and device.lower() in ("auto", "cuda")
-    return divide(host, visible_gpus() if every else [host.gpu], physical_cores(), jobs)
+def _require_no_broken_gpu(*_: object) -> None:
+    """Runs on a node. Ray counts no GPU on one whose driver fails, so the node itself is asked."""
+    installed_gpus()
+
+
+def local_team(
+    host: Host, device: str, device_type: DeviceType | None, jobs: int | None, *, timed: bool
+) -> Team:
+    gpus = visible_gpus() if host.gpu and device in ("auto", "cuda") else [host.gpu]
+    shares = divide(host, gpus, physical_cores(), jobs, timed=timed)
+    sharing = bool(host.gpu) and len(shares) > len(gpus)
+    return Team([share.worker() for share in shares], device_type, sharing)
 
 
 def divide(
-    host: Host, gpus: Sequence[Gpu | None], cores: list[Core], jobs: int | None
-) -> list[LocalWorker]:
-    """Equal shares. By default a CPU runs one trial at a time, as `kit grade` would."""
-    most = max(1, min(len(gpus), len(cores)) if host.gpu else len(cores))
-    count = (most if host.gpu else 1) if jobs is None else jobs
-    if not 1 <= count <= most:
-        own = "a GPU and a core" if host.gpu else "a core"
-        raise UsageError(f"--jobs must be from 1 to {most} here: each trial needs {own} of its own")
+    host: Host, gpus: Sequence[Gpu | None], cores: list[Core], jobs: int | None, *, timed: bool
+) -> list[Share]:
+    """Equal shares. By default each GPU, or else the CPU, runs one trial at a time."""
+    usual = max(1, min(len(gpus), len(cores)))
+    most = usual if host.gpu and timed else max(1, len(cores))
+    if not 1 <= (count := usual if jobs is None else jobs) <= most:
+        own = "a core of its own"
+        if host.gpu and timed:
+            own = "a GPU and a core of its own, though with --steps trials can share a GPU"
+        raise UsageError(f"--jobs must be from 1 to {most} here: each trial needs {own}")
     if count == 1:
-        return [LocalWorker(host)]
-    hosts, size = shared(host, gpus[:count] if host.gpu else [None] * count), len(cores) // count
-    return [LocalWorker(h, tuple(cores[i * size : (i + 1) * size])) for i, h in enumerate(hosts)]
+        return [Share(host)]
+    hosts, size = shared(host, [gpus[i % len(gpus)] for i in range(count)]), len(cores) // count
+    return [Share(h, tuple(cores[i * size : (i + 1) * size])) for i, h in enumerate(hosts)]
 
 
 def physical_cores() -> list[Core]:
@@ -155,26 +135,33 @@ class _StoppedError(Exception):
 
 def run_all(plans: Sequence[Plan], workers: Sequence[Worker]) -> Generator[Run, None, None]:
     """Yields each run as it ends. Closing it ends the trials under way, and their sandboxes."""
-    idle, stopping = SimpleQueue[Worker](), threading.Event()
-    for worker in workers:
-        idle.put(worker)
+    waiting, ended, stopping = deque(plans), SimpleQueue[Run | BaseException](), threading.Event()
 
-    def heed(_: object) -> None:
+    def heed() -> None:
         if stopping.is_set():
             raise _StoppedError
 
-    def run(plan: Plan) -> Run:
-        worker = idle.get()
+    def work(worker: Worker) -> None:
         try:
-            return record(plan, lambda trial: worker(perform, trial, heed))
-        finally:
-            idle.put(worker)
+            while not stopping.is_set() and (plan := _next(waiting)):
+                ended.put(record(plan, partial(worker.run, perform, heed=heed)))
+            worker.rest()
+        except BaseException as error:
+            ended.put(error)
 
-    pool = ThreadPoolExecutor(len(workers))
-    try:
-        for future in as_completed([pool.submit(run, plan) for plan in plans]):
-            yield future.result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        stopping.set()
-        pool.shutdown()
+    with ThreadPoolExecutor(len(workers)) as pool:
+        try:
+            for worker in workers:
+                pool.submit(work, worker)
+            for _ in plans:
+                if isinstance(run := ended.get(), BaseException):
+                    raise run
+                yield run
+        finally:
+            stopping.set()
+
+
+def _next(waiting: deque[Plan]) -> Plan | None:
+    with suppress(IndexError):
+        return waiting.popleft()
+    return None

@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from filelock import FileLock, Timeout
 
+from kit.jobs import Heed
+from kit.jobs.local import LocalLease
 from kit.judge.gpu import visible_gpus
 from kit.judge.hosts import shared
 from kit.judge.launch import Host
-from kit.judge.progress import Progress
 from kit.judge.sandbox import Event
 from kit.sandbox import selftest
 from kit_server import grader
@@ -23,12 +24,11 @@ from kit_server.grader import Engine, Outcome, Task
 from kit_server.pacing import pacer
 
 if TYPE_CHECKING:
-    from kit.cluster import Cluster, Lease
+    from kit.jobs.cluster import Cluster
 
 WAIT_SECONDS = 0.2
 # A node that is shutting down may end a sandbox before its judge. That must not be a result.
 SHUTDOWN_SECONDS = 3
-Heed = Callable[[], None]  # called often while waiting, and raises once there is no more need
 
 log = logging.getLogger("kit.server")
 
@@ -76,8 +76,8 @@ class ThisMachine:
         # A run on a CPU uses every core. One on a GPU keeps a core busy: two hardware threads.
         crowded = not host.gpu or len(os.sched_getaffinity(0)) <= 2 * len(self.hosts)
         # For the whole lease, or the pages' speed would show when a Hard run had ended.
-        with lock, pacer.protecting() if crowded else nullcontext():
-            yield partial(grader.in_subprocess, host)
+        with lock, pacer.protecting() if crowded else nullcontext(), LocalLease(host) as lease:
+            yield partial(grader.run_under, lease)
 
     def _take(self, hosts: list[Host], heed: Heed) -> tuple[Host, AbstractContextManager[object]]:
         while True:
@@ -112,15 +112,10 @@ class OnRay:
             present = map(str.lower, self.gpus())
             _warn_if_missing(model, any(model.lower() in ("", name) for name in present))
         with self.cluster.lease(model or (None if self.cpu else ""), heed) as lease:
-            yield partial(_on_ray, lease)
+            yield partial(grader.run_under, lease, function=_perform_on_ray)
 
 
-def _on_ray(lease: "Lease", task: Task) -> Generator[Progress | Outcome | None, None, None]:
-    outcome = yield from lease.call(_perform, task)
-    yield outcome
-
-
-def _perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Outcome:
+def _perform_on_ray(task: Task, host: Host, on_event: Callable[[Event], None]) -> Outcome:
     outcome = grader.perform(task, host, on_event)
     if outcome.error and outcome.error.code in ("crash", "sandbox_failed"):
         time.sleep(SHUTDOWN_SECONDS)

@@ -1,19 +1,10 @@
 """The seam between the server and the judge: a `Task` goes in; progress and an outcome come out.
 
-A task carries all that it needs, and the grader never touches the database. On the server's own
-machine it is a child process for each task, which ends with the server, as its sandboxes do.
+A task carries all that it needs, and the grader never touches the database. `kit.jobs` runs it.
 """
 
-import contextlib
-import multiprocessing
-import os
-import signal
-import sys
-import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from multiprocessing.connection import Connection
-from time import monotonic
 from typing import Any
 
 from kit import paths
@@ -21,17 +12,16 @@ from kit.data import catalog
 from kit.data.cache import load_or_build
 from kit.data.dataset import Dataset
 from kit.data.generate import generate
-from kit.errors import GraderDied
+from kit.jobs import Lease
 from kit.judge.check import check
 from kit.judge.grade import grade
 from kit.judge.job import Job
 from kit.judge.launch import Host, close_idle
-from kit.judge.progress import Progress, Recorder
+from kit.judge.progress import Progress
 from kit.judge.result import Check, Result
 from kit.judge.sandbox import Event
 
-BEAT_SECONDS = 0.5
-SILENCE_SECONDS = 120.0  # after which a grader is taken to be stuck
+_last_submission: list[str] = []  # whose sandbox this process has, if it has run any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +34,7 @@ class Task:
     check_only: bool
     checked: Check | None
     no_checks: bool
+    submission: str = ""  # its id. Only the stages of one submission may share a sandbox
 
 
 Outcome = Check | Result | str  # a str says why there is neither
@@ -72,64 +63,20 @@ def describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def in_subprocess(host: Host, task: Task) -> Generator[Progress | Outcome | None, None, None]:
-    """An `Engine`. Yields progress or None about twice a second, then the outcome. Closing it ends
-    the work."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    process = context.Process(target=_main, args=(theirs, host), daemon=True)
-    process.start()
-    theirs.close()
-    try:
-        ours.send(task)
-        heard = monotonic()
-        while monotonic() - heard < SILENCE_SECONDS:
-            if ours.poll(2 * BEAT_SECONDS):
-                heard = monotonic()
-                yield ours.recv()
-            else:
-                yield None
-    except (EOFError, OSError):
-        raise GraderDied("The grader was killed.") from None
-    finally:
-        process.terminate()
-        process.join(3)
-        process.kill()
-        process.join()
-        ours.close()
-    raise GraderDied("The grader stopped answering.")
-
-
-def _main(pipe: Connection, host: Host) -> None:
-    os.setsid()  # Ctrl-C is for the server, which puts the run back
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # unwinding cleans up the sandboxes
-    recorder, finished = Recorder(), threading.Event()
-
-    def beat() -> None:
-        try:
-            while not finished.wait(BEAT_SECONDS):
-                pipe.send(recorder.progress)
-        except OSError:  # the server has gone
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    beating = threading.Thread(target=beat, daemon=True)
-    with contextlib.suppress(EOFError, OSError):
-        task = pipe.recv()
-        beating.start()
-        try:
-            outcome: Outcome = perform(task, host, recorder.on_event)
-        except Exception as error:
-            outcome = describe(error)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # nothing is left to clean up
-        finished.set()
-        beating.join()
-        pipe.send(recorder.progress)
-        pipe.send(outcome)
+def run_under(
+    lease: Lease, task: Task, function: Callable[..., Outcome] | None = None
+) -> Generator[Progress | Outcome | None, None, None]:
+    """Given a lease, this is an `Engine`. It yields progress or None about twice a second, then
+    the outcome. Closing it ends the work."""
+    yield (yield from lease.call(function or perform, task))
 
 
 def perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Check | Result:
     if host.isolation == "none":
         raise RuntimeError("the server never grades without the sandbox")
+    if _last_submission and not (task.submission and _last_submission == [task.submission]):
+        close_idle()
+    _last_submission[:] = [task.submission]
     job = Job(
         source=task.source,
         dataset=_dataset(task),
@@ -138,10 +85,7 @@ def perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Check 
         checked=task.checked,
         no_checks=task.no_checks,
     )
-    try:
-        return (check if task.check_only else grade)(job, host, on_event)
-    finally:  # the next task may be another participant's
-        close_idle()
+    return (check if task.check_only else grade)(job, host, on_event)
 
 
 def _dataset(task: Task) -> Dataset:

@@ -42,7 +42,7 @@ class _Server(uvicorn.Server):
 def _machines(database: Database, ray: str | None, cpu: bool) -> Machines:
     if not ray:
         return ThisMachine.find(database.folder, cpu=cpu)
-    from kit.cluster import Cluster
+    from kit.jobs.cluster import Cluster
 
     return OnRay(Cluster(ray), cpu)
 

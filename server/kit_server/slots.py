@@ -66,6 +66,7 @@ def task_for(db: Session, run: Run) -> Task:
         check_only=run.stage == "check",
         checked=Check.model_validate(run.checked) if run.checked else None,
         no_checks=run.no_checks,
+        submission=submission.uuid,
     )
 
 

@@ -1,15 +1,16 @@
 import json
 import os
-import pickle
 import signal
 import subprocess
 import time
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
-from benches import LOOPER, QUICK, cli, outcome, plan
-from helpers import KIT, running
+from benches import LOOPER, QUICK, cli, plan
+from helpers import KIT, SIMULATED, running
 
 from kit import lab
 from kit.judge.gpu import Gpu
@@ -70,21 +71,33 @@ def test_trials_at_once_are_held_to_cores_of_their_own(own_home):
 def test_every_gpu_gets_a_worker_and_an_equal_share_of_whole_cores():
     gpus = [Gpu("H100", f"GPU-{number}", number) for number in range(3)]
     cores, host = [frozenset({n, n + 7}) for n in range(7)], Host(isolation="none", gpu=gpus[0])
-    made = workers.divide(host, gpus, cores, None)
-    assert [worker.host.gpu for worker in made] == gpus
-    assert [core for worker in made for core in worker.cores] == cores[:6]
-    assert len(workers.divide(host, gpus, cores[:2], None)) == 2
-    assert len(workers.divide(HOST, [None], cores, None)) == 1
+    timed = partial(workers.divide, timed=True)
+    made = timed(host, gpus, cores, None)
+    assert [share.host.gpu for share in made] == gpus
+    assert [core for share in made for core in share.cores] == cores[:6]
+    assert len(timed(host, gpus, cores[:2], None)) == 2
+    assert len(timed(HOST, [None], cores, None)) == 1
     with pytest.raises(lab.UsageError, match="from 1 to 7"):
-        workers.divide(HOST, [None], cores, 8)
+        timed(HOST, [None], cores, 8)
+    with pytest.raises(lab.UsageError, match=r"from 1 to 3.+with --steps trials can share a GPU"):
+        timed(host, gpus, cores, 4)
+    assert len(workers.divide(host, gpus, cores, None, timed=False)) == 3
+    assert [s.host.gpu for s in workers.divide(host, gpus, cores, 6, timed=False)] == gpus * 2
 
 
-def test_a_worker_may_be_anywhere_that_a_pickle_can_go(own_home):
-    def far(function, trial, listener):
-        return pickle.loads(pickle.dumps(outcome(pickle.loads(pickle.dumps(trial)))))
-
-    runs = workers.run_all([plan(seed=seed) for seed in range(5)], [far, far])
-    assert sorted((run.seed, run.status) for run in runs) == [(n, "scored") for n in range(5)]
+@pytest.mark.skipif(len(workers.physical_cores()) < 2, reason="each trial needs a core")
+def test_trials_share_a_gpu_and_one_that_lacks_memory_runs_again_alone(own_home, monkeypatch):
+    """A trial has every core only if it is alone."""
+    cpus = len(os.sched_getaffinity(0))
+    greedy = f"import os\nif FORCED and len(os.sched_getaffinity(0)) < {cpus}:\n raise MemoryError"
+    Path("model.py").write_bytes(LOOPER.read_bytes() + greedy.encode())
+    monkeypatch.setattr(sweeps.inputs, "this_host", lambda *_: ("cuda", SIMULATED))
+    options = {"steps": 2, "no_checks": True, "device": "cuda:0", "datasets": "e1", "jobs": 2}
+    swept = lab.sweep(constants={"FORCED": [0, 8]}, **options)
+    assert [standing.accuracy is not None for standing in swept.standings] == [True, True]
+    ended = [(run.constants["FORCED"], run.error, run.result.device) for run in lab.runs()]
+    assert ended[0] == (8, None, "cuda")
+    assert set(ended[1:]) == {(0, None, "cuda"), (8, "memory_limit", "cuda")}
 
 
 def test_a_winner_that_breaks_a_rule_gives_way(own_home):
@@ -93,7 +106,8 @@ def test_a_winner_that_breaks_a_rule_gives_way(own_home):
         (sweeps.Standing(constants={}, accuracy=accuracy, datasets=[]), plan(source).trial.job)
         for accuracy, source in [(0.9, b"import socket"), (0.5, b"X = 1")]
     ]
-    assert sweeps._crown(swept, ranked, b"X = 1", workers.LocalWorker(HOST)) == b"X = 1"
+    with closing(workers.Share(HOST).worker()) as worker:
+        assert sweeps._crown(swept, ranked, b"X = 1", worker) == b"X = 1"
     assert (swept.winner.accuracy, ranked[0][0].check.status) == (0.5, "rejected")
 
 

@@ -19,8 +19,10 @@ from typer.testing import CliRunner
 from benchmarks.server_setup import TINY
 from kit.cli.app import app as kit_app
 from kit.findings import Finding
+from kit.jobs.local import LocalLease
+from kit.judge.launch import Host
 from kit.judge.result import Check, Error, Frame, Ladder, Result, Score
-from kit_server import accounts, outcomes, queue, seasons
+from kit_server import accounts, grader, outcomes, queue, seasons
 from kit_server.contest import open_contest
 from kit_server.dispatcher import Dispatcher
 from kit_server.web.app import create_app
@@ -236,3 +238,9 @@ class Seats:
             yield self.engine
         finally:
             self.free.release()
+
+
+def really(task):
+    """An engine that grades in a real sandbox."""
+    with LocalLease(Host(isolation="bubblewrap")) as lease:
+        yield from grader.run_under(lease, task)

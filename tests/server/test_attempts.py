@@ -3,12 +3,10 @@
 from datetime import timedelta
 
 import pytest
-from contests import PASSED, TINY, admin, cli, error, listening, result, until
+from contests import PASSED, TINY, admin, cli, error, listening, really, result, until
 from sqlalchemy import select
 
-from kit.judge.launch import Host
 from kit.judge.result import Projection
-from kit_server import grader
 from kit_server.tables import Submission
 
 SLOW = b"import time\n" + TINY.replace(
@@ -32,7 +30,7 @@ def next_day(contest):
 def test_a_real_check_that_predicts_a_timeout_stops_the_file_for_free(contest, ada):
     contest.change(seconds={"hard": 12})
     uuid = ada.submit("hard", SLOW)
-    with contest.slots(lambda task: grader.in_subprocess(Host(isolation="bubblewrap"), task)):
+    with contest.slots(really):
         until(lambda: ada.run(uuid)["status"] != "queued", 120)
     run = ada.run(uuid)
     assert (run["state"], run["error_code"], ada.left("hard")) == ("failed", "eval_timeout", 1)

@@ -156,14 +156,14 @@ def test_a_seasons_runs_get_its_gpu_and_others_do_not_wait_behind_them(contest, 
     assert "gets one a100" in ada.get("/rules").text
     uuid, used = bob.submit("hard"), []
 
-    def engine(host, task):
-        used.append(host.gpu.name)
+    def engine(lease, task):
+        used.append(lease.host.gpu.name)
         yield PASSED if task.check_only else result(0.5)
 
     gpus = [Gpu(name, f"GPU-{name[-3:]}", 0) for name in ("NVIDIA A10", "NVIDIA A100-SXM4-80GB")]
     machine = ThisMachine(shared(Host(isolation="bubblewrap"), gpus), contest.database.folder)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("kit_server.grader.in_subprocess", engine)
+        patch.setattr("kit_server.grader.run_under", engine)
         patch.setattr(slots, "TICKS", 10**6)
         with contest.grading(machine):
             until(lambda: bob.run(uuid)["score"])
@@ -182,6 +182,6 @@ def test_servers_on_one_machine_never_share_a_gpu(tmp_path):
 
     with ExitStack() as held:
         leases = (ThisMachine(hosts, tmp_path).lease("", impatient) for _ in range(9))
-        assert [held.enter_context(next(leases)).args[0].gpu for _ in gpus] == gpus
+        assert [held.enter_context(next(leases)).args[0].host.gpu for _ in gpus] == gpus
         with pytest.raises(TimeoutError):
             held.enter_context(next(leases))

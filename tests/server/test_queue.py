@@ -2,12 +2,12 @@
 
 import threading
 import time
+from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
 import psutil
 import pytest
-from contests import PASSED, TINY, admin, error, result, until
+from contests import PASSED, TINY, admin, error, really, result, until
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select, update
@@ -16,6 +16,8 @@ from benchmarks.server_setup import sandboxes
 from kit import protocol
 from kit.data import catalog
 from kit.errors import GraderDied
+from kit.jobs import finish
+from kit.jobs.local import LocalLease
 from kit.judge.launch import Host
 from kit.judge.progress import MAX_POINTS, Progress, Recorder
 from kit.sandbox.processes import descendants
@@ -24,7 +26,6 @@ from kit_server.database import StorageError
 from kit_server.tables import Run, Submission, now
 
 SECONDS = {"easy": 60, "medium": 600, "hard": 3600}
-REAL = partial(grader.in_subprocess, Host(isolation="bubblewrap"))
 
 
 def arrive(db, tier):
@@ -172,7 +173,7 @@ def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, 
     for _ in range(2):
         contest.report(contest.claim(), PASSED)
     before = set(sandboxes())
-    with contest.slots(REAL):
+    with contest.slots(really):
         until(lambda: len((bob.run(endless)["progress"] or {}).get("curve", [])) > 1)
         assert ada.run(noisy)["error_code"] == "output_limit"
         assert Progress(**bob.run(endless)["progress"]).phase == "train"
@@ -195,7 +196,7 @@ def test_a_hard_run_whose_trainer_is_killed_awaits_an_organiser(contest, ada):
         if task.check_only:  # the machine's self-test
             yield PASSED
             return
-        for news in REAL(task):
+        for news in really(task):
             if isinstance(news, Progress) and news.phase == "train":
                 for sandbox in set(sandboxes()) - before:
                     for runner in descendants(sandbox)[1:]:  # the first is its fork server
@@ -232,16 +233,13 @@ def test_this_machine_passes_its_self_test():
     )
 
 
-@pytest.mark.database("sqlite")
-def test_a_grader_that_hangs_is_replaced(contest, ada, monkeypatch):
-    monkeypatch.setattr(grader, "SILENCE_SECONDS", 1)
-    ada.submit()
-    with contest.database.write() as db:
-        task = slots.task_for(db, queue.claim(db))
-    updates = REAL(task)
-    next(updates)
-    [process] = grader.multiprocessing.active_children()
-    psutil.Process(process.pid).suspend()
-    with pytest.raises(GraderDied, match="stopped answering"):
-        list(updates)
-    assert not process.is_alive()
+def test_only_the_stages_of_one_submission_share_a_sandbox():
+    def sandbox_of(submission):
+        task = replace(grader.self_test(), source=TINY, seconds=1, submission=submission)
+        assert finish(lease.call(grader.perform, task), lambda: None).status == "passed"
+        [sandbox] = psutil.Process(lease.process.pid).children()
+        return sandbox
+
+    with LocalLease(Host(isolation="bubblewrap")) as lease:
+        first, again, other = map(sandbox_of, ["ada's", "ada's", "bob's"])
+    assert (first == again, first == other, first.is_running()) == (True, False, False)

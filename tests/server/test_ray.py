@@ -17,7 +17,9 @@ from visits import Visit
 
 from benchmarks.ray_setup import ray_cluster
 from benchmarks.server_setup import Served
-from kit.cluster import Cluster, ray
+from kit.jobs import finish
+from kit.jobs.cluster import Cluster, ray
+from kit.lab.workers import ray_team
 from kit_server import accounts, uploads
 
 pytestmark = pytest.mark.database("postgres")
@@ -97,7 +99,8 @@ def test_neither_a_calls_rows_nor_its_result_can_spill_to_disk(cluster):
     given, put = (os.urandom(200_000).hex().encode() for _ in range(2))
     client = Cluster(cluster.address)
     try:
-        answer = client.run(None, lambda: None, lambda rows, *_: rows[::-1], given)
+        with client.lease(None, lambda: None) as lease:
+            answer = finish(lease.call(lambda rows, *_: rows[::-1], given), lambda: None)
         held = ray.put(put)
         assert (answer, ray.get(held)) == (given[::-1], put)
         assert stored(cluster, given[:99], answer[:99], put[:99]) == {put[:99]}
@@ -233,6 +236,26 @@ def test_a_run_waits_for_the_seasons_gpu_and_a_node_that_cannot_grade_gets_none(
     assert (ada.run(uuid)["state"], "A stage began" in log()) == ("queued", False)
 
 
+def test_trials_with_no_clock_share_a_nodes_gpu(cluster, monkeypatch):
+    """This node only claims a GPU, so no judge is started on it."""
+    node = cluster.add("--num-gpus=1", "--num-cpus=3")
+    monkeypatch.setattr(Cluster, "_prepare", lambda *_, **__: None)
+    deadline = time.monotonic() + 60
+
+    def patiently():
+        assert time.monotonic() < deadline
+
+    try:
+        assert not ray_team(cluster.address, "cuda", 3, timed=True).shares_gpus
+        team = ray_team(cluster.address, "cuda", 3, timed=False)
+        with contextlib.ExitStack() as held:  # all three at once
+            leases = [held.enter_context(worker.take_lease(patiently)) for worker in team.workers]
+            assert len({ray.get(lease.actor.node.remote()) for lease in leases}) == 1
+    finally:
+        ray.shutdown()
+        node.kill()
+
+
 def test_a_sweep_runs_there_by_one_option_and_passes_over_an_unfit_node(cluster, home, tmp_path):
     source = TINY.replace(b"0.1", b"RATE").replace(b"class Model", b"RATE = 0\nclass Model")
     (tmp_path / "model.py").write_bytes(source)
@@ -242,7 +265,7 @@ def test_a_sweep_runs_there_by_one_option_and_passes_over_an_unfit_node(cluster,
     (tmp_path / "empty" / "kit" / "__init__.py").touch()
     cluster.add(PYTHONPATH=str(tmp_path / "empty"))  # as if it had no kit
     swept = kit(*words, cwd=tmp_path, env={"PATH": ""})
-    assert "cannot grade: No module named 'kit.cluster'" in swept.stderr
+    assert "cannot grade: No module named 'kit.jobs'" in swept.stderr
     assert json.loads(swept.stdout)["winner"], swept.stderr
     assert (tmp_path / "model-best.py").exists()
     assert (

@@ -12,15 +12,14 @@ from contests import (
     admin,
     error,
     finding,
+    really,
     result,
     routes,
     until,
 )
 
 from kit.errors import GraderDied
-from kit.judge.launch import Host
 from kit.judge.progress import Progress
-from kit_server import grader
 
 LEAK = "leak-31337"
 LOUD = {"output": LEAK, "notes": [LEAK], "steps": 31337, "train_seconds": 31.337}
@@ -182,7 +181,7 @@ def test_real_runs_that_signal_by_output_exception_steps_and_running_time(
 
     def engine(task):
         began = time.monotonic()
-        for update in grader.in_subprocess(Host(isolation="bubblewrap"), task):
+        for update in really(task):
             due[task.source] = began + 3 * math.ceil((time.monotonic() - began) / 3)
             yield update
 

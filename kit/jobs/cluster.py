@@ -1,8 +1,8 @@
 """Runs the judge on an existing Ray cluster. Ray decides where; nothing here schedules.
 
-A lease is an actor that holds one GPU, or one core. It calls the judge's functions as this machine
-would, under the same sandbox. It ends with the process that asked for it, and its sandboxes end
-with it. Ray retries nothing: what to do about a lost job is for whoever keeps the records.
+A lease is an actor that holds one GPU, a share of one, or one core. It calls the judge's functions
+as this machine would, under the same sandbox. It ends with the process that asked for it, and its
+sandboxes end with it. Ray itself retries nothing.
 
 A call carries all that it needs. Ray puts a value over 100 KB in its object store, which can spill
 to disk, so a call's arguments and its result are encrypted. Their key is made for that one call,
@@ -20,10 +20,11 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import version
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 from kit.errors import GraderDied, UsageError, needs_extra
+from kit.jobs import BEAT_SECONDS, Heed, T
 from kit.judge.gpu import visible_gpus
 from kit.judge.hosts import shared
 from kit.judge.launch import Host, ensure_bytecode
@@ -43,13 +44,12 @@ _ray_log = logging.getLogger("ray")  # into the program's own log, in its form
 _ray_log.handlers, _ray_log.propagate = [], True
 _ray_log.setLevel(logging.ERROR)
 
-BEAT_SECONDS = 0.5
 SILENCE_SECONDS = 60  # after which an actor is taken to be stuck
 PREPARE_SECONDS = 300
 CONNECTS = 3  # Ray Client now and then fails to start its end
+GPU_PARTS = 10_000  # the finest that Ray divides a GPU
 MODEL_LABEL = "ray.io/accelerator-type"
 
-T = TypeVar("T")
 _Encrypted = tuple[bytes, bytes]  # a nonce and a pickle
 
 
@@ -78,7 +78,7 @@ def _decrypt(key: bytes, encrypted: _Encrypted) -> Any:
 class _Judge:
     """Calls are numbered, since the actor's two threads may take them out of order."""
 
-    def __init__(self, here: str, gpu: bool, kit_version: str) -> None:
+    def __init__(self, here: str, gpu: bool, kit_version: str, sharers: int = 1) -> None:
         self.latest, self.stopped = (0, Recorder()), 0
         if (own := version("one-layer-kit")) != kit_version:
             raise UsageError(f"it has the kit at version {own}, not {kit_version}")
@@ -90,10 +90,10 @@ class _Judge:
             raise UsageError("Ray counts it as a whole GPU, but this job was given a MIG instance")
         ensure_bytecode()
         [has] = [node["Resources"] for node in _nodes() if node["NodeID"] == here]
-        places = given * int(has["GPU" if gpu else "CPU"])
+        places = given * sharers * int(has["GPU" if gpu else "CPU"])
         # Ray knows a container's limit, and would end the judge for passing it.
         host = shared(Host(isolation=isolation), places, int(has["memory"]))[0]
-        self.host = replace(host, threads=None if gpu else 1)
+        self.host = replace(host, threads=None if gpu and sharers == 1 else 1)
 
     def run(self, number: int, key: bytes, call: _Encrypted) -> _Encrypted | None:
         self.latest = number, (recorder := Recorder())
@@ -125,7 +125,7 @@ def _actor_class() -> Any:
             return ray.get_runtime_context().get_node_id(), platform.node()
 
         def prepare(self, *arguments: Any) -> None:
-            from kit.cluster import _Judge
+            from kit.jobs.cluster import _Judge
 
             self.judge = _Judge(*arguments)
 
@@ -153,15 +153,13 @@ def _awaited(future: Any) -> Any:
         return ray.get(future) if ray.wait([future], timeout=BEAT_SECONDS)[0] else None
 
 
-class Lease:
+class RayLease:
     def __init__(self, actor: Any) -> None:
         self.actor, self.calls = actor, 0
 
     def call(
         self, function: Callable[..., T], *arguments: object
     ) -> Generator[Progress | None, None, T]:
-        """Of `function(*arguments, host, on_event)`. It yields about twice a second, and returns
-        the value. Closing it ends the work, and keeps the lease."""
         self.calls = number = self.calls + 1
         call = _encrypt(key := os.urandom(32), (function, arguments))
         with _translated():
@@ -238,30 +236,33 @@ class Cluster:
         return Capacity(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), +gpus)
 
     @contextlib.contextmanager
-    def lease(self, model: str | None, heed: Callable[[], None]) -> Iterator[Lease]:
-        """Of a GPU of this model; of any GPU, given ""; of a core, given None. It waits for as long
-        as that takes, calling `heed`, which may raise. May raise UnfitError."""
+    def lease(self, model: str | None, heed: Heed, sharers: int = 1) -> Iterator[RayLease]:
+        """Waits for a GPU of this model; for any GPU, given ""; or for a core, given None.
+
+        Up to `sharers` such leases may have the same GPU. Raises UnfitError for an unfit node.
+        """
         present = self.capacity().gpus
         labels = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else {}
         if model:
             spellings = {name for name in present if name.lower() == model.lower()}
             labels[MODEL_LABEL] = f"in({','.join(spellings | {model, model.upper()})})"
         with _translated():
-            wanted = _actor_class().options(num_gpus=int(model is not None), label_selector=labels)
+            share = 0 if model is None else GPU_PARTS // sharers / GPU_PARTS
+            wanted = _actor_class().options(num_gpus=share, label_selector=labels)
             placed = (actor := wanted.remote()).node.remote()
         try:
             while not (place := _awaited(placed)):
                 heed()
-            self._prepare(actor, *place, gpu=model is not None)
-            yield Lease(actor)
+            self._prepare(actor, *place, gpu=model is not None, sharers=sharers)
+            yield RayLease(actor)
         finally:
             with contextlib.suppress(GraderDied), _translated():
                 ray.kill(actor)
 
-    def _prepare(self, actor: Any, node: str, name: str, *, gpu: bool) -> None:
+    def _prepare(self, actor: Any, node: str, name: str, *, gpu: bool, sharers: int) -> None:
         try:
             with _translated():
-                ready = actor.prepare.remote(node, gpu, version("one-layer-kit"))
+                ready = actor.prepare.remote(node, gpu, version("one-layer-kit"), sharers)
                 if ray.wait([ready], timeout=PREPARE_SECONDS)[0]:
                     ray.get(ready)
                     return
@@ -273,32 +274,17 @@ class Cluster:
         self._unfit = self._unfit | {node}
         raise UnfitError(f"the Ray node {name} cannot grade: {reason}")
 
-    def run(
-        self,
-        model: str | None,
-        heed: Callable[[], None],
-        function: Callable[..., T],
-        *given: object,
-    ) -> T:
-        """One call, under a lease of its own. Raises UnfitError only if no node is left."""
-        while True:
-            try:
-                with (
-                    self.lease(model, heed) as lease,
-                    contextlib.closing(lease.call(function, *given)) as call,
-                ):
-                    return _finished(call, heed)
-            except UnfitError as unfit:
-                left = self.capacity()
-                if not (left.cores if model is None else left.gpus[model]):
-                    raise
-                logging.getLogger("kit").warning("%s", unfit)
-
-
-def _finished(call: Generator[object, None, T], heed: Callable[[], None]) -> T:
-    while True:
-        try:
-            next(call)
-        except StopIteration as ended:
-            return cast(T, ended.value)
-        heed()
+    @contextlib.contextmanager
+    def fit_lease(self, model: str | None, heed: Heed, sharers: int = 1) -> Iterator[RayLease]:
+        """As `lease`, but it passes over unfit nodes, and raises only if no other is left."""
+        with contextlib.ExitStack() as held:
+            while True:
+                try:
+                    lease = held.enter_context(self.lease(model, heed, sharers))
+                    break
+                except UnfitError as unfit:
+                    left = self.capacity()
+                    if not (left.cores if model is None else left.gpus[model]):
+                        raise
+                    logging.getLogger("kit").warning("%s", unfit)
+            yield lease

@@ -1,0 +1,50 @@
+"""Runs one job after another under a lease that it keeps, and tries a lost job again."""
+
+import math
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from time import monotonic
+
+from kit.errors import GraderDied
+from kit.jobs import Heed, Lease, T, finish
+
+TRIES = 3
+
+
+class Worker:
+    def __init__(
+        self,
+        take_lease: Callable[[Heed], AbstractContextManager[Lease]],
+        kind: object = None,
+        hold_seconds: float = math.inf,
+    ) -> None:
+        """`kind` is equal for workers on which timed jobs can be compared. A worker that shares
+        its machines gives its lease back after the job during which `hold_seconds` pass."""
+        self.take_lease, self.kind, self.hold_seconds = take_lease, kind, hold_seconds
+        self._lease: Lease | None = None
+        self._held, self._taken_at = ExitStack(), 0.0
+
+    def run(self, function: Callable[..., T], argument: object, heed: Heed = lambda: None) -> T:
+        tries_left = TRIES
+        while True:
+            try:
+                if not self._lease:
+                    self._lease = self._held.enter_context(self.take_lease(heed))
+                    self._taken_at = monotonic()
+                return finish(self._lease.call(function, argument), heed)
+            except GraderDied:
+                self.close()
+                if not (tries_left := tries_left - 1):
+                    raise
+            finally:
+                if monotonic() - self._taken_at > self.hold_seconds:
+                    self.close()
+
+    def rest(self) -> None:
+        """Gives the lease back if others may be waiting for it."""
+        if self.hold_seconds < math.inf:
+            self.close()
+
+    def close(self) -> None:
+        self._lease = None
+        self._held.close()
