@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import cases, contest, extremes, load, share, training, workbench
+from benchmarks import cases, contest, extremes, load, share, starts, training, workbench
 from benchmarks.bench import markdown, publish
 from benchmarks.official import Official
 from benchmarks.server_setup import postgres
@@ -19,6 +19,8 @@ from benchmarks.timing import SIZES, Rows, Scene, compare, isolate
 
 
 class Part(StrEnum):
+    starts = "starts"
+    memory = "memory"
     workbench = "workbench"
     routes = "routes"
     contest = "contest"
@@ -28,6 +30,9 @@ class Part(StrEnum):
     share = "share"
     training = "training"
     agreement = "agreement"
+
+
+USUAL = Part.workbench, Part.routes, Part.contest
 
 
 def _contests(
@@ -52,7 +57,8 @@ def main(
         Path | None, typer.Argument(exists=True, resolve_path=True, help="Of the official kit.")
     ] = None,
     only: Annotated[
-        list[Part] | None, typer.Option(help="Repeatable.", show_default="the first three")
+        list[Part] | None,
+        typer.Option(help="Repeatable.", show_default="workbench, routes, contest"),
     ] = None,
     official_python: Annotated[
         Path, typer.Option(exists=True, help="Has the official kit's requirements.")
@@ -62,10 +68,12 @@ def main(
     ] = False,
     write: Annotated[bool, typer.Option("--write", help="Put the tables in the docs.")] = False,
     device: Annotated[str, typer.Option(help="For training and agreement.")] = "cpu",
-    entries: Annotated[Path | None, typer.Option(help="For agreement: files to try.")] = None,
+    entries: Annotated[
+        Path | None, typer.Option(help="For starts and agreement: real files.")
+    ] = None,
 ) -> None:
     """Time every command and route, at the usual size and ten times it, beside the official kit."""
-    parts = [part for part in Part if part in (only or list(Part)[:3])]
+    parts = [part for part in Part if part in (only or USUAL)]
     if not checkout and {Part.training, Part.agreement} & set(parts):
         raise typer.BadParameter("training and agreement need a checkout of the official kit")
     with ExitStack() as stack:
@@ -75,6 +83,8 @@ def main(
         official = Official(checkout, python, scratch, device) if checkout else None
         contests = cache(lambda: _contests(scratch, stack, official, on_postgres))
         makers: dict[Part, Callable[[], Rows]] = {
+            Part.starts: lambda: starts.times(scratch, official, entries),
+            Part.memory: starts.memory,
             Part.workbench: lambda: workbench.table(scratch, official),
             Part.routes: lambda: compare(cases.ROUTES, *contests()),
             Part.contest: lambda: compare(cases.CONTEST, *contests()),

@@ -9,6 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from kit import tensorfile
 from kit.findings import RULES
 from kit.judge.limits import MIB
 from kit.judge.result import GradingError
@@ -54,7 +55,7 @@ def checkpoint(sandbox: Sandbox, trained: Trained) -> tuple[bytes, int]:
         # Refused before parsing, and so that announcing a large checkpoint buys no time.
         if len(data) - 8 - int.from_bytes(data[:8], "little") != trained.tensor_bytes:
             raise ValueError("it is not the size that was announced")
-        elements = sum(math.prod(tensor["shape"]) for tensor in _tensors(data).values())
+        elements = sum(math.prod(each.shape) for each in tensorfile.contents(data).entries.values())
     except ValueError as error:
         raise GradingError("bad_checkpoint", f"the checkpoint is malformed: {error}") from None
     if elements > cap:

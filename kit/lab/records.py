@@ -12,6 +12,7 @@ from typing import NamedTuple
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict
 
+from kit import tensorfile
 from kit.data.dataset import Info
 from kit.data.encoding import to_texts
 from kit.errors import UsageError
@@ -188,8 +189,8 @@ class Run:
 def _is_whole(checkpoint: bytes) -> bool:
     """Checks the header and the size, which is all that can be checked without a hash."""
     try:
-        safetensors.deserialize(checkpoint)
-    except safetensors.SafetensorError:
+        tensorfile.contents(checkpoint)
+    except ValueError:
         return False
     return True
 

@@ -1,5 +1,6 @@
 """Answers prompts. It is never told an answer, nor how long one is."""
 
+import hashlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,14 +19,24 @@ from kit.runner.tensors import as_bytes, is_storable
 
 class Predictor:
     def __init__(
-        self, submission: Submission, model: nn.Module, setup: Setup, device: torch.device
+        self,
+        submission: Submission,
+        model: nn.Module,
+        setup: Setup,
+        device: torch.device,
+        *,
+        frugal: bool = False,
     ) -> None:
+        """To see whether the state changes, it keeps a copy, or if `frugal` a slower hash."""
+        self._summary = _hashed if frugal else lambda data: data
         self.model, self.setup, self.device = model, setup, device
         self.size = eval_batch_size(submission)
         stop_compiling()  # from cold, that would take longer than the few batches that there are
         self.traces = False  # whether the model has returned a Trace
         model.eval()
-        self.state = {name: value.clone() for name, value in _state_bytes(model).items()}
+        self.state = {
+            name: self._summary(value).clone() for name, value in _state_bytes(model).items()
+        }
 
     def tokens(self, prompts: Tokens) -> Array:
         """The likeliest token at every position."""
@@ -70,7 +81,7 @@ class Predictor:
     def _require_unchanged(self) -> None:
         now = _state_bytes(self.model)
         for name, before in self.state.items():
-            if name not in now or not _same_bytes(now[name], before):
+            if name not in now or not _same_bytes(self._summary(now[name]), before):
                 raise RunError("state_changed", f"evaluation changed {name}", self.model.forward)
 
 
@@ -110,6 +121,14 @@ def _state_bytes(model: nn.Module) -> dict[str, Tensor]:
         for name, value in distinct.values()
         if isinstance(value, Tensor) and is_storable(value) and value.numel()
     }
+
+
+def _hashed(data: Tensor) -> Tensor:
+    """Only what is large and in the host's memory is worth hashing."""
+    if not data.is_cpu or len(data) < 2**20:
+        return data
+    digest = hashlib.sha1(data.numpy(), usedforsecurity=False).digest()
+    return torch.tensor(list(digest), dtype=torch.uint8)
 
 
 def _same_bytes(first: Tensor, second: Tensor) -> bool:

@@ -1,6 +1,8 @@
 """Loads a checkpoint, as `kit.runner.snapshot` describes it, into a newly built model.
 
 What building made is filled in place, so that a closure that holds it sees the trained value.
+The checkpoint's tensors are views of its bytes, so that loading needs no third copy of the
+weights. Whatever the model keeps is copied out of them.
 """
 
 import json
@@ -10,17 +12,17 @@ from collections.abc import MutableSequence, MutableSet
 from types import MethodType
 from typing import Any
 
-import safetensors.torch
 import torch
 from torch import nn
 from torch.nn.modules.lazy import LazyModuleMixin
 
+from kit import tensorfile
 from kit.runner import generators
 from kit.runner.attributes import assign, delete, set_class
 from kit.runner.failure import RunError
 from kit.runner.legacy import LegacySnapshot
 from kit.runner.snapshot import Snapshot, name_of, named, path_to
-from kit.runner.tensors import is_storable, overwrite
+from kit.runner.tensors import is_storable, overwrite, view_of
 
 _ABSENT = object()
 _WALKS = {walk.FORMAT: walk for walk in (LegacySnapshot, Snapshot)}
@@ -28,9 +30,8 @@ _WALKS = {walk.FORMAT: walk for walk in (LegacySnapshot, Snapshot)}
 
 class Checkpoint:
     def __init__(self, data: bytes) -> None:
-        self.tensors = safetensors.torch.load(data)
-        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-        metadata = header.get("__metadata__", {})
+        metadata, entries, body = tensorfile.contents(data)
+        self.tensors = {key: view_of(body, entry) for key, entry in entries.items()}
         self.outline = metadata.get("outline", "")
         self.walk = _WALKS[int(metadata.get("format", 1))]  # the one that wrote it
         self.lost: list[str] = []  # what training changed and the checkpoint could not carry
@@ -102,16 +103,17 @@ class Checkpoint:
     def _leaf(self, kind: str, key: str, content: Any, built: Any) -> Any:
         if kind == "generator":
             generator = torch.Generator(content) if built is _ABSENT else built
-            return generator.set_state(self.tensors.pop(key))
+            return generator.set_state(self.tensors.pop(key).clone())
         if kind == "array":
             stored = self.tensors.pop(key)
             array = (torch.view_as_complex(stored) if content == "complex" else stored).numpy()
             if built is _ABSENT or not built.flags.writeable or built.shape != array.shape:
-                return array
+                return array.copy()
             built[...] = array
             return built
         tensor = self.walk.read_tensor(self.tensors, key, content)
         if built is _ABSENT or not is_storable(built):
+            tensor = tensor.clone()
             return nn.Parameter(tensor, requires_grad=False) if kind == "parameter" else tensor
         return overwrite(built, tensor)
 

@@ -1,5 +1,6 @@
 """One sandbox's side of the conversation in `kit.protocol`."""
 
+import gc
 import sys
 import tempfile
 import threading
@@ -72,6 +73,7 @@ class Session:
             else:
                 entry, model = self.rebuild(payload)
             del payload
+            gc.collect()  # the optimizer, or the checkpoint: evaluation needs the room
             self.answer(entry, model)
         except MisfitError as error:
             self.send(Fit(obstacle=str(error)[: protocol.MAX_TEXT]))
@@ -131,6 +133,8 @@ class Session:
         )
         self.send(trained)
         self.send(Blob(), *snapshot.save())
+        for parameter in model.parameters():
+            parameter.grad = None
         self.report_position_in(start.seconds / 2)
         return entry, model
 

@@ -5,15 +5,19 @@ safetensors lacks as integers with the same bits. The parts share the tensor's m
 """
 
 import json
+import warnings
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from kit.tensorfile import DTYPES, Entry
+
 _STORED = (
     *(torch.float64, torch.float32, torch.float16, torch.bfloat16),
     *(torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8, torch.bool),
 )
+_CODES = {name: code for code, (name, _) in DTYPES.items()}
 _INTEGER_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
@@ -68,10 +72,12 @@ def put_together(parts: list[Tensor], form: dict[str, Any]) -> Tensor:
 
 def overwrite(built: Tensor, trained: Tensor) -> Tensor:
     """Gives `built` the trained value, in place wherever torch allows. Returns the result."""
-    if built.layout == trained.layout == torch.strided:
+    if dense := built.layout == trained.layout == torch.strided:
         fits = all(getattr(built, a) == getattr(trained, a) for a in ("shape", "dtype", "device"))
         if fits and built.is_contiguous() and (built.dtype in _STORED or built.is_complex()):
             return built.copy_(trained)  # which keeps the one block that cuDNN wants for an RNN
+    trained = trained.clone()  # it may be a view of the checkpoint
+    if dense:
         built.data = trained
         return built
     if all(getattr(built, a) == getattr(trained, a) for a in ("layout", "dtype", "device")):
@@ -100,17 +106,20 @@ def as_safetensors(parts: dict[str, Tensor], metadata: dict[str, str]) -> list[b
     for name, part in sorted(parts.items(), key=lambda item: -item[1].element_size()):  # aligned
         pieces.append(piece := as_bytes(part.cpu()).numpy().data)
         offsets = [end, end := end + len(piece)]
-        header[name] = {"dtype": _code(part.dtype), "shape": part.shape, "data_offsets": offsets}
+        code = _CODES[_name(part.dtype)]
+        header[name] = {"dtype": code, "shape": part.shape, "data_offsets": offsets}
     text = json.dumps(header, separators=(",", ":")).encode()
     text += b" " * (-len(text) % 8)
     return [len(text).to_bytes(8, "little"), text, *pieces]
 
 
-def _code(dtype: torch.dtype) -> str:
-    """Returns the name that safetensors has for a dtype, such as F32."""
-    if dtype in (torch.bool, torch.bfloat16):
-        return "BOOL" if dtype == torch.bool else "BF16"
-    return f"{_name(dtype)[0].upper()}{8 * dtype.itemsize}"
+def view_of(body: memoryview, entry: Entry) -> Tensor:
+    """Returns one tensor of a safetensors file, without copying it. Never write to it."""
+    dtype, data = getattr(torch, DTYPES[entry.dtype][0]), body[slice(*entry.data_offsets)]
+    if not data:
+        return torch.empty(entry.shape, dtype=dtype)
+    with warnings.catch_warnings(action="ignore"):  # that the buffer is read-only
+        return torch.frombuffer(data, dtype=dtype).reshape(entry.shape)
 
 
 def in_single_precision(tensor: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """Carries out the judge's probes. An exception fails one probe, and the next goes ahead."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -99,8 +100,7 @@ class Prober:
         if order.action in ("answer", "replay", "train"):  # as in the scored run
             self.interpreter.seconds_skipped = 0
         if order.action == "answer":
-            predictor = Predictor(subject.entry, subject.model, self.setup, self.device)
-            return predictor.tokens(rows.prompts)
+            return self._tokens(subject, subject.model, rows)
         if order.action == "train":
             subject.train(rows)
             return None
@@ -117,9 +117,7 @@ class Prober:
         if order.action == "replay":
             watching = partial(self._watching, numbers, values, subject)
             replayed = _Replayed(subject.model, order.batch, watching)
-            tokens = Predictor(subject.entry, replayed, self.setup, self.device).tokens(
-                rows.prompts
-            )
+            tokens = self._tokens(subject, replayed, rows)
             self.busiest = replayed.busiest
             return tokens
         batch = subject.batch(rows)
@@ -135,12 +133,18 @@ class Prober:
             return None
         return logits.argmax(-1).to(torch.int16).cpu().contiguous().numpy()
 
+    def _tokens(self, subject: Subject, model: nn.Module, rows: Rows) -> Array:
+        """Frugally, because this process also holds the checkpoint."""
+        predictor = Predictor(subject.entry, model, self.setup, self.device, frugal=True)
+        return predictor.tokens(rows.prompts)
+
     def _subject(self, order: Probe) -> Subject:
         """Each is imported afresh, so that no global carries anything from one to the next."""
         weights = order.weights
         if self.current and self.current[0] == weights and not order.rebuild:
             return self.current[1]
-        self.current = None  # there may not be room for two
+        self.current = None
+        gc.collect()  # there may not be room for two
         Budgeted.gauge = lambda: float(weights != "built")
         self.interpreter.seconds_skipped = 0
         code, values = self.interpreter.compiled(), Values(None, order.moduli)

@@ -1,6 +1,7 @@
 """A submission built for probing, and the ways in which it is run."""
 
 import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -24,6 +25,14 @@ from kit.runner.tensors import is_storable, take_apart
 
 if TYPE_CHECKING:
     from kit.runner.train import Trainer
+
+# Weights drawn at once. A larger tensor is redrawn in parts, from a sample of this many values.
+MOST_DRAWN = 2**24
+
+
+def _draw(source: Tensor, shape: Sequence[int]) -> Tensor:
+    values = source.flatten()
+    return values[torch.randint(max(1, len(values)), shape, device=source.device)]
 
 
 class Subject:
@@ -50,10 +59,12 @@ class Subject:
     def redraw(self) -> None:
         """From each tensor's own values, so that scales, gates and variances stay plausible."""
         for weight in self.weights():
-            values = weight.flatten()
-            drawn = values[torch.randint(max(1, len(values)), weight.shape, device=weight.device)]
-            if weight.is_contiguous() or 0 not in weight.stride():
-                weight.copy_(drawn)
+            if weight.numel() > MOST_DRAWN and weight.is_contiguous():
+                values, parts = _draw(weight, [MOST_DRAWN]), weight.view(-1).split(MOST_DRAWN)
+                for part in parts:
+                    part.copy_(_draw(values, part.shape))
+            elif weight.is_contiguous() or 0 not in weight.stride():
+                weight.copy_(_draw(weight, weight.shape))
 
     def show(self, watch: Watch) -> None:
         """Tells a watch which tensors are the model's."""
