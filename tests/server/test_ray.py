@@ -25,12 +25,12 @@ from kit_server import accounts, uploads
 pytestmark = pytest.mark.database("postgres")
 ENDLESS = TINY.replace(b"200", b"None")
 PROWLER = """
-import glob, os, socket
+import contextlib, glob, os, socket
 assert not [name for name in os.environ if "RAY" in name]
 assert not glob.glob("{folder}") + glob.glob("/tmp/ray") + glob.glob("/dev/shm/plasma*")
 assert not [fd for fd in glob.glob("/proc/*/fd/*") if "socket:" in os.path.realpath(fd)]
 for family, place in {places}:
-    with socket.socket(family) as attempt:
+    with contextlib.suppress(PermissionError), socket.socket(family) as attempt:
         assert attempt.connect_ex(place), place
 print("alone")
 """
