@@ -13,6 +13,8 @@ import torch
 from helpers import entry, run
 
 from kit import tensorfile
+from kit.runner.restore import Checkpoint
+from kit.runner.snapshot import Snapshot
 from kit.runner.tensors import as_bytes, view_of
 
 
@@ -87,3 +89,21 @@ SUBMISSION = submit(Large)
         for count in (1, 2**25)
     )
     assert 1.5 < (large - small) / (4 * 2**25) < 2.5
+
+
+def test_a_loaded_model_shares_no_memory_with_its_checkpoint():
+    """The probes load one checkpoint several times, and change the weights in between."""
+
+    def build():
+        model = torch.nn.Linear(2, 2)
+        model.resized, model.array = torch.ones(1), np.ones(1)
+        return model
+
+    built = Snapshot(trained := build())
+    trained.resized, trained.new, trained.array = torch.ones(3), torch.ones(3), np.ones(3)
+    data = b"".join(Snapshot(trained, built).save())
+    before = bytearray(data)
+    Checkpoint(data).load_into(loaded := build())
+    for tensor in Snapshot(loaded).tensors.values():
+        tensor.add_(1)
+    assert (data == before, loaded.new.tolist()) == (True, [2, 2, 2])

@@ -127,7 +127,7 @@ def _hashed(data: Tensor) -> Tensor:
     """Only what is large and in the host's memory is worth hashing."""
     if not data.is_cpu or len(data) < 2**20:
         return data
-    digest = hashlib.sha1(data.numpy(), usedforsecurity=False).digest()
+    digest = hashlib.sha1(data.numpy().data, usedforsecurity=False).digest()
     return torch.tensor(list(digest), dtype=torch.uint8)
 
 

@@ -22,7 +22,7 @@ from kit.runner.attributes import assign, delete, set_class
 from kit.runner.failure import RunError
 from kit.runner.legacy import LegacySnapshot
 from kit.runner.snapshot import Snapshot, name_of, named, path_to
-from kit.runner.tensors import is_storable, overwrite, view_of
+from kit.runner.tensors import copied, is_storable, overwrite, view_of
 
 _ABSENT = object()
 _WALKS = {walk.FORMAT: walk for walk in (LegacySnapshot, Snapshot)}
@@ -113,7 +113,7 @@ class Checkpoint:
             return built
         tensor = self.walk.read_tensor(self.tensors, key, content)
         if built is _ABSENT or not is_storable(built):
-            tensor = tensor.clone()
+            tensor = copied(tensor)
             return nn.Parameter(tensor, requires_grad=False) if kind == "parameter" else tensor
         return overwrite(built, tensor)
 

@@ -76,7 +76,7 @@ def overwrite(built: Tensor, trained: Tensor) -> Tensor:
         fits = all(getattr(built, a) == getattr(trained, a) for a in ("shape", "dtype", "device"))
         if fits and built.is_contiguous() and (built.dtype in _STORED or built.is_complex()):
             return built.copy_(trained)  # which keeps the one block that cuDNN wants for an RNN
-    trained = trained.clone()  # it may be a view of the checkpoint
+    trained = copied(trained)  # it may be a view of the checkpoint
     if dense:
         built.data = trained
         return built
@@ -86,6 +86,12 @@ def overwrite(built: Tensor, trained: Tensor) -> Tensor:
             return built
         return built.resize_as_sparse_(trained).copy_(trained)
     return nn.Parameter(trained, False) if isinstance(built, nn.Parameter) else trained
+
+
+def copied(tensor: Tensor) -> Tensor:
+    """Like `clone`, which fails on dtypes such as uint4."""
+    parts, form = take_apart(tensor)
+    return put_together([part.clone() for part in parts], form)
 
 
 def as_bytes(tensor: Tensor) -> Tensor:
