@@ -33,9 +33,10 @@ from kit.data import catalog
 from kit.judge.grade import grade
 from kit.judge.job import Job
 from kit.judge.launch import Host
-from kit_server import accounts, audit, resets, review, seasons
+from kit_server import accounts, audit, backups, resets, review, seasons
 from kit_server.contest import open_contest
 from kit_server.database import Database
+from kit_server.sqlite import SQLite
 from kit_server.tables import Run, Source, Submission, now
 from kit_server.web.site import PAGE_ROWS
 
@@ -220,7 +221,6 @@ class Ours(Contest):
         def token() -> str:
             return str(re.findall('name="csrf" value="(.*?)"', self.client.get("/login").text)[0])
 
-        self.client.cookies.clear()
         answer = self.client.post("/login", data={"csrf": token(), "key": self.key()})
         assert answer.status_code == 303
         return token()
@@ -231,7 +231,27 @@ class Ours(Contest):
         if not path.startswith(("/api/", "/auth/")):
             token = self.sign_in()
             form |= {"csrf": [token]} if method == "POST" else {}
+        if backup := form.pop("backup", None):
+            files = {"file": (backup[0], (self.folder / backup[0]).read_bytes())}
+            return self.client.build_request(method, path, data=form, files=files)
         return super().request(method, path, form)
+
+    def take(self, case: Case) -> float:
+        seconds = super().take(case)
+        if "$EMPTY" in case.more:  # later cases need the full contest back
+            backups.restore(self.database, ACTOR, backups.kept(self.database)[0])
+        return seconds
+
+    def empty(self) -> str:
+        """A backup of a contest that has no uploads."""
+        open_contest(SQLite(self.folder / "empty.sqlite")).engine.dispose()
+        return "empty.sqlite"
+
+    def ticket(self) -> str:
+        """Of the page that shows a new account's key."""
+        self.become(self.organisers_key)
+        form = {"csrf": self.sign_in(), "name": self.new()}
+        return self.client.post("/admin/people", data=form).headers["location"].rpartition("/")[2]
 
     def answer(self) -> str:
         there = httpx2.URL(self.client.get("/auth/github").headers["location"])

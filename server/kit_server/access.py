@@ -1,22 +1,23 @@
 """What a restore keeps from the contest that it replaces: the accounts and the audit log.
 
 Going back to old results must not revive a leaked key, lift a ban, lock out an organiser, or erase
-the record of what organisers did.
+the record of what organisers did. The receipts of forms are kept too, or a second click on Restore
+would restore again.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import Row, delete, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
 from kit_server import queue
 from kit_server.database import Database, StorageError
-from kit_server.tables import AuditEntry, Submission, User
+from kit_server.tables import AuditEntry, Receipt, Submission, User
 
-_RIGHTS = ("key_hash", "key_prefix", "sign_outs", "organiser", "banned")
+_RIGHTS = ("key_hash", "key_prefix", "sign_outs", "organiser", "banned", "ban_reason")
 Rows = Sequence[Row[*tuple[Any, ...]]]
 
 
@@ -26,6 +27,7 @@ class Access:
 
     users: Rows | None
     audit: Rows | None
+    receipts: Rows = ()
 
     @property
     def is_whole(self) -> bool:
@@ -34,7 +36,8 @@ class Access:
 
 def read(database: Database) -> Access:
     with database.read() as db:
-        return Access(_rows(db, User), _rows(db, AuditEntry))
+        receipts = db.execute(select(Receipt.__table__)).all()
+        return Access(_rows(db, User), _rows(db, AuditEntry), receipts)
 
 
 def salvage(damaged: Database) -> Access:
@@ -59,6 +62,8 @@ def carry_into(db: Session, access: Access) -> None:
     queue.cancel(db, Submission.user_id.in_(select(User.id).where(User.banned)))
     known = set(_rows(db, AuditEntry))
     db.add_all(AuditEntry(**row._asdict()) for row in access.audit or [] if row not in known)
+    db.execute(delete(Receipt))
+    db.add_all(Receipt(**row._asdict()) for row in access.receipts)
     db.flush()
 
 

@@ -44,7 +44,8 @@ def admitted(user: User | None) -> User:
     if not user:
         raise Refusal("unauthenticated", "That key is unknown, or has been replaced.")
     if user.banned:
-        raise Refusal("forbidden", "This account is banned.")
+        why = f" The reason: {user.ban_reason}" if user.ban_reason else ""
+        raise Refusal("forbidden", f"This account is banned.{why}")
     return user
 
 

@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from sqlalchemy import select, update
+from sqlalchemy import or_, select, update
 from sqlalchemy.orm import Session
 
 from kit_server.tables import AuditEntry, Contest
@@ -18,6 +18,9 @@ def board_changed(db: Session) -> None:
     db.execute(update(Contest).values(revision=uuid4().hex))
 
 
-def latest(db: Session, limit: int, offset: int = 0) -> list[AuditEntry]:
+def latest(db: Session, limit: int, offset: int = 0, containing: str = "") -> list[AuditEntry]:
     query = select(AuditEntry).order_by(AuditEntry.id.desc())
+    if text := containing.strip():
+        columns = AuditEntry.actor, AuditEntry.action, AuditEntry.subject, AuditEntry.detail
+        query = query.where(or_(*(each.icontains(text, autoescape=True) for each in columns)))
     return list(db.scalars(query.limit(limit).offset(offset)))

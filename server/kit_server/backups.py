@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from filelock import FileLock
 
@@ -85,10 +85,17 @@ def back_up(database: Database, target: Path | None = None, *, check: bool = Tru
 
 
 def restore(database: Database, actor: str, backup: Path) -> Restored:
+    with backup.open("rb") as file:
+        return restore_from(database, actor, file, backup.name)
+
+
+def restore_from(database: Database, actor: str, file: BinaryIO, name: str) -> Restored:
+    """Restores an open backup. Its name is for messages and the audit log."""
     with _scratch_file(database, database.folder) as path:
-        shutil.copyfile(backup, path)
+        with path.open("wb") as copy:
+            shutil.copyfileobj(file, copy, 2**20)
         if not is_sound(path):
-            raise Refusal("invalid", f"{backup.name} is damaged, or is not a backup of a contest.")
+            raise Refusal("invalid", f"{name} is damaged, or is not a backup of a contest.")
         (restored := SQLite(path)).migrate()
         replaced, salvaged = _set_aside(database)
 
@@ -97,7 +104,7 @@ def restore(database: Database, actor: str, backup: Path) -> Restored:
                 queue.put_back(db)
                 if replaced:
                     access.carry_into(db, salvaged or access.read(database))
-                audit.record(db, actor, "restore", backup.name, replaced.name if replaced else "")
+                audit.record(db, actor, "restore", name, replaced.name if replaced else "")
             restored.engine.dispose()
 
         database.replace_with(path, bring_up_to_date)

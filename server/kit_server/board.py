@@ -11,8 +11,9 @@ from sqlalchemy import ColumnElement, Select, bindparam, select
 from sqlalchemy.orm import Session, aliased, contains_eager
 from typing_extensions import TypedDict
 
-from kit_server import seasons
+from kit_server import details, seasons
 from kit_server.database import Database
+from kit_server.details import Details
 from kit_server.seasons import RANKED, Terms
 from kit_server.tables import Contest, Credit, Season, Submission, User
 
@@ -82,6 +83,7 @@ def credits(db: Session) -> list[Credit]:
 
 @dataclass(frozen=True, kw_only=True)
 class Board:
+    details: Details
     season: Season
     seasons: list[Season]
     terms: list[Terms]
@@ -123,6 +125,7 @@ class Boards:
 
 def _build(db: Session, season: Season) -> Board:
     return Board(
+        details=details.read(db),
         season=season,
         seasons=seasons.every(db),
         terms=seasons.terms(db, season),

@@ -39,7 +39,8 @@ def merged(db: Session, season: Season, form: Changes, seen: dict[str, str]) -> 
         raise Refusal(
             "conflict",
             f"Someone else has changed {', '.join(clashes)} since you opened the page, so nothing "
-            "was saved. Go back, reload the page and make your change again.",
+            "was saved. The page now shows the present settings: make your change again.",
+            field="seen",
         )
     return replace(
         form,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlalchemy.orm import Session
 
 from kit_server import audit, carrying, decisions, queue, seasons
-from kit_server.refusal import Refusal, one_line
+from kit_server.refusal import Refusal, about, one_line
 from kit_server.seasons import Changes
 from kit_server.tables import Recipe, Season, Submission, now
 
@@ -25,9 +25,11 @@ def reset(
 
     It keeps Hard's key too, unless `seasons.with_tested_key` has put a new one in `changes`.
     """
+    with about("reason"):
+        reason = one_line(reason, "a reason", MAX_REASON)
     new = Season(
         id=seasons.every(db)[0].id + 1,  # a sequence would skip one for each reset that is refused
-        reason=one_line(reason, "a reason", MAX_REASON),
+        reason=reason,
         hard_key=changes.hard.key if changes.hard else old.hard_key,
         tiers=old.tiers,
         gpu=old.gpu,

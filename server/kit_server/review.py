@@ -5,12 +5,12 @@ from typing import Literal
 from sqlalchemy.orm import Session
 
 from kit_server import audit, decisions, queue, quotas
-from kit_server.refusal import Refusal, one_line
+from kit_server.refusal import Refusal, about, one_line
 from kit_server.resets import MAX_REASON
 from kit_server.tables import Credit, Run, Submission, User
 
 Action = Literal["approve", "disqualify", "refund", "recheck", "regrade", "overrule", "cancel"]
-DONE: dict[Action, str] = {
+_DONE: dict[Action, str] = {
     "approve": "Approved.",
     "disqualify": "Disqualified. On Hard, so is every copy of this file by the same entrant.",
     "refund": "Refunded: its owner has one more attempt, until the season ends.",
@@ -19,14 +19,25 @@ DONE: dict[Action, str] = {
     "overrule": "Queued for grading with no checks. Its result stands until then.",
     "cancel": "Cancelled.",
 }
+_NO_SCORE = "It has no score to approve. To give it one, re-grade it, or grade it with no checks."
+
+
+def said(action: Action, submission: Submission) -> str:
+    """What to tell the organiser who has just done this."""
+    if action == "approve" and submission.status != "scored":
+        return f"The review is closed. The run stays {submission.status}, with no score."
+    return _DONE[action]
 
 
 def act(db: Session, actor: str, submission: Submission, action: Action, reason: str = "") -> None:
-    reason = one_line(reason, "a reason", MAX_REASON, required=action == "disqualify")
+    with about("reason"):
+        reason = one_line(reason, "a reason", MAX_REASON, required=action == "disqualify")
     match action:
         case "approve":
             if submission.status == "active":
                 raise Refusal("conflict", "It has no result to approve yet.")
+            if submission.status != "scored" and submission.review in ("none", "approved"):
+                raise Refusal("conflict", _NO_SCORE)
             decisions.approve(db, submission, reason)
         case "disqualify":
             decisions.disqualify(db, submission, reason)
@@ -60,7 +71,7 @@ def require_version(submission: Submission, action: Action, seen: str) -> None:
         raise Refusal(
             "conflict",
             f"The run has changed since you saw it, so nothing was done. {news.rstrip('.')}. "
-            "Open it again before you decide.",
+            "Look at it again before you decide.",
         )
 
 
@@ -81,18 +92,20 @@ def _rerun(db: Session, submission: Submission, action: Action) -> None:
 def ban(db: Session, actor: str, user: User, reason: str) -> None:
     if user.organiser:
         raise Refusal("conflict", f"{user.name} is an organiser; demote them first.")
-    user.banned = True
+    with about("reason"):
+        user.banned, user.ban_reason = True, one_line(reason, "a reason", MAX_REASON)
     queue.cancel(db, Submission.user_id == user.id)
-    audit.record(db, actor, "ban", user.name, one_line(reason, "a reason", MAX_REASON))
+    audit.record(db, actor, "ban", user.name, user.ban_reason)
 
 
 def unban(db: Session, actor: str, user: User) -> None:
-    user.banned = False
+    user.banned, user.ban_reason = False, ""
     audit.record(db, actor, "unban", user.name)
 
 
 def credit(db: Session, actor: str, user: User, text: str) -> Credit:
-    db.add(made := Credit(user=user, text=one_line(text, "what they reported", MAX_REASON)))
+    with about("reason"):
+        db.add(made := Credit(user=user, text=one_line(text, "what they reported", MAX_REASON)))
     audit.record(db, actor, "credit", user.name, made.text)
     return made
 

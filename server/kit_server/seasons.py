@@ -20,6 +20,7 @@ if TYPE_CHECKING:  # the generator is imported only where it is used, so that a 
 
 RANKED = "hard"  # the tier, and its one dataset
 DAILY = {"easy": 60, "medium": 6, RANKED: 1}  # the hosted tiers, and a first season's quotas
+PRACTICE = [tier for tier in DAILY if tier != RANKED]
 MAX_DAILY = 100_000
 _INCOMPARABLE = "This season has Hard entries, which could not be compared with later ones."
 _CURRENT = select(Season).where(Season.undone_at.is_(None)).order_by(Season.id.desc()).limit(1)
@@ -62,7 +63,11 @@ def current(db: Session) -> Season:
 def expected(db: Session, number: int) -> Season:
     """So that a second click, or a second organiser, does not do it twice."""
     if (season := current(db)).id != number:
-        raise Refusal("conflict", f"The current season is now {season.id}, so nothing was changed.")
+        raise Refusal(
+            "conflict",
+            f"The current season is now {season.id}, so nothing was changed.",
+            field="number",
+        )
     return season
 
 
@@ -86,10 +91,24 @@ def recipe(db: Session, season_id: int, name: str) -> Recipe | None:
     return db.scalar(select(Recipe).filter_by(season_id=season_id, name=name))
 
 
+def is_twin(hosted: Recipe) -> bool:
+    """Whether it is a practice twin of Hard, whose own tier has no quota on a server."""
+    return hosted.tier not in DAILY
+
+
+def tiers_of(hosted: Recipe) -> list[str]:
+    """The tiers on whose quota and budget it can be run. The first is the default."""
+    return PRACTICE if is_twin(hosted) else [hosted.tier]
+
+
 def terms(db: Session, season: Season) -> list[Terms]:
     # A private recipe's own description could give it away.
-    about = {r: r.content.get("description", "") for r in recipes(db, season) if r.tier != RANKED}
-    hosted = [(r.tier, Hosted(id=r.name, label=text or r.name)) for r, text in about.items()]
+    public = sorted((r for r in recipes(db, season) if r.tier != RANKED), key=is_twin)
+    hosted = [
+        (tier, Hosted(id=r.name, label=r.content.get("description") or r.name))
+        for r in public
+        for tier in tiers_of(r)
+    ]
     hosted.append((RANKED, Hosted(id=RANKED, label="Ranked. Only the accuracy is shown")))
     return [
         Terms(
@@ -117,8 +136,16 @@ def why_closed(season: Season) -> str | None:
 
 
 def dates(season: Season) -> str:
-    until = f"until {stamp(season.closes_at)}" if season.closes_at else "for entries"
-    return why_closed(season) or f"Open {until}."
+    """Says whether the season is open, and gives each time that it has."""
+    opens, closes = (time and stamp(time) for time in (season.opens_at, season.closes_at))
+    if season.opens_at and now() < season.opens_at:
+        return f"Season {season.id} opens at {opens}" + (
+            f" and closes at {closes}." if closes else "."
+        )
+    if closed := why_closed(season):
+        return closed + (f" It opened at {opens}." if opens else "")
+    span = (f" from {opens}" if opens else "") + (f" until {closes}" if closes else "")
+    return f"Open{span or ' for entries'}."
 
 
 def create_first(db: Session) -> None:
@@ -132,6 +159,20 @@ def create_first(db: Session) -> None:
         bundled = catalog.read_recipe(path)
         if bundled.tier in DAILY and (bundled.tier == RANKED) == (name == RANKED):
             _host(db, season, name, bundled)
+    for name, twin in bundled_twins().items():
+        _host(db, season, name, twin)
+
+
+def bundled_twins() -> dict[str, "Parsed"]:
+    """Hard's practice twins: the bundled datasets that are named after it, and are public."""
+    from kit.data import catalog
+
+    named = {
+        name: catalog.read_recipe(path)
+        for name, path in catalog.bundled().items()
+        if name.startswith(f"{RANKED}-")
+    }
+    return {name: found for name, found in named.items() if not tiers()[found.tier].secret}
 
 
 def _content(given: "Parsed") -> Json:
@@ -152,10 +193,12 @@ def tried_recipe(name: str, file: BinaryIO) -> dict[str, "Parsed"]:
     name = name.strip().lower()
     if not (name.isascii() and name.replace("-", "").isalnum() and len(name) <= 40) or name == "h1":
         raise Refusal(
-            "invalid", "A dataset's name is up to 40 letters, digits and hyphens, and not h1."
+            "invalid",
+            "A dataset's name is up to 40 letters, digits and hyphens, and not h1.",
+            field="dataset",
         )
     given = catalog.parse_recipe(file, f"the recipe for {name}")
-    wanted = [name] if name in DAILY else [tier for tier in DAILY if tier != RANKED]
+    wanted = [name] if name in DAILY else PRACTICE
     if given.tier not in wanted:
         raise Refusal("invalid", f"The recipe for {name} must have the tier {' or '.join(wanted)}.")
     if name != RANKED:  # Hard is built by `with_tested_key`
@@ -211,7 +254,11 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
             if tier not in wanted:
                 raise Refusal("invalid", f"The tiers are {', '.join(wanted)}.")
             if not least <= value <= most:
-                raise Refusal("invalid", f"{tier} {setting} must be from {least} to {most:,}.")
+                raise Refusal(
+                    "invalid",
+                    f"{tier} {setting} must be from {least} to {most:,}.",
+                    field=f"{setting} {tier}",
+                )
             if value != wanted[tier][setting]:
                 wanted[tier][setting] = value
                 said.append(f"{tier} {setting} {value:g}")
@@ -231,10 +278,10 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
             setattr(season, name, time)
             said.append(f"{name} {stamp(time) if time else 'none'}")
     if season.opens_at and season.closes_at and season.closes_at <= season.opens_at:
-        raise Refusal("invalid", "A season must open before it closes.")
+        raise Refusal("invalid", "A season must open before it closes.", field="closes_at")
     for dataset, given in changes.recipes.items():
         old = recipe(db, season.id, dataset)
-        if old and old.tier != given.tier:
+        if old and old.tier != given.tier and not is_twin(old):
             raise Refusal("invalid", f"The recipe for {dataset} must keep the tier {old.tier}.")
         _host(db, season, dataset, given)
         said.append(f"recipe for {dataset}")
@@ -245,7 +292,9 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
 def gpu_model(text: str) -> str:
     model = "-".join(re.sub("(?i)^ *nvidia ", "", text).split())
     if not re.fullmatch("([A-Za-z0-9]([A-Za-z0-9-]{0,38}[A-Za-z0-9])?)?", model):
-        raise Refusal("invalid", "Give a GPU's model, such as H100 or RTX-PRO-6000, or `any`.")
+        raise Refusal(
+            "invalid", "Give a GPU's model, such as H100 or RTX-PRO-6000, or `any`.", field="gpu"
+        )
     return "" if model.lower() in ("any", "none") else model
 
 

@@ -188,7 +188,10 @@ class Slot(threading.Thread):
                 else:
                     outcomes.record(db, run, str(outcome))
                 return "lost"
-            run.progress = progress.model_dump(mode="json") if progress else None
+            # The result has the output.
+            run.progress = (
+                progress.model_dump(mode="json", exclude={"output"}) if progress else None
+            )
             outcomes.record(db, run, outcome)
             return "fault" if isinstance(outcome, str) else outcome.status
 

@@ -1,7 +1,7 @@
 """What the server stores. Any change here needs a migration in `migrations/versions`.
 
 A submission is an upload, and a run is one trip of it through the queue. Organisers can order more
-runs, but exactly one `stands`. No row is ever deleted.
+runs, but exactly one `stands`. No row is ever deleted, except a receipt.
 """
 
 from datetime import UTC, datetime
@@ -75,6 +75,9 @@ class Contest(Base):
     __tablename__ = "contest"
     id: Mapped[int] = mapped_column(primary_key=True)
     revision: Mapped[str]  # changes whenever the board may have
+    name: Mapped[str] = mapped_column(default="")  # `details` explains these three
+    contact: Mapped[str] = mapped_column(default="")
+    install: Mapped[str] = mapped_column(default="")
 
 
 class User(Base):
@@ -85,6 +88,7 @@ class User(Base):
     skeleton: Mapped[str] = mapped_column(index=True)  # shared by names that look alike
     organiser: Mapped[bool] = mapped_column(default=False)
     banned: Mapped[bool] = mapped_column(default=False)
+    ban_reason: Mapped[str] = mapped_column(default="")  # shown to its owner
     key_hash: Mapped[str] = mapped_column(unique=True)
     key_prefix: Mapped[str]
     sign_outs: Mapped[int] = mapped_column(default=0)  # each ends every earlier web session
@@ -231,6 +235,15 @@ class Credit(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     user: Mapped[User] = relationship()
+
+
+class Receipt(Base):
+    """What came of a web form, encrypted under a secret that only its sender has."""
+
+    __tablename__ = "receipts"
+    digest: Mapped[str] = mapped_column(primary_key=True)  # of that secret
+    content: Mapped[bytes | None]  # None while the form is being acted on
+    created_at: Mapped[datetime] = mapped_column(default=now, index=True)
 
 
 class AuditEntry(Base):

@@ -21,8 +21,8 @@ from kit.judge.result import Check, Error
 from kit_server import accounts, decisions, outcomes, queue, quotas, review, seasons
 from kit_server.database import Database
 from kit_server.pacing import pacer
-from kit_server.refusal import Refusal, one_line
-from kit_server.tables import Run, Source, Submission, User, now
+from kit_server.refusal import Refusal, about, one_line
+from kit_server.tables import Run, Season, Source, Submission, User, now
 
 FREE_AN_HOUR = 30
 MAX_LABEL = 100
@@ -105,30 +105,30 @@ def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
     if closed := seasons.why_closed(season):
         raise Refusal("closed", closed)
     if len(upload.source) > MAX_SOURCE_BYTES:
-        raise Refusal("too_large", TOO_LARGE)
-    filename = one_line(PureWindowsPath(upload.filename).name, "a file name", 255)
+        raise Refusal("too_large", TOO_LARGE, field="file")
+    with about("file"):
+        filename = one_line(PureWindowsPath(upload.filename).name, "a file name", 255)
     if not filename.lower().endswith(".py"):
-        raise Refusal("invalid", "Upload one Python file, with a name that ends in .py.")
-    tier = one_line(upload.tier, "the tier", 40, required=False).lower()
-    name = one_line(upload.dataset, "the dataset", 40, required=False).lower() or tier or "easy"
-    recipe = seasons.recipe(db, season.id, seasons.RANKED if name == "h1" else name)
-    if not recipe:
-        hosted = ", ".join(recipe.name for recipe in seasons.recipes(db, season))
-        raise Refusal("invalid", f"No dataset here is called {name}. There are: {hosted}.")
-    if tier not in ("", recipe.tier):
-        raise Refusal("invalid", f"The dataset {name} is in the tier {recipe.tier}, not {tier}.")
+        raise Refusal(
+            "invalid", "Upload one Python file, with a name that ends in .py.", field="file"
+        )
+    with about("label"):
+        label = one_line(upload.label, "the label", MAX_LABEL, required=False)
+    with about("dataset"):
+        tier, dataset = _destination(db, season, upload)
     _require_no_active_run(db, user_id)
-    spare = quotas.needs_spare(db, user_id, recipe.tier)
+    with about("dataset"):
+        spare = quotas.needs_spare(db, user_id, tier)
     _limit_free_uploads(db, user_id)
     submission = Submission(
         user_id=user_id,
         season_id=season.id,
         sha256=hashlib.sha256(upload.source).hexdigest(),
         filename=filename,
-        label=one_line(upload.label, "the label", MAX_LABEL, required=False),
-        tier=recipe.tier,
-        dataset=recipe.name,
-        seconds=season.tiers[recipe.tier]["seconds"],
+        label=label,
+        tier=tier,
+        dataset=dataset,
+        seconds=season.tiers[tier]["seconds"],
         charged=True,
         spare=spare,
         forced=upload.force,
@@ -138,12 +138,32 @@ def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
     return submission
 
 
+def _destination(db: Session, season: Season, upload: Upload) -> tuple[str, str]:
+    """Returns the tier and the dataset."""
+    tier = one_line(upload.tier, "the tier", 40, required=False).lower()
+    name = one_line(upload.dataset, "the dataset", 40, required=False).lower() or tier or "easy"
+    recipe = seasons.recipe(db, season.id, seasons.RANKED if name == "h1" else name)
+    if not recipe:
+        hosted = ", ".join(recipe.name for recipe in seasons.recipes(db, season))
+        raise Refusal("invalid", f"No dataset here is called {name}. There are: {hosted}.")
+    allowed = seasons.tiers_of(recipe)
+    if tier not in ("", *allowed):
+        own = " or ".join(allowed)
+        raise Refusal("invalid", f"The dataset {name} is in the tier {own}, not {tier}.")
+    return tier or allowed[0], recipe.name
+
+
 def _own(user_id: int) -> Select[Submission]:
     return select(Submission).filter_by(user_id=user_id, carried_from=None)
 
 
+def active_run(db: Session, user_id: int) -> Submission | None:
+    """The account's own upload that has not ended, which keeps it from uploading another."""
+    return db.scalar(_own(user_id).where(Submission.status == "active").limit(1))
+
+
 def _require_no_active_run(db: Session, user_id: int) -> None:
-    if active := db.scalar(_own(user_id).where(Submission.status == "active").limit(1)):
+    if active := active_run(db, user_id):
         raise Refusal(
             "conflict", f"One run at a time: wait for {active.uuid[:8]} to end, or cancel it."
         )

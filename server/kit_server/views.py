@@ -10,14 +10,14 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Bundle, Session
 
 from kit.data.tiers import tiers
 from kit.judge.disclosure import BareFailure, Sealed, Viewer, disclose, shows_details
 from kit.judge.progress import Progress
 from kit.judge.result import Check, Result
-from kit_server import accounts, board, queue, seasons
+from kit_server import accounts, board, names, queue
 from kit_server.refusal import Refusal
 from kit_server.tables import Kind, Review, Run, Submission, User
 
@@ -53,6 +53,7 @@ class Summary(BaseModel):
     carried_over: bool
     review: Review | None  # a participant learns only of a disqualification
     review_reason: str
+    rerun: str | None = None  # for organisers: `queued` or `running`, if they have ordered one
     created_at: datetime
 
     @property
@@ -84,6 +85,7 @@ class PastRun(Report):
 
 class Detail(Summary, Report):
     result: dict[str, Any] | None
+    started: bool  # whether grading has begun, after which cancelling does not return the attempt
     history: list[PastRun]  # for organisers
 
 
@@ -108,28 +110,58 @@ def find(db: Session, user: User | None, given: str) -> Submission:
     return found[0]
 
 
-def matching(db: Session, name: str, **wanted: str) -> list[ColumnElement[bool]]:
+def matching(db: Session, name: str, **wanted: str | int) -> list[ColumnElement[bool]]:
     """For `listing`: the submitter's name and values of columns. An empty one matches all."""
-    which = [getattr(Submission, column) == value for column, value in wanted.items() if value]
+    which = [_has(column, value) for column, value in wanted.items() if value]
     return [*which, Submission.user_id == accounts.named(db, name).id] if name else which
+
+
+def _has(column: str, value: str | int) -> ColumnElement[bool]:
+    if (column, value) == ("status", "active"):  # a re-run is in the queue too
+        return Submission.id.in_(select(Run.submission_id).where(queue.UNFINISHED))
+    return Submission.__table__.c[column] == value
+
+
+def containing(text: str) -> ColumnElement[bool]:
+    """For `listing`: the start of an id, or part of a submitter's name, a label or a file name."""
+    text = " ".join(text.split())
+    people = select(User.id).where(User.folded_name.contains(names.fold(text), autoescape=True))
+    return or_(
+        Submission.user_id.in_(people),
+        Submission.uuid.startswith(text.lower(), autoescape=True),
+        Submission.label.icontains(text, autoescape=True),
+        Submission.filename.icontains(text, autoescape=True),
+    )
 
 
 def listing(
     db: Session,
     viewer: Viewer,
     *which: ColumnElement[bool],
-    ranked: bool = False,
+    board_of: int | None = None,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Summary]:
-    """Newest first; or, if `ranked`, the entries on the current board in its order."""
-    order = board.ORDER if ranked else [Submission.id.desc()]
-    query = board.best(seasons.current(db).id) if ranked else select(Submission)
+    """Newest first; or the entries on the board of the season `board_of`, in its order."""
+    order = board.ORDER if board_of else [Submission.id.desc()]
+    query = board.best(board_of) if board_of else select(Submission)
     page = query.with_only_columns(Submission.id).where(*which).order_by(*order)
     page = page.limit(limit).offset(offset)
     rows = select(_LISTED).join(Submission.run).join(Submission.user)
     rows = rows.where(Submission.id.in_(page.correlate(None))).order_by(*order)
-    return [summary(db, viewer, found) for found in db.scalars(rows)]
+    found = [summary(db, viewer, each) for each in db.scalars(rows)]
+    reruns = _reruns(db, viewer)
+    for each in found:
+        each.rerun = reruns.get(each.id)
+    return found
+
+
+def _reruns(db: Session, viewer: Viewer) -> dict[str, str]:
+    """The state of each unfinished re-run, by its submission's id. Only organisers see them."""
+    if viewer != "organiser":
+        return {}
+    unfinished = select(Submission.uuid, Run.state).join_from(Run, Submission)
+    return dict(db.execute(unfinished.where(queue.UNFINISHED, ~Run.stands)).all())
 
 
 def summary(db: Session, viewer: Viewer, submission: Submission) -> Summary:
@@ -190,10 +222,13 @@ def detail(db: Session, viewer: Viewer, submission: Submission) -> Detail:
         )
         for run in (submission.runs if viewer == "organiser" else [])
     ]
+    listed = summary(db, viewer, submission)
+    listed.rerun = _reruns(db, viewer).get(submission.uuid)
     return Detail(
-        **dict(summary(db, viewer, submission)),
+        **dict(listed),
         **dict(shown),
         result=_official_result(submission, shown.report),
+        started=submission.run.started_at is not None,
         history=history,
     )
 

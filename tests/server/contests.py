@@ -148,6 +148,10 @@ class Person(TestClient):
         token = re.search('name="csrf" value="(.*?)"', self.get("/login").text)[1]
         return self.post(path, data={"csrf": token} | fields, files=files)
 
+    def shown_key(self, answer):
+        """The new key on the page that a form led to."""
+        return re.search("kit_[0-9a-f]{64}", self.get(answer.headers["location"]).text)[0]
+
     def open(self, page, action=None):
         return Form(self, self.get(page).text, action or page)
 

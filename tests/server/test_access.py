@@ -38,6 +38,11 @@ EXPECTED = {
     "GET /": ANYONE,
     "GET /best.svg": ANYONE,
     "GET /rules": ANYONE,
+    "GET /start": ANYONE,
+    "GET /starter": ANYONE,
+    "GET /starter/model.py": ANYONE,
+    "GET /manual": ANYONE,
+    "GET /manual/{name}": ANYONE,
     "GET /login": ANYONE,
     "GET /healthz": ANYONE,
     "GET /openapi.json": ANYONE,
@@ -55,6 +60,8 @@ EXPECTED = {
     "POST /api/submissions/{uuid}/cancel": (401, 404, 409, 409),
     "POST /api/submissions": (401, 202, 202, 202),
     "GET /account": MEMBER,
+    "GET /account/key": MEMBER,
+    "GET /keys/{ticket}": ("login", 410, 410, 410),
     "GET /submit": MEMBER,
     "POST /submit": ("login", 409, 409, 409),
     "GET /runs": MEMBER,
@@ -65,20 +72,25 @@ EXPECTED = {
     "GET /admin": ADMIN,
     "GET /admin/runs": ADMIN,
     "GET /admin/people": ADMIN,
+    "GET /admin/people/key": ADMIN,
+    "GET /admin/details": ADMIN,
     "GET /admin/season": ADMIN,
     "GET /admin/audit": ADMIN,
     "GET /admin/data": ADMIN,
     "GET /admin/export/{table}.{form}": ADMIN,
     "GET /admin/backups/{name}": ADMIN,
     "POST /admin/runs/{uuid}": ADMIN_FORM,
-    "POST /admin/people": ADMIN,
+    "POST /admin/people": ADMIN_FORM,
+    "POST /admin/people/key": ADMIN_FORM,
+    "POST /admin/details": ADMIN_FORM,
     "POST /admin/people/change": ADMIN_FORM,
     "POST /admin/credits/{number}/withdraw": ADMIN_FORM,
     "POST /admin/season": ADMIN_FORM,
     "POST /admin/season/undo": ADMIN_FORM,
     "POST /admin/backups": ADMIN_FORM,
     "POST /admin/restore": ADMIN_FORM,
-    "POST /account/key": MEMBER,
+    "POST /admin/restore/file": ("login", 403, 403, 400),
+    "POST /account/key": ("login", 303, 303, 303),
     "POST /api/me/key": KEY,
     "POST /logout": (303,) * 4,
 }
@@ -90,11 +102,12 @@ def test_every_route_as_a_stranger_another_participant_the_owner_and_an_organise
     assert sorted(tuple(route.split()) for route in EXPECTED) == routes(contest.app)
     contest.enter(ada, 0.5)
     names = {"uuid": contest.enter(ada, 0.5, "medium"), "chart": "loss", "number": 1}
-    names |= {"table": "submissions", "form": "csv"}
+    names |= {"table": "submissions", "form": "csv", "ticket": "unknown"}
     names["name"] = admin("backup")["file"].rpartition("/")[2]
     forms = {
         "/admin/runs/{uuid}": {"action": "refund"},
         "/admin/people": {"name": "newcomer"},
+        "/admin/people/key": {"name": "newcomer"},
         "/admin/people/change": {"name": "ada", "action": "credit", "reason": "thanks"},
         "/admin/season": SEASON,
         "/admin/season/undo": {"number": 2},
@@ -102,9 +115,10 @@ def test_every_route_as_a_stranger_another_participant_the_owner_and_an_organise
     }
 
     def status(person, method, route):
-        path, files = route.format(**names), {"file": ("model.py", TINY)}
+        path = route.replace("/manual/{name}", "/manual/contract").format(**names)
+        files = {"file": ("model.py", TINY)}
         if method == "GET":
-            answer = person.get(path)
+            answer = person.get(path, params={"name": "ada"})
         elif route == "/api/accounts":
             answer = person.post(path, json={"name": "newcomer"})
         elif route.startswith("/api/"):
@@ -118,8 +132,8 @@ def test_every_route_as_a_stranger_another_participant_the_owner_and_an_organise
             for forged in ({}, {"csrf": "é"}):
                 assert person.post(path, data=fields | forged, files=files).status_code == 403
             answer = person.form(path, files, **fields)
-        if route == "/account/key" and answer.is_success:
-            person.headers["Authorization"] = f"Bearer {re.search('kit_[0-9a-f]+', answer.text)[0]}"
+        if (method, route) == ("POST", "/account/key") and person.key:
+            person.headers["Authorization"] = f"Bearer {person.shown_key(answer)}"
         assert "default-src 'none'" in answer.headers["content-security-policy"]
         assert answer.headers["cache-control"] == "no-store"
         return "login" if answer.headers.get("location") == "/login" else answer.status_code
@@ -215,6 +229,7 @@ def test_markup_stays_text_on_every_page(contest):
     admin("disqualify", uuid, "--reason", markup)
     admin("credit", "add", markup, markup)
     admin("season", "reset", "--reason", markup, "--yes")
+    admin("details", "--name", markup, "--contact", f"https://{markup}", "--install", markup)
     pages = [path for method, path in routes(contest.app) if method == "GET"]
     answers = [
         person.get(
@@ -226,7 +241,7 @@ def test_markup_stays_text_on_every_page(contest):
     shown = [answer.text for answer in answers if "html" in answer.headers["content-type"]]
     assert sum("&lt;script&gt;x" in page for page in shown) >= 9
     assert not [page for page in shown if "<script>" in page or "\u202e" in page]
-    assert not re.search(r'(src|href)="(https?:)?//', "".join(shown))
+    assert not re.search(r'(src|href)="(https?:)?//(?!&#34;)', "".join(shown))  # but the contact
 
 
 FIELDS = "name key action reason number save opens_at closes_at seconds daily dataset label tier"
@@ -244,7 +259,7 @@ def test_no_form_or_query_gives_a_server_error(contest, ada, organiser):
     @given(
         st.sampled_from(pages),
         st.dictionaries(
-            st.sampled_from([*FIELDS.split(), "page", "season", "recipe", "seen"]), VALUE
+            st.sampled_from([*FIELDS.split(), "page", "season", "recipe", "seen", "search"]), VALUE
         ),
         st.sampled_from([uuid, "1", "9" * 30, "%00"]),
     )

@@ -9,6 +9,7 @@ from contests import (
     PASSED,
     TINY,
     Contest,
+    Person,
     admin,
     error,
     finding,
@@ -27,17 +28,25 @@ from kit_server.contest import URL_VARIABLE
 def test_a_participants_journey(contest, browser):
     contest, trained = Contest(open_registration=True), threading.Event()
     contest.change(seconds={"hard": 1})
+    admin(
+        "details", "--contact", "help@example.org", "--install", "git+https://example.org/kit.git"
+    )
     curve = [(40 * i, i / 4, 0.2 + 25 / (10 + i)) for i in range(1, 99)]
 
     def engine(task):
         while task.dataset == "easy" and not task.check_only and not trained.wait(0.1):
-            yield Progress(phase="train", done=0.4, curve=curve)
+            yield Progress(phase="train", done=0.4, curve=curve, output="\x1b[1mepoch 1\rso far")
         yield PASSED if task.check_only else result(0.1234, output="printed by the model")
 
     with listening(contest.app) as url:
         visit = Visit(browser, url)
         visit.page.goto("/")
         visit.sees("Nobody is on this board")
+        visit.follow("How to enter")
+        visit.sees("pip install git+https://example.org/kit.git")
+        visit.inspect("start")
+        visit.follow("The contract")
+        visit.inspect("contract")
         visit.follow("Rules")
         visit.inspect("rules")
         visit.follow("Submit")
@@ -54,7 +63,11 @@ def test_a_participants_journey(contest, browser):
         visit.sees("Number 1 in the queue")
         visit.upload(TINY, "easy")
         visit.sees("One run at a time")
+        visit.choose(bytes(300_000))
+        visit.sees("The file is larger than 256 KiB.")
         visit.inspect("submit")
+        visit.page.reload()  # opens the page, and does not send the form again
+        expect(visit.page.get_by_role("alert")).to_have_count(0)
         visit.follow("My runs")
         visit.page.get_by_role("link", name="model.py").first.click()
         visit.press("Cancel this run")
@@ -63,7 +76,15 @@ def test_a_participants_journey(contest, browser):
         with contest.slots(engine):
             visit.upload(TINY, "easy")
             visit.sees("step 3,920")  # with no reload
+            visit.sees("so far")
             visit.inspect("running")
+            visit.page.context.set_offline(True)
+            expect(visit.page.get_by_text("The server is not answering")).to_be_visible()
+            visit.page.context.set_offline(False)
+            Person(contest.app, key).form("/logout")  # in another browser
+            visit.follow("Sign in again.")
+            visit.page.get_by_label("Your key").fill(key)
+            visit.press("Sign in")
             trained.set()
             visit.sees("Accuracy by depth")
             visit.inspect("scored")
@@ -119,13 +140,20 @@ def test_an_organisers_journey(contest, organiser, browser):
         page.keyboard.press("Enter")  # must not choose for them
         assert len(contest.board()) == 4
         visit.press("Approve")
+        visit.press("Re-grade")
+        visit.fill("Reason", "by mistake")
+        contest.start()
+        visit.sees("re-run running")  # with no reload
+        visit.press("Cancel the re-run")
+        visit.sees("Cancelled.")
+        assert admin("audit")[0]["detail"] == "by mistake"
 
         visit.follow("Admin")
         visit.follow("People")
         visit.fill("New name", "newcomer")
         visit.press("Create the account")
         visit.sees("Send it to them")
-        visit.follow("People")
+        visit.follow("Back to People")
         page.get_by_role("combobox", name="Account").fill("entrant 1")
         page.get_by_label("Action").select_option("credit")
         visit.fill("Reason", "Hard's digits could be read from the timing")
@@ -133,14 +161,14 @@ def test_an_organisers_journey(contest, organiser, browser):
         visit.inspect("people")
         visit.follow("All runs")
         page.get_by_label("On the leaderboard").check()
-        visit.press("Filter")
+        visit.press("Search")
         expect(page.locator("tbody tr")).to_have_count(5)
         visit.inspect("all-runs")
 
         visit.follow("Data")
         visit.press("Back up now")
         with page.expect_download() as download:
-            visit.follow("leaderboard.csv")
+            visit.follow("CSV of the leaderboard of season 1")
         assert "0.61" in download.value.path().read_text()
         visit.inspect("data")
         visit.follow("Season")

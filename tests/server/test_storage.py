@@ -85,6 +85,7 @@ def assert_whole():
     contest = Contest()
     organiser = contest.person("today", organiser=True)
     assert [name for name, _ in contest.board(season=1)] == ["ada"]
+    assert "'hard-practice'" in str(organiser.get("/api/tiers").json()[0])
     runs = admin("runs")
     assert {run["state"] for run in runs} == {"scored", "failed", "rejected", "queued"}
     for run in runs:

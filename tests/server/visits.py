@@ -52,8 +52,11 @@ class Visit:
         self.follow("Submit")
         self.send(source, dataset)
 
-    def send(self, source, dataset):
+    def choose(self, source):
         file = {"name": "model.py", "mimeType": "text/x-python", "buffer": source}
         self.page.get_by_label("Python file").set_input_files(file)
+
+    def send(self, source, dataset):
+        self.choose(source)
         self.page.get_by_label("Dataset").select_option(dataset)
         self.press("Submit")

@@ -25,7 +25,8 @@ _IN_PART = {
     "traceback": ("runner_access", "print_exc|format_exc"),
     "types": ("dynamic_code", "SimpleNamespace|MethodType|MappingProxyType"),
 }
-MODULES = frozenset([*_WHOLE.split(), *_IN_PART])
+PARTLY_ALLOWED = frozenset(_IN_PART)
+MODULES = frozenset(_WHOLE.split()) | PARTLY_ALLOWED
 
 # Dotted names, with all that lies under them.
 _FORBIDDEN = {

@@ -24,11 +24,12 @@ ACTIONS = {
 
 def _list(json: bool, name: str, limit: int | None, ranked: bool, **wanted: str) -> None:
     from kit.cli.submissions import show_list
-    from kit_server import views
+    from kit_server import seasons, views
 
     with contest().read() as db:
+        board = seasons.current(db).id if ranked else None
         which = views.matching(db, name, **wanted)
-        found = views.listing(db, "organiser", *which, ranked=ranked, limit=limit)
+        found = views.listing(db, "organiser", *which, board_of=board, limit=limit)
     rows = [run.model_dump(mode="json") for run in found]
     print_json(rows) if json else show_list(console(), rows, names=True)
 
@@ -106,7 +107,8 @@ def decide(
             review.require_version(found, action, seen[found.uuid])
         for found in chosen:
             review.act(db, actor(), found, action, reason)
-    done(json, review.DONE[action], {"action": action, "ids": [found.uuid for found in chosen]})
+    said = "\n".join(dict.fromkeys(review.said(action, found) for found in chosen))
+    done(json, said, {"action": action, "ids": [found.uuid for found in chosen]})
 
 
 for _name, _help in ACTIONS.items():

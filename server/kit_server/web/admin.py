@@ -1,40 +1,19 @@
-"""The organisers' pages. Each action is a call that `kit admin` makes too."""
+"""The organisers' pages about runs and settings. `kit admin` makes the same calls."""
 
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from fastapi import APIRouter, Depends, Form, Request, Response, UploadFile
-from fastapi.responses import FileResponse
-from pydantic import BaseModel, Json
+from fastapi import Depends, Form, Query, Request, Response, UploadFile
+from pydantic import BaseModel, Field, Json
+from sqlalchemy import select
 
-from kit_server import (
-    accounts,
-    audit,
-    backups,
-    board,
-    carrying,
-    exports,
-    gpus,
-    merging,
-    queue,
-    resets,
-    review,
-    seasons,
-    views,
-)
-from kit_server.refusal import Refusal
-from kit_server.tables import Review, Status, Submission
-from kit_server.web.site import Here, Organiser, Page, go, organiser, render, window
+from kit.data.catalog import MAX_RECIPE_BYTES
+from kit_server import carrying, details, gpus, merging, queue, resets, review, seasons, views
+from kit_server.refusal import Refusal, about
+from kit_server.tables import Recipe, Review, Status, Submission
+from kit_server.web.forms import Pages
+from kit_server.web.site import Here, Organiser, Page, Text, go, organiser, render, window
 
-Text = Annotated[str, Form()]
-router = APIRouter(prefix="/admin", dependencies=[Depends(organiser)])
-_CHANGED = {
-    "ban": "is banned",
-    "unban": "is not banned",
-    "promote": "is an organiser",
-    "demote": "is a participant",
-    "credit": "is credited beside the leaderboard",
-}
+router = Pages(prefix="/admin", dependencies=[Depends(organiser)])
 
 
 class SeasonForm(BaseModel):
@@ -55,13 +34,34 @@ class SeasonForm(BaseModel):
     def changes(self) -> seasons.Changes:
         given: dict[seasons.Time, str] = {"opens_at": self.opens_at, "closes_at": self.closes_at}
         chosen = self.recipe if self.recipe and self.recipe.filename else None
+        with about("recipe"):
+            recipes = seasons.tried_recipe(self.dataset, chosen.file) if chosen else {}
         return seasons.Changes(
             times={name: seasons.parse_time(text and f"{text}Z") for name, text in given.items()},
             seconds=dict(zip(seasons.DAILY, self.seconds, strict=False)),
             daily=dict(zip(seasons.DAILY, self.daily, strict=False)),
-            recipes=seasons.tried_recipe(self.dataset, chosen.file) if chosen else {},
+            recipes=recipes,
             gpu=self.gpu,
         )
+
+
+class DetailsForm(BaseModel):
+    seen: Json[dict[str, str]] = {}  # the details when the page was opened
+    name: str = ""
+    contact: str = ""
+    install: str = ""
+
+
+class Search(BaseModel):
+    search: str = ""
+    name: str = ""  # one account's
+    tier: str = ""
+    dataset: str = ""
+    season: Annotated[int, Field(ge=1, lt=2**31)] | Literal[""] = ""
+    status: Status | Literal[""] = ""
+    review: Review | Literal[""] = ""
+    ranked: bool = False
+    page: Page = 1
 
 
 @router.get("")
@@ -74,23 +74,30 @@ def review_queue(request: Request, site: Here, page: Page = 1) -> Response:
 
 
 @router.get("/runs")
-def runs(
-    request: Request,
-    site: Here,
-    name: str = "",
-    tier: str = "",
-    status: Status | Literal[""] = "",
-    review: Review | Literal[""] = "",
-    ranked: bool = False,
-    page: Page = 1,
-) -> Response:
+def runs(request: Request, site: Here, asked: Annotated[Search, Query()]) -> Response:
+    columns = asked.model_dump(include={"tier", "dataset", "status", "review"})
     with site.database.read() as db:
-        which = views.matching(db, name, tier=tier, status=status, review=review)
-        rows = views.listing(db, "organiser", *which, ranked=ranked, **window(page))
-    return render(request, "admin/runs.html", rows=rows, page=page, tiers=seasons.DAILY)
+        which = views.matching(db, "", season_id=asked.season, **columns)
+        which += [views.containing(asked.search)] if asked.search.strip() else []
+        if asked.name:
+            try:
+                which += views.matching(db, asked.name)
+            except Refusal:  # it is not an account's whole name
+                which.append(views.containing(asked.name))
+        board = (asked.season or request.state.board.season.id) if asked.ranked else None
+        rows = views.listing(db, "organiser", *which, board_of=board, **window(asked.page))
+        datasets = list(db.scalars(select(Recipe.name).group_by(Recipe.name).order_by(Recipe.name)))
+    choices = {
+        "tier": list(seasons.DAILY),
+        "dataset": datasets,
+        "season": [season.id for season in request.state.board.seasons],
+        "status": get_args(Status),
+        "review": get_args(Review),
+    }
+    return render(request, "admin/runs.html", rows=rows, asked=asked, choices=choices)
 
 
-@router.post("/runs/{uuid}")
+@router.form("/runs/{uuid}", page="/runs/{uuid}")
 def act(
     request: Request,
     site: Here,
@@ -105,63 +112,7 @@ def act(
         if seen:
             review.require_version(found, action, seen)
         review.act(db, user.name, found, action, reason)
-    return go(request, f"/runs/{found.uuid}", review.DONE[action])
-
-
-@router.get("/people")
-def people(request: Request, site: Here, search: str = "", page: Page = 1) -> Response:
-    with site.database.read() as db:
-        rows, credits = accounts.search(db, search, **window(page)), board.credits(db)
-        return render(request, "admin/people.html", rows=rows, page=page, credits=credits)
-
-
-@router.post("/people")
-def invite(
-    request: Request,
-    site: Here,
-    user: Organiser,
-    name: Text = "",
-    organiser: Annotated[bool, Form()] = False,
-) -> Response:
-    with site.database.write() as db:
-        invited, key = accounts.invite(db, user.name, name, organiser=organiser)
-    return render(request, "key.html", key=key, name=invited.name)
-
-
-@router.post("/people/change")
-def change_account(
-    request: Request,
-    site: Here,
-    user: Organiser,
-    action: Annotated[Literal["ban", "unban", "promote", "demote", "key", "credit"], Form()],
-    name: Text = "",
-    reason: Text = "",
-) -> Response:
-    with site.database.write() as db:
-        target, key = accounts.named(db, name), None
-        if target.id == user.id and action != "credit":
-            raise Refusal("conflict", "That is your own account. Another organiser can change it.")
-        match action:
-            case "ban":
-                review.ban(db, user.name, target, reason)
-            case "unban":
-                review.unban(db, user.name, target)
-            case "promote" | "demote":
-                accounts.set_role(db, user.name, target, organiser=action == "promote")
-            case "credit":
-                review.credit(db, user.name, target, reason)
-            case "key":
-                key = accounts.rotate(db, user.name, target)
-    if key:
-        return render(request, "key.html", key=key, name=target.name)
-    return go(request, "/admin/people", f"{target.name} {_CHANGED[action]}.")
-
-
-@router.post("/credits/{number}/withdraw")
-def withdraw_credit(request: Request, site: Here, user: Organiser, number: int) -> Response:
-    with site.database.write() as db:
-        review.withdraw_credit(db, user.name, number)
-    return go(request, "/admin/people", "The credit is withdrawn.")
+    return go(request, f"/runs/{found.uuid}", review.said(action, found))
 
 
 @router.get("/season")
@@ -179,10 +130,11 @@ def season(request: Request, site: Here, page: Page = 1) -> Response:
             carried=plan.summary,
             rows=plan.lines[window(page)["offset"] :][: window(page)["limit"]],
             page=page,
+            max_bytes=MAX_RECIPE_BYTES,
         )
 
 
-@router.post("/season")
+@router.form("/season", page="/admin/season")
 def change_season(
     request: Request, site: Here, user: Organiser, form: Annotated[SeasonForm, Form()]
 ) -> Response:
@@ -201,58 +153,25 @@ def change_season(
     return go(request, "/admin/season", notice)
 
 
-@router.post("/season/undo")
+@router.form("/season/undo", page="/admin/season")
 def undo(request: Request, site: Here, user: Organiser, number: Annotated[int, Form()]) -> Response:
     with site.database.write() as db:
         back = resets.undo(db, user.name, seasons.expected(db, number))
     return go(request, "/admin/season", f"The reset is undone: season {back.id} is current again.")
 
 
-@router.get("/audit")
-def audit_log(request: Request, site: Here, page: Page = 1) -> Response:
-    with site.database.read() as db:
-        return render(request, "admin/audit.html", rows=audit.latest(db, **window(page)), page=page)
+@router.get("/details")
+def details_form(request: Request) -> Response:
+    return render(request, "admin/details.html", longest=details.LONGEST)
 
 
-@router.get("/data")
-def data(request: Request, site: Here) -> Response:
-    return render(request, "admin/data.html", backups=backups.kept(site.database))
-
-
-@router.get("/export/{table}.{form}")
-def export(
-    site: Here, table: exports.Table, form: exports.Format, season: int | None = None
+@router.form("/details", page="/admin/details")
+def change_details(
+    request: Request, site: Here, user: Organiser, form: Annotated[DetailsForm, Form()]
 ) -> Response:
-    with site.database.read() as db:
-        content = exports.export(db, table, form, season)
-    name = {"content-disposition": f'attachment; filename="{table}.{form}"'}
-    kind = "text/csv" if form == "csv" else "application/json"
-    return Response(content, media_type=kind, headers=name)
-
-
-def _backup(site: Here, name: str) -> Path:
-    for path in backups.kept(site.database):
-        if path.name == name:
-            return path
-    raise Refusal("not_found", "There is no such backup.")
-
-
-@router.post("/backups")
-def back_up(request: Request, site: Here) -> Response:
-    return go(request, "/admin/data", f"Saved {backups.back_up(site.database).name}.")
-
-
-@router.get("/backups/{name}")
-def download_backup(site: Here, user: Organiser, name: str) -> Response:
-    path = _backup(site, name)
+    """Saves only what was edited, so that an outdated page reverts no other organiser's change."""
+    typed = form.model_dump(exclude={"seen"})
+    edited = {name: text for name, text in typed.items() if text != form.seen.get(name)}
     with site.database.write() as db:
-        audit.record(db, user.name, "download backup", name)
-    response = FileResponse(path, filename=name, headers={"cache-control": "no-store"})
-    response.chunk_size = 2**20  # each is a trip to a thread
-    return response
-
-
-@router.post("/restore")
-def restore(request: Request, site: Here, user: Organiser, name: Text = "") -> Response:
-    backups.restore(site.database, user.name, _backup(site, name))
-    return go(request, "/admin/data", "Restored. What it replaced is the newest backup.")
+        details.change(db, user.name, **edited)
+    return go(request, "/admin/details", "The details are saved.")

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from kit_server import accounts, quotas, seasons, uploads, views
 from kit_server.board import Entry
-from kit_server.refusal import Refusal
 from kit_server.tables import Submission, User
 from kit_server.web.site import Caller, Here
 
@@ -146,7 +145,6 @@ def rotate(site: Here, user: Caller) -> Key:
 
 @router.post("/api/accounts", status_code=201)
 def register(site: Here, name: Annotated[str, Body(embed=True)]) -> Key:
-    if not site.options.open_registration:
-        raise Refusal("forbidden", "Accounts here are by invitation: ask an organiser for a key.")
+    site.require_open_registration()
     with site.database.write() as db:
         return Key(api_key=accounts.register(db, name)[1])

@@ -1,10 +1,11 @@
 """The ASGI application: its routes, the limits and headers on all of them, and its errors."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from http import HTTPStatus
 from importlib.metadata import version
 
-from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
@@ -15,7 +16,7 @@ from starlette.middleware.sessions import SessionMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kit.checks.source import MAX_SOURCE_BYTES
-from kit.data import keys
+from kit.data.keys import own_key, read_key
 from kit.errors import UsageError
 from kit_server import telemetry
 from kit_server.board import Boards
@@ -23,10 +24,11 @@ from kit_server.database import Database, DiskError, StorageError
 from kit_server.pacing import Paced
 from kit_server.refusal import Refusal
 from kit_server.uploads import TOO_LARGE
-from kit_server.web import admin, api, pages, signin
-from kit_server.web.site import STATUS, Options, Site, go, identify, render, templates
+from kit_server.web import admin, api, keys, manual, pages, people, records, signin
+from kit_server.web.site import STATUS, Options, Site, as_refusal, go, identify, render, templates
 
 MAX_BODY_BYTES = MAX_SOURCE_BYTES + 16 * 1024
+MAX_NEXT_QUERY = 500  # the page to open after signing in is kept in a cookie
 _POLICY = (
     "default-src 'none'; img-src 'self'; style-src 'self'; script-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
@@ -38,11 +40,18 @@ _HEADERS = {
 }
 
 
+def _is_api(scope: Scope) -> bool:
+    return bool(scope["path"].startswith(("/api/", "/healthz")))
+
+
 class Guard:
-    """Refuses a body by its stated length, unread, and gives every response its headers."""
+    """Limits the size of a body, and gives every response its headers.
+
+    A body of a stated length is refused unread: here for the API, and by `forms` for a page.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
-        self.app = RequestBodyLimitMiddleware(app, MAX_BODY_BYTES)  # for one of no stated length
+        self.app, self.limited = app, RequestBodyLimitMiddleware(app, MAX_BODY_BYTES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -56,8 +65,10 @@ class Guard:
                 headers.setdefault("cache-control", "no-cache" if "etag" in headers else "no-store")
             await send(message)
 
-        app: ASGIApp = self.app
-        if int(Headers(scope=scope).get("content-length", 0)) > MAX_BODY_BYTES:
+        given = Headers(scope=scope)
+        stated = "content-length" in given and "transfer-encoding" not in given
+        app: ASGIApp = self.app if stated else self.limited
+        if _is_api(scope) and int(given.get("content-length", 0)) > MAX_BODY_BYTES:
             app = await refuse(Request(scope), Refusal("too_large", TOO_LARGE))
         await app(scope, receive, send_with_headers)
 
@@ -71,26 +82,28 @@ def _explain(error: Exception) -> tuple[int, str, Mapping[str, str]]:
         case HTTPException():
             message = TOO_LARGE if error.status_code == 413 else error.detail
             return error.status_code, message, error.headers or {}
-        case RequestValidationError():
-            faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors()[:3])
-            return _explain(Refusal("invalid", "; ".join(faults)))
         case StorageError():
             status = 507 if isinstance(error, DiskError) else 503
             return status, f"{error} Try again later, and tell the organisers.", {}
-    return _explain(Refusal("invalid", str(error)))
+    return _explain(as_refusal(error))
 
 
 async def refuse(request: Request, error: Exception) -> Response:
     status, message, headers = _explain(error)
     if isinstance(error, StorageError):
         telemetry.log.error(str(error), extra={"reason": str(error.__cause__)})
-    if request.scope["path"].startswith(("/api/", "/healthz")):
+    if _is_api(request.scope):
         extra = error.extra if isinstance(error, Refusal) else {}
         return JSONResponse({"detail": message} | extra, status, headers)
     if status == 401:
-        if request.method == "GET":
-            request.session["next"] = request.url.path
+        if "x-refresh" in request.headers:  # a live page, which says so itself
+            return Response(status_code=status)
+        query = request.url.query[:MAX_NEXT_QUERY]
+        request.session["next"] = request.url.path + (f"?{query}" if query else "")
         return go(request, "/login")
+    if not hasattr(request.state, "board") and not isinstance(error, StorageError):
+        with suppress(StorageError):  # no route has matched
+            await identify(request)
     page = render(request, "error.html", status, title=HTTPStatus(status).phrase, message=message)
     page.headers.update(headers)
     return page
@@ -106,11 +119,8 @@ def create_app(database: Database, options: Options) -> FastAPI:
     )
     app.state.site = Site(database, Boards(database), options)
     app.state.github = options.github and signin.github_client(options.github)
-    web = APIRouter(dependencies=[Depends(identify)], include_in_schema=False)
-    for module in (pages, signin, admin):
-        web.include_router(module.router)
-    app.include_router(api.router)
-    app.include_router(web)
+    for module in (api, pages, signin, keys, manual, admin, people, records):
+        app.include_router(module.router)
     app.mount("/static", StaticFiles(packages=[(__package__, "static"), ("kit.pages", "static")]))
     for kind in (UsageError, StorageError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refuse)
@@ -118,7 +128,7 @@ def create_app(database: Database, options: Options) -> FastAPI:
     app.add_middleware(
         SessionMiddleware,
         # Not in the database: with it, a stray backup could sign anyone in.
-        secret_key=keys.read_key(keys.own_key("session.key")),
+        secret_key=read_key(own_key("session.key")),
         session_cookie="kit_session",
         https_only=(options.public_url or "").startswith("https:"),
     )

@@ -1,8 +1,9 @@
 """Keeps idle and slow connections from using up the open files that grading needs.
 
 uvicorn times a connection out only between two requests, and only while it sends nothing. Here a
-request's head and its body each have a deadline. Connections may take half of the open files, and
-past that the one that has kept the server waiting longest is closed.
+request's head, and each MiB of its body, have a deadline.
+Connections may take half of the open files, and past that the one that has kept the server waiting
+longest is closed.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 
 HEAD_SECONDS = 10.0
 BODY_SECONDS = 60.0
+BODY_STEP_BYTES = 2**20
 OPEN_FILES = 16_384
 
 
@@ -28,6 +30,7 @@ class Connection(H11Protocol):
     """It builds on h11 because uvicorn's other parser takes headers of any length."""
 
     _waiting: ClassVar[dict["Connection", asyncio.TimerHandle]] = {}  # the longest first
+    _received = 0  # bytes, since the deadline was set
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -38,7 +41,8 @@ class Connection(H11Protocol):
     def data_received(self, data: bytes) -> None:
         before = self.conn.their_state
         super().data_received(data)
-        if self.conn.their_state is not before:
+        self._received += len(data)
+        if self.conn.their_state is not before or self._received >= BODY_STEP_BYTES:
             self._set_deadline()
 
     def on_response_complete(self) -> None:
@@ -52,6 +56,7 @@ class Connection(H11Protocol):
     def _set_deadline(self) -> None:
         """Starts the time for whichever part of a request the client is to send next, if any."""
         self._clear_deadline()
+        self._received = 0
         seconds = {h11.IDLE: HEAD_SECONDS, h11.SEND_BODY: BODY_SECONDS}.get(self.conn.their_state)
         if seconds and not self.transport.is_closing():
             self._waiting[self] = self.loop.call_later(seconds, self._drop)

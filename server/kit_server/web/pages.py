@@ -1,21 +1,24 @@
 """The pages for participants and the public."""
 
+from dataclasses import replace
 from typing import Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from markupsafe import Markup
 
-from kit.checks.source import source_text
+from kit.checks.source import MAX_SOURCE_BYTES, source_text
 from kit.findings import RULES
 from kit.judge.result import Result
 from kit.pages.html import LADDERS
 from kit_server import charts, quotas, review, uploads, views
 from kit_server.refusal import Refusal
+from kit_server.seasons import Hosted, Terms
 from kit_server.tables import Submission, now
 from kit_server.web.api import Uploaded, cancel, submission
-from kit_server.web.site import PAGE_ROWS, STATUS, Here, Member, Page, go, render, templates, window
+from kit_server.web.forms import Pages
+from kit_server.web.site import PAGE_ROWS, Here, Member, Page, go, render, templates, window
 
-router = APIRouter()
+router = Pages()
 
 
 def _svg(content: bytes) -> Response:
@@ -27,7 +30,7 @@ def _svg(content: bytes) -> Response:
 async def leaderboard(
     request: Request, site: Here, season: int | None = None, page: Page = 1
 ) -> Response:
-    board = await site.look_up(site.boards.get, season)
+    board = request.state.board if season is None else await site.look_up(site.boards.get, season)
     page = min(page, max(0, len(board.entries) - 1) // PAGE_ROWS + 1)
     if page not in board.pages:
         rows = board.entries[window(page)["offset"] :][: PAGE_ROWS + 1]
@@ -48,45 +51,36 @@ def best_over_time(site: Here, season: int | None = None) -> Response:
 
 
 @router.get("/rules")
-async def rules(request: Request, site: Here) -> Response:
-    board = await site.look_up(site.boards.get, None)
-    values = {"rules": RULES, "free": uploads.FREE_AN_HOUR}
+async def rules(request: Request) -> Response:
+    board, values = request.state.board, {"rules": RULES, "free": uploads.FREE_AN_HOUR}
     return render(request, "rules.html", season=board.season, terms=board.terms, **values)
 
 
 @router.get("/submit")
-def submit_form(request: Request, site: Here, user: Member) -> Response:
-    return _submit_form(request, site, user)
-
-
-def _submit_form(
-    request: Request,
-    site: Here,
-    user: Member,
-    refusal: Refusal | None = None,
-    upload: uploads.Upload | None = None,
-) -> Response:
-    board = site.boards.get(None)
+def submit_form(request: Request, site: Here, user: Member, dataset: str = "") -> Response:
     with site.database.read() as db:
-        left = quotas.attempts_left(db, user.id)
-    values = {
-        "season": board.season,
-        "terms": board.terms,
-        "left": left,
-        "refusal": refusal,
-        "last": upload,
-    }
-    return render(request, "submit.html", STATUS[refusal.kind] if refusal else 200, **values)
+        left, active = quotas.attempts_left(db, user.id), uploads.active_run(db, user.id)
+    board = request.state.board
+    choices = {tier.id: _choices(tier, board.terms) for tier in board.terms}
+    values = {"season": board.season, "terms": board.terms, "left": left, "choices": choices}
+    limit = {"max_bytes": MAX_SOURCE_BYTES, "too_large": uploads.TOO_LARGE}
+    return render(request, "submit.html", chosen=dataset, active=active, **values, **limit)
 
 
-@router.post("/submit")
+def _choices(tier: Terms, terms: list[Terms]) -> dict[str, Hosted]:
+    """A tier's datasets by their values in the form: TIER:NAME if an earlier tier has the name."""
+    earlier = {dataset.id for each in terms[: terms.index(tier)] for dataset in each.datasets}
+    return {f"{tier.id}:{d.id}" if d.id in earlier else d.id: d for d in tier.datasets}
+
+
+@router.form("/submit", page="/submit", too_large=uploads.TOO_LARGE)
 def submit(request: Request, site: Here, user: Member, upload: Uploaded) -> Response:
+    tier, _, dataset = upload.dataset.rpartition(":")
+    upload = replace(upload, tier=tier or upload.tier, dataset=dataset)
     try:
         uuid = uploads.accept(site.database, user, upload)
     except uploads.Stopped as stopped:
         uuid = stopped.extra["submission_id"]
-    except Refusal as refusal:
-        return _submit_form(request, site, user, refusal, upload)
     return go(request, f"/runs/{uuid}")
 
 
@@ -138,6 +132,6 @@ def run_chart(site: Here, user: Member, uuid: str, chart: Literal["loss", "ladde
     raise Refusal("not_found", "This run has no such chart.")
 
 
-@router.post("/runs/{uuid}/cancel")
+@router.form("/runs/{uuid}/cancel", page="/runs/{uuid}")
 def cancel_run(request: Request, site: Here, user: Member, uuid: str) -> Response:
     return go(request, f"/runs/{cancel(site, user, uuid).id}", "Cancelled.")

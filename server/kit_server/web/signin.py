@@ -1,20 +1,21 @@
-"""Signing in on the web, by key or by GitHub; registering; and one's own key."""
+"""Signing in on the web, by key or by GitHub; registering; and signing out."""
 
 from typing import Annotated, Any
 
 import httpx2
 from authlib.integrations.starlette_client import OAuth, OAuthError
-from fastapi import APIRouter, Form, Request, Response
+from fastapi import Form, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from kit_server import accounts
-from kit_server.refusal import Refusal
+from kit_server.refusal import Refusal, about
 from kit_server.tables import User
-from kit_server.web import api
-from kit_server.web.site import STATUS, GitHub, Here, Member, go, render, sign_in
+from kit_server.web.forms import Pages
+from kit_server.web.keys import show_key
+from kit_server.web.site import GitHub, Here, Member, address, go, render, sign_in, sign_out
 
-router = APIRouter()
+router = Pages()
 
 
 class Profile(BaseModel):
@@ -45,51 +46,40 @@ def _enter(request: Request, user: User | None) -> Response:
     return go(request, wanted)
 
 
-def _show_key(request: Request, site: Here, key: str) -> Response:
-    user = accounts.admitted(site.holder(accounts.digest(key)))
-    sign_in(request, user)
-    return render(request, "key.html", key=key, name=user.name)
-
-
 @router.get("/login")
 def login_form(request: Request) -> Response:
-    return render(request, "login.html", refusal=None)
+    return render(request, "login.html")
 
 
-@router.post("/login")
+@router.form("/login", page="/login")
 def login(request: Request, site: Here, key: Annotated[str, Form()] = "") -> Response:
-    try:
+    with about("key"):
         return _enter(request, site.holder(accounts.digest(key)))
-    except Refusal as refusal:
-        return render(request, "login.html", STATUS[refusal.kind], refusal=refusal)
 
 
-@router.post("/logout")
+@router.form("/logout", page="/account")
 def logout(request: Request, site: Here) -> Response:
     """Ends all of the account's web sessions, and so any copy of this one's cookie."""
     if user := request.state.user:
         with site.database.write() as db:
             db.get_one(User, user.id).sign_outs += 1
-    request.session.clear()
-    return go(request, "/")
+    sign_out(request)
+    return go(request, "/", "You are signed out.")
 
 
-@router.post("/register")
+@router.form("/register", page="/login", public=True)
 def register(request: Request, site: Here, name: Annotated[str, Form()] = "") -> Response:
-    try:
-        return _show_key(request, site, api.register(site, name).api_key)
-    except Refusal as refusal:
-        return render(request, "login.html", STATUS[refusal.kind], refusal=refusal)
+    site.require_open_registration()
+    with about("name"), site.database.write() as db:
+        user, key = accounts.register(db, name)
+        response = show_key(request, db, user, key)
+    sign_in(request, user)
+    return response
 
 
 @router.get("/account")
 def account(request: Request, user: Member) -> Response:
     return render(request, "account.html")
-
-
-@router.post("/account/key")
-def rotate(request: Request, site: Here, user: Member) -> Response:
-    return _show_key(request, site, api.rotate(site, user).api_key)
 
 
 def _github(request: Request) -> Any:
@@ -99,9 +89,8 @@ def _github(request: Request) -> Any:
 
 
 @router.get("/auth/github")
-async def to_github(request: Request, site: Here) -> Response:
-    base = site.options.public_url or str(request.base_url).rstrip("/")
-    back = f"{base}/auth/github/callback"
+async def to_github(request: Request) -> Response:
+    back = f"{address(request)}/auth/github/callback"
     redirect: Response = await _github(request).authorize_redirect(request, back)
     return redirect
 

@@ -1,23 +1,30 @@
-"""What every route shares: who is asking, the guard against forged forms, and rendering.
+"""What every route shares: who is asking, and rendering.
 
 The API knows a caller by a bearer key alone and the pages by a signed cookie alone, so another site
 can make a browser do nothing but post a form, which must carry its session's token.
 """
 
+import re
 import secrets
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypedDict, TypeVar
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Form, Query, Request
 from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.datastructures import FormData
 
+from kit.judge.result import OUTPUT_KEPT
 from kit.pages.html import environment
+from kit.pages.text import as_on_a_terminal
 from kit_server import accounts, seasons
 from kit_server.board import Boards
 from kit_server.database import Database
+from kit_server.details import Details
 from kit_server.refusal import Kind, Refusal
 from kit_server.tables import User
 
@@ -63,6 +70,11 @@ class Site:
             return await run_in_threadpool(function, argument)
         return function(argument)
 
+    def require_open_registration(self) -> None:
+        if not self.options.open_registration:
+            message = "Accounts here are by invitation: ask an organiser for a key."
+            raise Refusal("forbidden", message)
+
     def holder(self, key_hash: str) -> User | None:
         with self.database.read() as db:
             return accounts.holder(db, key_hash)
@@ -74,6 +86,7 @@ async def site_of(request: Request) -> Site:
 
 
 Here = Annotated[Site, Depends(site_of)]
+Text = Annotated[str, Form()]
 Page = Annotated[int, Query(ge=1, le=10**6)]
 _bearer = HTTPBearer(auto_error=False)
 
@@ -87,17 +100,15 @@ def _caller(
 
 
 async def identify(request: Request) -> None:
-    """For every page. A session ends when its account's key is replaced, or signs out."""
+    """For every page: finds the visitor's account, and the current board with the contest's name.
+
+    A session ends when its account's key is replaced, or when the account signs out.
+    """
     key_hash, site = request.session.get("key"), await site_of(request)
     user = await site.look_up(site.holder, key_hash) if key_hash else None
     current = user and user.sign_outs == request.session.get("sign_outs", 0)
     request.state.user = user if current else None
-    if request.method == "POST":
-        given, wanted = (await request.form()).get("csrf"), request.session.get("csrf")
-        if not (wanted and secrets.compare_digest(ascii(given), ascii(wanted))):
-            raise Refusal(
-                "forbidden", "That form has expired. Go back, reload the page and try again."
-            )
+    request.state.board = await site.look_up(site.boards.get, None)
 
 
 async def _member(request: Request) -> User:
@@ -115,12 +126,66 @@ Member = Annotated[User, Depends(_member)]
 Organiser = Annotated[User, Depends(organiser)]
 
 
-def sign_in(request: Request, user: User) -> None:
+def browser_id(request: Request) -> str:
+    """A secret of this browser's. It outlasts signing in and out, which the rest does not."""
+    return str(request.session.setdefault("browser", secrets.token_urlsafe()))
+
+
+def _form_token(request: Request) -> str:
+    browser_id(request)  # so that both clicks of a double click carry it
+    guard = request.session.setdefault("csrf", secrets.token_urlsafe())
+    return f"{guard}.{secrets.token_urlsafe(16)}"
+
+
+def sign_out(request: Request) -> None:
+    browser = browser_id(request)
     request.session.clear()
+    request.session["browser"] = browser
+
+
+def sign_in(request: Request, user: User) -> None:
+    sign_out(request)
     request.session.update(
         key=user.key_hash, sign_outs=user.sign_outs, csrf=secrets.token_urlsafe()
     )
     request.state.user = user
+
+
+def as_refusal(error: Exception) -> Refusal:
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, RequestValidationError):
+        faults = error.errors()[:3]
+        message = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in faults)
+        return Refusal("invalid", message, field=str(faults[0]["loc"][-1]))
+    return Refusal("invalid", str(error))
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A form that was refused, for its page to draw again."""
+
+    action: str
+    refusal: Refusal
+    typed: FormData
+
+    def text(self, name: str, default: str, index: int = 0) -> str:
+        """What was typed in a field. Several fields may share a name."""
+        given = self.typed.getlist(name)[index : index + 1]
+        return given[0] if given and isinstance(given[0], str) else default
+
+
+def contact_link(contact: str) -> str:
+    """Where a contact leads, if it is an email address or a web address."""
+    if re.fullmatch(r"https?://\S+", contact):
+        return contact
+    return f"mailto:{contact}" if re.fullmatch(r"[\w.+-]+@[\w.-]+", contact) else ""
+
+
+def address(request: Request) -> str:
+    """The site's own, as visitors reach it."""
+    site: Site = request.app.state.site
+    return site.options.public_url or str(request.base_url).rstrip("/")
 
 
 def duration(seconds: float) -> str:
@@ -129,20 +194,24 @@ def duration(seconds: float) -> str:
 
 templates = environment(__package__)
 templates.globals.update(why_closed=seasons.why_closed, dates=seasons.dates, PAGE_ROWS=PAGE_ROWS)
-templates.filters.update(duration=duration, stamp=seasons.stamp)
+templates.globals.update(OUTPUT_KEPT=OUTPUT_KEPT, address=address, form_token=_form_token)
+templates.filters.update(duration=duration, stamp=seasons.stamp, contact_link=contact_link)
+templates.filters.update(shell=shlex.quote, terminal=as_on_a_terminal)
 
 
 def render(request: Request, name: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-    session = request.session
+    board, mistake = (getattr(request.state, name, None) for name in ("board", "mistake"))
     page = templates.get_template(name).render(
         request=request,
         user=getattr(request.state, "user", None),
         options=request.app.state.site.options,
-        csrf=lambda: session.setdefault("csrf", secrets.token_urlsafe()),
-        notice=session.pop("notice", None),
+        contest=board.details if board else Details(),
+        mistake=mistake if status == 200 else None,
+        # A page that is refreshing itself must not use up another page's notice.
+        notice=None if "x-refresh" in request.headers else request.session.pop("notice", None),
         **values,
     )
-    return HTMLResponse(page, status)
+    return HTMLResponse(page, STATUS[mistake.refusal.kind] if mistake and status == 200 else status)
 
 
 def go(request: Request, path: str, notice: str = "") -> RedirectResponse:

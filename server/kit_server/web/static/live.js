@@ -1,25 +1,64 @@
-// Keeps #live up to date while a run is active. Every page also works without this, by reloading.
-async function refresh() {
-  const old = document.querySelector("#live[data-live]");
-  if (!old) return;
-  try {
-    if (document.hidden) return;
-    const page = await (await fetch(location.href)).text();
-    const parsed = new DOMParser().parseFromString(page, "text/html").querySelector("#live");
-    if (!parsed || parsed.isEqualNode(old)) return;
-    const fresh = document.importNode(parsed, true);
-    await Promise.allSettled([...fresh.querySelectorAll("img")].map((image) => image.decode()));
-    const focusable = (root) => [...root.querySelectorAll("a, button, summary, [tabindex]")];
-    const focused = focusable(old).indexOf(document.activeElement);
-    old.replaceWith(fresh);
-    focusable(fresh)[focused]?.focus({ preventScroll: true });
-    if (fresh.dataset.state !== old.dataset.state) {
-      document.querySelector("#announce").textContent = `The run is now ${fresh.dataset.state}.`;
-    }
-  } catch {
-    // The server may be restarting.
-  } finally {
-    setTimeout(refresh, 2000);
+// Keeps each [data-region] up to date while any is [data-live], and says so when it cannot.
+// Every page also works without this, by reloading.
+const POLL_MS = 2000;
+const TIMEOUT_MS = 15000; // a busy server may hold an answer back for ten seconds
+
+// A form's token is new at each drawing, so it is no reason to redraw.
+const content = (region) => region.outerHTML.replace(/ name="csrf" value="[^"]*"/g, "");
+const regions = (root) => [...root.querySelectorAll("[data-region]")];
+const focusable = (root) => [...root.querySelectorAll("a, button, input, summary, [tabindex]")];
+const drawn = new Map(regions(document).map((region) => [region.id, content(region)]));
+
+// A form that is being sent must keep its token, or a second click would count as a new one.
+let sentAt = -Infinity;
+addEventListener("submit", () => (sentAt = performance.now()));
+
+function showStalled(cause) {
+  for (const warning of document.querySelectorAll("[data-stalled]")) {
+    warning.hidden = warning.dataset.stalled !== cause;
+  }
+  document.body.classList.toggle("stalled", Boolean(cause));
+  if (cause) drawn.clear(); // after signing in again, the forms need new tokens
+}
+
+async function redraw(parsed) {
+  if (content(parsed) === drawn.get(parsed.id)) return;
+  const fresh = document.importNode(parsed, true);
+  await Promise.allSettled([...fresh.querySelectorAll("img")].map((image) => image.decode()));
+  if (performance.now() - sentAt < TIMEOUT_MS) return;
+  const old = document.getElementById(parsed.id);
+  for (const input of old.querySelectorAll("input[type=text]")) {
+    const same = fresh.querySelector(`input[name="${input.name}"]`);
+    if (same) same.value = input.value;
+  }
+  for (const details of old.querySelectorAll("details[id]")) {
+    fresh.querySelector(`#${details.id}`)?.toggleAttribute("open", details.open);
+  }
+  const focused = focusable(old).indexOf(document.activeElement);
+  const scrolled = old.querySelector(".output")?.scrollTop;
+  old.replaceWith(fresh);
+  drawn.set(parsed.id, content(parsed));
+  focusable(fresh)[focused]?.focus({ preventScroll: true });
+  if (scrolled) fresh.querySelector(".output")?.scrollTo(0, scrolled);
+  if (fresh.dataset.state !== old.dataset.state) {
+    document.querySelector("#announce").textContent = `The run is now ${fresh.dataset.state}.`;
   }
 }
-setTimeout(refresh, 1000);
+
+async function refresh() {
+  if (!document.querySelector("[data-live]")) return;
+  try {
+    if (document.hidden) return;
+    const options = { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(TIMEOUT_MS) };
+    const answer = await fetch(location.href, options);
+    if (!answer.ok) return showStalled([401, 403, 404].includes(answer.status) ? "refused" : "offline");
+    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+    await Promise.all(regions(page).map(redraw));
+    showStalled(null);
+  } catch {
+    showStalled("offline");
+  } finally {
+    setTimeout(refresh, POLL_MS);
+  }
+}
+setTimeout(refresh, POLL_MS / 2);

@@ -1,0 +1,214 @@
+"""The route class of every page. It identifies the visitor, and makes every form act only once.
+
+A form's hidden token has two parts: the session's guard against forgery, and a number that is new
+each time the form is drawn. The browser, the token and all that was entered identify one sending:
+
+- The first request of a sending reserves a receipt, acts, and writes its redirect in the receipt.
+- A repeat, as from a double click or a reload, waits for that receipt and gets the same redirect.
+  It gets the same changes to its session too, since the browser may have dropped the first answer.
+- A refused form leaves no receipt. Its page is drawn again, with the message and what was typed.
+
+Receipts are in the database, so this holds across restarts and for several servers.
+"""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from fastapi import APIRouter, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from starlette.datastructures import FormData
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from kit.errors import UsageError
+from kit_server import receipts
+from kit_server.database import Database, StorageError
+from kit_server.refusal import Refusal
+from kit_server.telemetry import log
+from kit_server.web.site import Mistake, as_refusal, browser_id, go, identify, site_of
+
+MAX_FORM_BYTES = 10**6
+WAIT_SECONDS = 120.0  # for the first request of a sending
+POLL_SECONDS = 0.1
+_EXPIRED = "That form has expired, so nothing was done. Open its page again."
+_UNFINISHED = (
+    "You have already sent that form, and the server has not recorded how it ended. Check "
+    "whether it took effect before you open it again."
+)
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class _Form:
+    page: str
+    too_large: str
+    public: bool
+    max_bytes: int
+
+
+class _Outcome(BaseModel):
+    location: str
+    session: dict[str, Any]  # the entries that changed; None for one that was removed
+
+
+_forms: dict[Callable[..., Any], _Form] = {}  # by endpoint
+
+
+class Pages(APIRouter):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(route_class=_Route, include_in_schema=False, **options)
+
+    def form(
+        self,
+        path: str,
+        *,
+        page: str,
+        too_large: str = "That form is too large.",
+        public: bool = False,
+        max_bytes: int = MAX_FORM_BYTES,
+    ) -> Callable[[F], F]:
+        """Declares the endpoint of a form, which must redirect or refuse.
+
+        `page` is where the form is drawn, and may use the path's parameters. A `public` form
+        changes the contest for a visitor who is not signed in. Only organisers get `max_bytes`.
+        """
+
+        def declare(endpoint: F) -> F:
+            _forms[endpoint] = _Form(page, too_large, public, max_bytes)
+            return self.post(path)(endpoint)
+
+        return declare
+
+
+class _Route(APIRoute):
+    def get_route_handler(self) -> Handler:
+        handler = super().get_route_handler()
+        form = _forms[self.endpoint] if "POST" in (self.methods or ()) else None
+
+        async def handle(request: Request) -> Response:
+            await identify(request)
+            return await (_receive(request, form, handler) if form else handler(request))
+
+        return handle
+
+
+async def _receive(request: Request, form: _Form, handler: Handler) -> Response:
+    user, typed = request.state.user, FormData()
+    most = form.max_bytes if user and user.organiser else MAX_FORM_BYTES
+    try:
+        if int(request.headers.get("content-length", 0)) > most:
+            raise Refusal("too_large", form.too_large, field="file")
+        async with request.form(max_files=2) as typed:
+            return await _act_once(request, typed, handler, reserve=bool(user) or form.public)
+    except ClientDisconnect:  # as after the second click on a long upload
+        return Response(status_code=400)
+    except (UsageError, RequestValidationError) as error:
+        refusal, page = as_refusal(error), form.page.format(**request.path_params)
+        if refusal.kind == "forbidden" and not refusal.field:
+            raise
+        if refusal.kind == "unauthenticated" and not refusal.field:
+            request.session["next"] = quote(page)
+            return go(request, "/login", "You were signed out, so nothing was done. Sign in again.")
+        request.state.mistake = Mistake(request.url.path, refusal, typed)
+        return _Page(page)
+
+
+async def _act_once(
+    request: Request, typed: FormData, handler: Handler, *, reserve: bool
+) -> Response:
+    """A stranger's form reserves nothing unless it is public. It can only sign in, which does no
+    harm twice, and must work while the disk is full."""
+    database, session = (await site_of(request)).database, request.session
+    guard = str(typed.get("csrf")).partition(".")[0]
+    genuine = "csrf" in session and secrets.compare_digest(ascii(guard), ascii(session["csrf"]))
+    # A session that has no id yet must not get one from a forged form.
+    browser = browser_id(request) if genuine else session.get("browser", "")
+    secret = await run_in_threadpool(_secret, browser, request.url.path, typed)
+    patience = monotonic() + WAIT_SECONDS
+    while (receipt := await run_in_threadpool(_open, database, secret, reserve and genuine)) == b"":
+        if monotonic() > patience:
+            raise Refusal("conflict", _UNFINISHED)
+        await asyncio.sleep(POLL_SECONDS)
+    if receipt:
+        outcome = _Outcome.model_validate_json(receipt)
+        if genuine:  # otherwise the browser has moved on to a later session
+            for name, value in outcome.session.items():
+                session.pop(name, None) if value is None else session.update({name: value})
+        return RedirectResponse(outcome.location, 303)
+    if not genuine:
+        raise Refusal("forbidden", _EXPIRED)
+    before = dict(session)
+    try:
+        response = await handler(request)
+    except Exception:
+        if reserve:
+            with suppress(StorageError):
+                await run_in_threadpool(_release, database, secret)
+        raise
+    changes = {n: session.get(n) for n in {*before, *session} if session.get(n) != before.get(n)}
+    outcome = _Outcome(location=response.headers["location"], session=changes)
+    await run_in_threadpool(_record, database, secret, outcome)
+    return response
+
+
+def _secret(browser: str, path: str, typed: FormData) -> bytes:
+    """The same for each request of one sending, and for no other."""
+    parts: list[object] = [browser, path]
+    for name, value in typed.multi_items():
+        if isinstance(value, str):
+            parts.append((name, value))
+        else:
+            digest = hashlib.file_digest(value.file, "sha256")  # type: ignore[call-overload]
+            value.file.seek(0)
+            parts.append((name, value.filename, digest.digest()))
+    return hashlib.sha256(ascii(parts).encode()).digest()
+
+
+def _open(database: Database, secret: bytes, reserve: bool) -> bytes | None:
+    """Returns the receipt, which is empty while another request acts; or None for a new sending."""
+    with database.read() as db:
+        receipt = receipts.read(db, secret)
+    if receipt is not None or not reserve:
+        return receipt
+    with database.write() as db:
+        return None if receipts.reserve(db, secret) else b""
+
+
+def _release(database: Database, secret: bytes) -> None:
+    with database.write() as db:
+        receipts.release(db, secret)
+
+
+def _record(database: Database, secret: bytes, outcome: _Outcome) -> None:
+    """The form has acted, so its sender gets the redirect even if this fails."""
+    try:
+        with database.write() as db:
+            receipts.write(db, secret, outcome.model_dump_json().encode())
+    except StorageError as error:
+        log.error("A form's receipt was not stored", extra={"reason": str(error)})
+
+
+class _Page(Response):
+    """Answers as a GET of this path would, with the same session and `request.state`."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        self.path = path
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        routed = ("fastapi", "route", "endpoint", "path_params")
+        kept = {name: value for name, value in scope.items() if name not in routed}
+        asked = {"method": "GET", "path": self.path, "query_string": b""}
+        await scope["app"].router(kept | asked, receive, send)
