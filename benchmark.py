@@ -27,12 +27,18 @@ class ModelTooLargeError(ValueError):
 
 
 class Budgeted:
-    # Set by the runner. It is no dataclass field, since entries pass `**asdict(spec)` along.
+    # Set by the runner. They are no dataclass fields, since entries pass `**asdict(spec)` along.
     gauge: ClassVar[Callable[[], float]] = lambda: 0.0
+    sink: ClassVar[Callable[[Mapping[str, Any]], None] | None] = None
 
     def progress(self) -> float:
         """The share of the training budget spent, 0 to 1, by clock or by steps. 1 in evaluation."""
         return Budgeted.gauge()
+
+    def log(self, /, **values: float | Tensor) -> None:
+        """Records numbers or tensors for the run's curves. It does nothing outside training."""
+        if Budgeted.sink is not None:
+            Budgeted.sink(values)
 
 
 @dataclass(frozen=True)

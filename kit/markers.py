@@ -12,6 +12,12 @@ def marker(file: str, line: int) -> str:
     return f"# from-file {file}:{line}"
 
 
+def main_file(lines: Sequence[str]) -> str | None:
+    """Returns the name of the file that imported the others, or None if it was not joined."""
+    found = filter(None, map(_MARKER.fullmatch, lines if HEADER in lines[:1] else ()))
+    return next((match[1] for match in found), None)
+
+
 def locate(lines: Sequence[str], line: int) -> tuple[str, int] | None:
     """Returns the file and line that a line came from, or None if the file was not joined."""
     if HEADER in lines[:1]:

@@ -6,12 +6,18 @@ A frame is two lengths, a JSON message and a blob: source code or safetensors, n
     Setup + training rows or checkpoint  ->
                                          <- Ready          no submitted code has run yet
     Start + source                       ->                the clock starts
+    StartFrom + a state_dict             ->                only for a run that starts from another
+                                         <- Pause          only when validating, several times:
+                                         <- Blob + checkpoint
+    Resume                               ->                the clock has stood still since Pause
                                          <- Trained        "train" only
                                          <- Blob + checkpoint
     Ask + prompts                        ->                any number of times
                                          <- Blob + tokens or logits
     Ask "trace" + prompts                ->                only for a local run's report
                                          <- Traced + a batch's trace, until the rows are covered
+    Ask "weights"                        ->                only for an export
+                                         <- Blob + a state_dict
     Adapt + the source that trained      ->                rescoring only, after Start
                                          <- Fit
     Ask "fit"                            ->                rescoring only, after the last answer
@@ -37,6 +43,7 @@ MAX_TRACE_BYTES = 256 * 2**20  # for one batch
 MAX_ITERATIONS = 4096
 MAX_MEASURES = 32
 MAX_BUSY_LINES = 8
+MAX_METRICS, METRIC_NAME = 16, r"[A-Za-z0-9_./-]{1,64}"
 _LENGTHS = struct.Struct("<IQ")
 
 Role = Literal["train", "predict", "probe"]
@@ -91,6 +98,17 @@ class Start(Message):
     rehearsal: bool = False  # the same run, but stopped after its first few steps
     brief: float | None = None  # the seconds to train after warming up, if not all of `seconds`
     adapt: bool = False  # an Adapt follows
+    weights: bool = False  # a StartFrom follows
+    metrics: bool = False  # whether `spec.log` records anything
+    validations: int = 0  # it pauses once fewer than this, since the last is of the trained model
+
+
+class StartFrom(Message):
+    kind: Literal["start_from"] = "start_from"
+
+
+class Resume(Message):
+    kind: Literal["resume"] = "resume"
 
 
 class Adapt(Message):
@@ -103,7 +121,7 @@ class Adapt(Message):
 
 class Ask(Message):
     kind: Literal["ask"] = "ask"
-    want: Literal["tokens", "logits", "trace", "fit"]
+    want: Literal["tokens", "logits", "trace", "fit", "weights"]
 
 
 class Probe(Message):
@@ -136,8 +154,18 @@ class Position(Message):
 class Progress(Message):
     kind: Literal["progress"] = "progress"
     step: Count
-    loss: FiniteFloat  # the mean since the last report
+    loss: FiniteFloat  # the mean since the last point
     done: float = Field(ge=0, le=1)
+    is_point: bool = True  # of the curve. Otherwise it only shows that training goes on
+    metrics: dict[Annotated[str, Field(pattern=f"^{METRIC_NAME}$")], FiniteFloat] = Field(
+        default={}, max_length=MAX_METRICS
+    )
+
+
+class Pause(Message):
+    kind: Literal["pause"] = "pause"
+    step: Count
+    number: Count  # of the validation that is due, from 1. A slow step may skip some
 
 
 class Note(Message):
@@ -192,8 +220,18 @@ class Seen(Message):
     device_lost: bool = False  # CUDA fails every call after a bad index, until the process ends
 
 
-Order = Setup | Start | Adapt | Ask | Probe
-Report = Ready | Position | Progress | Note | Trained | Blob | Traced | Fit | Failed | Seen
+class Profile(BaseModel):
+    """Where one training step's time goes, in seconds. It never crosses a sandbox's pipe."""
+
+    phases: dict[str, float]
+    lines: list[tuple[str, int, float]]  # file, line, seconds; the slowest first
+    operators: dict[str, float]
+    waits: list[tuple[str, int, float]]  # file, line, and how often a step waits there
+    waits_measured: bool  # on a GPU. Otherwise they are foreseen from the calls
+
+
+Order = Setup | Start | StartFrom | Resume | Adapt | Ask | Probe
+Report = Ready | Position | Progress | Pause | Note | Trained | Blob | Traced | Fit | Failed | Seen
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
 M = TypeVar("M")

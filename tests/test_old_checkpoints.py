@@ -20,7 +20,9 @@ def rescored(path):
         checkpoint=path.with_suffix(".safetensors").read_bytes(),
         source=path.read_bytes(),
         info=asked.dataset.info,
-        result=SimpleNamespace(seed=74, steps=3, final_loss=1.0, parameters=1, train_seconds=1.0),
+        result=SimpleNamespace(
+            seed=74, steps=3, final_loss=1.0, parameters=1, train_seconds=1.0, started_from=None
+        ),
         changed=[],
     )
     result = rescore(asked, origin, SANDBOXED, lambda _: None, details)

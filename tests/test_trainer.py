@@ -116,12 +116,12 @@ class Operations(TorchDispatchMode):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_only_progress_reports_read_from_the_device(loss):
     sent = []
-    trainer = make_trainer(200, send=sent.append, **LOSSES[loss])
+    trainer = make_trainer(300, send=sent.append, **LOSSES[loss])
     with Operations() as operations:
         trainer.run(e1(), 0)
     assert all(isinstance(message, Progress) for message in sent)
     assert operations.reads == {"_local_scalar_dense.default": len(sent) + 1}
-    assert len(sent) < 100
+    assert len(sent) < 150
 
 
 def test_passes_callbacks_clipping_and_reuse():

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from kit.cli import admin, check, contest, data, doctor, grade, new, runs, serve, sweep
+from kit.cli import admin, check, contest, data, debug, doctor, grade, new, runs, serve, sweep
 from kit.cli.common import plain, print_json
 from kit.errors import UsageError
 
@@ -26,7 +26,7 @@ app.command()(check.check)
 app.command()(grade.grade)
 app.command()(doctor.doctor)
 app.add_typer(data.app, name="data")
-for experiment in (sweep.sweep, grade.rescore, runs.report):
+for experiment in (debug.debug, sweep.sweep, grade.rescore, runs.report):
     app.command(rich_help_panel="Experiment")(experiment)
 app.add_typer(runs.app, name="runs", rich_help_panel="Experiment")
 for command in (contest.login, contest.submit, contest.status, contest.cancel, contest.leaderboard):

@@ -24,6 +24,10 @@ def grade(
     ] = None,
     settings: jobs.Set = None,
     label: jobs.Label = "",
+    validate: jobs.Validate = None,
+    start_from: Annotated[
+        str | None, typer.Option("--from", metavar="RUN", help="Start from a kept run's weights.")
+    ] = None,
     keep: jobs.Keep = False,
     trace: jobs.Trace = True,
     device: jobs.Device = "auto",
@@ -38,13 +42,15 @@ def grade(
 ) -> None:
     """Check a model against the rules, train it in a sandbox, score it and record the run."""
     inputs.require_budget(seconds, steps)
-    inputs.require_whole(seeds=seeds)
+    inputs.require_whole(seeds=seeds, validate=validate)
     name, source = inputs.read_source(file)
     device_type, host = jobs.this_host(device, source, no_sandbox, warm=True)
 
     from kit.cli.live import LiveView
     from kit.judge.job import Job
+    from kit.lab.entries import single
     from kit.lab.grading import place_of, run_here, varied
+    from kit.lab.kept import earlier_weights
     from kit.lab.recording import Plan
     from kit.lab.trials import Trial
 
@@ -58,6 +64,8 @@ def grade(
         threads=threads,
         no_checks=no_checks,
         check_seed=check_seed,
+        validate=validate or 0,
+        start_from=None if start_from is None else earlier_weights(single(start_from), no_sandbox),
     )
     trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
     plan = Plan(trial=trial, file=file, place=place_of(dataset, key, key_file), label=label)

@@ -49,8 +49,12 @@ Ray = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on a Ray cluster: auto, or ray://HOST:10001."),
 ]
+Validate = Annotated[
+    int | None,
+    typer.Option(metavar="K", help="Score a sample of each split K times during training."),
+]
 Label = Annotated[str, typer.Option(help="To tell your runs apart.")]
-Keep = Annotated[bool, typer.Option("--keep", help="Keep the checkpoint, for `kit rescore`.")]
+Keep = Annotated[bool, typer.Option("--keep", help="Keep the checkpoint, to use again.")]
 Trace = Annotated[bool, typer.Option(help="Record the model's Trace, if it returns one.")]
 
 

@@ -9,13 +9,14 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from kit import protocol
 from kit.cli.common import plain
-from kit.cli.results import show_notes
+from kit.cli.results import loss_text, show_notes
 from kit.judge.job import Job
-from kit.judge.result import Check
+from kit.judge.result import Check, Validation
 from kit.judge.sandbox import Event
 
 MAX_SHOWN = 100_000  # characters of the submission's output; drawing more would cost it time
-LOG_SECONDS = 10
+MAX_METRICS_SHOWN = 2
+LOG_SECONDS, DRAW_SECONDS = 10, 0.1
 _ACTIVITY = {
     "import": "Importing",
     "build": "Building",
@@ -23,6 +24,11 @@ _ACTIVITY = {
     "checkpoint": "Saving",
     "evaluate": "Evaluating",
 }
+
+
+def describe(progress: protocol.Progress) -> str:
+    metrics = "".join(f"  {name} {value:.4g}" for name, value in progress.metrics.items())
+    return f"step {progress.step:,}  loss {progress.loss:.4f}{metrics}"
 
 
 class LiveView:
@@ -40,7 +46,8 @@ class LiveView:
         self.task = self.bar.add_task("Starting", total=1, detail="")
         self.job = job
         self.began = self.logged_at = monotonic()
-        self.shown = 0
+        self.shown, self.drawn_at, self.validated = 0, 0.0, False
+        self.metrics: dict[str, float] = {}  # the latest of each
         self.unfinished_line = ""
 
     def __enter__(self) -> Self:
@@ -81,6 +88,28 @@ class LiveView:
                 self.bar.update(self.task, description=_ACTIVITY[event.phase], refresh=True)
             case protocol.Progress():
                 self._show_progress(event)
+            case Validation():
+                self._show_validation(event)
+
+    def _show_validation(self, point: Validation) -> None:
+        """Adds a row to a table that grows above the progress bar."""
+        widths = {name: max(13, len(name)) for name in point.splits}
+        while (
+            self.console.is_terminal
+            and 9 + sum(w + 2 for w in widths.values()) > self.console.width
+        ):
+            if list(widths)[-1] == "train":
+                break
+            widths.popitem()  # the rungs come last
+        if not self.validated:
+            heading = "".join(f"  {name:>{width}}" for name, width in widths.items())
+            self.console.print("Accuracy and loss on a sample of each split:", style="dim")
+            self.console.print(plain(f"{'step':>9}{heading}"), style="bold", soft_wrap=True)
+        self.validated, cells = True, ""
+        for name, width in widths.items():
+            sampled = point.splits[name]
+            cells += f"{sampled.accuracy:.1%} {loss_text(sampled.loss):>6}".rjust(width + 2)
+        self.console.print(f"{point.step:9,}{cells}", soft_wrap=True)
 
     def _show_progress(self, event: protocol.Progress) -> None:
         now = monotonic()
@@ -88,9 +117,13 @@ class LiveView:
         if self.job.steps:
             left = (now - self.began) * (1 - event.done) / max(event.done, 1e-9)
         minutes, seconds = divmod(round(left), 60)
-        detail = f"step {event.step:,}  loss {event.loss:.4f}  {minutes}:{seconds:02} left"
+        self.metrics = dict(list((self.metrics | event.metrics).items())[:MAX_METRICS_SHOWN])
+        latest = event.model_copy(update={"metrics": self.metrics})
+        detail = f"{describe(latest)}  {minutes}:{seconds:02} left"
         if self.console.is_terminal:
-            self.bar.update(self.task, completed=event.done, detail=detail, refresh=True)
+            due = now - self.drawn_at >= DRAW_SECONDS
+            self.drawn_at = now if due else self.drawn_at
+            self.bar.update(self.task, completed=event.done, detail=detail, refresh=due)
         elif now - self.logged_at >= LOG_SECONDS:
             self.logged_at = now
             self.console.print(detail)

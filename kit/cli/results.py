@@ -1,6 +1,6 @@
 """A result, laid out for a person."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 from rich.text import Text
@@ -8,7 +8,7 @@ from rich.text import Text
 from kit.cli.common import plain, table
 from kit.cli.findings import place, show_findings, show_verdict
 from kit.judge.disclosure import Sealed
-from kit.judge.result import Check, Error, Result, Score
+from kit.judge.result import Check, Error, Result, Sampled, Score
 
 LADDERS = {"seen_n": "trained N", "unseen_n": "unseen N"}
 _PHASES = {
@@ -64,6 +64,17 @@ def show_check(console: Console, name: str, check: Check) -> None:
 def show_notes(console: Console, notes: list[str]) -> None:
     for note in notes:
         console.print(Text.assemble(("Note: ", "yellow"), plain(note)))
+
+
+def loss_text(loss: float | None) -> str:
+    return "-" if loss is None else f"{loss:.3f}" if loss < 100 else f"{loss:.0e}"
+
+
+def show_sampled(console: Console, splits: Mapping[str, Sampled]) -> None:
+    rows = table("Sample of", "Accuracy", "Loss")
+    for name, sampled in splits.items():
+        rows.add_row(plain(name), f"{sampled.accuracy:.2%}", loss_text(sampled.loss))
+    console.print(rows)
 
 
 def _show_error(console: Console, name: str, error: Error) -> None:

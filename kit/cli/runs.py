@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from kit.cli import jobs
 from kit.cli.common import Json, console, listing, plain, print_json
 from kit.errors import UsageError
 from kit.lab import inputs, ledger
@@ -88,13 +89,16 @@ def show(run: One = "last", json: Json = False) -> None:
     if json:
         more = {"machine": found.setting.machine, "times": found.times}
         curve = [point._asdict() for point in found.curve]
+        metrics = {name: [p._asdict() for p in points] for name, points in found.metrics.items()}
         whole = result and result.model_dump(mode="json")
-        return print_json(_for_json(row) | more | {"curve": curve, "result": whole})
+        return print_json(
+            _for_json(row) | more | {"curve": curve, "metrics": metrics, "result": whole}
+        )
     facts = row | {"constants": _changes(row), "checkpoint": found.checkpoint}
     terminal = console()
     for name, value in (facts | found.setting.machine).items():
         if value not in (None, "") and name not in ("accuracy", "verdict", "error"):
-            terminal.print(plain(f"{name:<11}{value}"), soft_wrap=True)
+            terminal.print(plain(f"{name:<13}{value}"), soft_wrap=True)
     if result:
         results.show(terminal, found.file, result)
         show_single_steps(terminal, [found])
@@ -133,6 +137,34 @@ def source(
         sys.stdout.buffer.write(found.source)
 
 
+@app.command()
+def export(
+    runs: Several = "last",
+    tensorboard: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write the curves, for TensorBoard or W&B."),
+    ] = None,
+    weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a kept model, as safetensors.")
+    ] = None,
+    no_sandbox: jobs.NoSandbox = False,
+) -> None:
+    """Write runs' curves for TensorBoard, or a kept model's weights under their own names."""
+    from kit import lab
+    from kit.lab.entries import single
+
+    if not (tensorboard or weights):
+        raise UsageError("give --tensorboard FOLDER or --weights FILE")
+    if weights:
+        jobs.this_host("cpu", (run := single(runs)).source, no_sandbox)
+        lab.export_weights(run, weights, no_sandbox=no_sandbox)
+        print(plain(f"Wrote the weights of run {run.id} to {weights}"))
+    if tensorboard:
+        count = len(lab.export_tensorboard(runs, tensorboard))
+        wrote = f"Wrote {count} run{'s' * (count > 1)}"
+        print(plain(f"{wrote}. Next: tensorboard --logdir {tensorboard}"))
+
+
 def report(
     runs: Annotated[list[str] | None, typer.Argument(help=_NAMING, show_default="last")] = None,
     output: Annotated[
@@ -160,6 +192,7 @@ def _changes(row: dict[str, Any]) -> str:
 
 def _cells(row: dict[str, Any]) -> dict[str, object]:
     kept = f" from run {row['parent']}" if row["parent"] else " (kept)" if row["checkpoint"] else ""
+    kept += f" (from run {row['started_from']})" if row["started_from"] else ""
     scored = row["status"] == "scored"
     return {
         "id": row["id"],

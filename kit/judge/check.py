@@ -34,6 +34,7 @@ _TIMEOUTS = ("train_timeout", "eval_timeout")
 
 def check(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: None) -> Check:
     """Raises UsageError if this machine cannot run the job. Other failures are in the result."""
+    job = job.from_scratch()
     if job.dataset.tier.secret:
         job = replace(job, dataset=catalog.load(STAND_IN), seconds=job.train_seconds)
     found = retried(lambda: _attempt(Run(job, host, on_event)))

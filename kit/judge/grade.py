@@ -8,7 +8,7 @@ from kit.checks.examination import Examination
 from kit.checks.scored import ScoredRun
 from kit.checks.table import run_stage
 from kit.errors import UsageError
-from kit.findings import presented, verdict_of
+from kit.findings import Finding, presented, verdict_of
 from kit.judge.check import check
 from kit.judge.details import Details
 from kit.judge.job import Job
@@ -17,6 +17,7 @@ from kit.judge.probes import Probes
 from kit.judge.result import GradingError, Result
 from kit.judge.run import Run, retried
 from kit.judge.sandbox import Event
+from kit.judge.validation import Validator
 
 
 def grade(
@@ -42,6 +43,13 @@ def require_isolation(job: Job, host: Host) -> None:
 
 def _attempt(run: Run) -> Result:
     result, checked = run.result, run.job.checked
+    if earlier := run.job.start_from:
+        result.started_from = earlier.run
+        run.note(f"Training started from the weights of run {earlier.run}, as no contest run can.")
+        if earlier.dataset_digest != result.dataset_digest:
+            run.note(
+                f"Run {earlier.run} trained on other rows, perhaps on some that are scored here."
+            )
     if checked:
         result.check, result.verdict, result.findings = checked, checked.verdict, checked.findings
         if checked.status != "passed":
@@ -50,7 +58,10 @@ def _attempt(run: Run) -> Result:
             return result
     try:
         run.read()
-        checkpoint = run.complete()
+        validator = Validator(run) if run.job.validate else None
+        checkpoint = run.complete(validator.on_pause if validator else None)
+        if validator:
+            validator.finish(checkpoint)
         if run.details:
             run.details.checkpoint = checkpoint
         if checked:
@@ -70,6 +81,9 @@ def _examine(run: Run, checkpoint: bytes) -> None:
     exam.scored = ScoredRun(run.job.dataset, run.calls, run.eval_batch_size)
     with Probes(run, checkpoint) as exam.sandboxes:
         run_stage(exam, "trained")
+    if (earlier := run.job.start_from) and earlier.verdict != "pass":
+        message = f"it started from the weights of run {earlier.run}, which did not pass the checks"
+        exam.findings.append(Finding("unprobed", "review", None, message))
     result.checks, result.busiest_lines = exam.records, exam.busiest
     result.findings = presented(result.findings + exam.findings, run.source_lines)
     result.verdict = verdict_of(result.findings)

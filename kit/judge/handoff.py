@@ -64,6 +64,13 @@ def checkpoint(sandbox: Sandbox, trained: Trained) -> tuple[bytes, int]:
     return data, elements
 
 
+def unannounced(sandbox: Sandbox) -> bytes:
+    """Returns tensors that are not scored, up to the most that a checkpoint could hold."""
+    most = sandbox.host.limits.elements * MAX_ELEMENT_BYTES + MAX_HEADER_BYTES
+    sandbox.deadline += most / HANDOFF_BYTES_PER_SECOND
+    return sandbox.receive(Blob, most)[1]
+
+
 def seen(sandbox: Sandbox, probe: Probe, arrays: dict[str, Array]) -> tuple[Seen, Array | None]:
     """What a probe found, and the model's tokens if it gave any."""
     shape = arrays["rows.prompts.ids"].shape

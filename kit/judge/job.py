@@ -1,15 +1,31 @@
 """One file, one dataset, and how to run the one on the other."""
 
 import secrets
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from kit.data.dataset import Dataset
-from kit.judge.result import Check
+from kit.errors import UsageError
+from kit.judge.result import Check, Validation
 from kit.protocol import DeviceType, Start
 
 DEFAULT_SEED = 74
 CONTROL_SHARE = 0.02  # of the training budget, or of --steps
 MIN_CONTROL_STEPS = 20
+
+
+# Given a point of the held-out curves and its number, says why training should stop, if it should.
+StopRule = Callable[[Validation, int], str | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EarlierWeights:
+    """The weights of a kept run, for another to start from."""
+
+    run: int
+    weights: bytes = field(repr=False)  # its `state_dict`, as safetensors
+    dataset_digest: str
+    verdict: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +40,18 @@ class Job:
     no_checks: bool = False
     check_seed: int | None = None  # for the probes' rows. None: a new one for each run
     checked: Check | None = None  # an earlier check of this source, which is then not repeated
+    validate: int = 0  # how many points the held-out curves get
+    stop_rule: StopRule | None = None
+    start_from: EarlierWeights | None = None
+
+    def __post_init__(self) -> None:
+        if self.dataset.tier.secret and (self.validate or self.start_from):
+            option = "--validate" if self.validate else "--from"
+            raise UsageError(f"{option} is not available on secret data; use hard-practice")
+
+    def from_scratch(self) -> "Job":
+        """Returns the job as a contest would run it, which is what the checks must examine."""
+        return replace(self, validate=0, stop_rule=None, start_from=None)
 
     @property
     def train_seconds(self) -> float:
@@ -32,17 +60,23 @@ class Job:
     def start(
         self, seconds: float, *, rehearsal: bool = False, brief: float | None = None
     ) -> Start:
-        cap = self.dataset.info.max_steps
         return Start(
-            seconds=seconds, exact_steps=self.steps, max_steps=cap, rehearsal=rehearsal, brief=brief
+            seconds=seconds,
+            exact_steps=self.steps,
+            max_steps=self.dataset.info.max_steps,
+            rehearsal=rehearsal,
+            brief=brief,
+            weights=bool(self.start_from),
+            metrics=not self.dataset.tier.secret,
+            validations=self.validate,
         )
 
     def control(self) -> "Job":
-        """Returns this job with a control's number of steps. A timed job is unchanged."""
+        """Returns this job with a control's number of steps, and with no earlier weights."""
         steps = self.steps and min(
             self.steps, max(MIN_CONTROL_STEPS, int(CONTROL_SHARE * self.steps))
         )
-        return replace(self, steps=steps)
+        return replace(self.from_scratch(), steps=steps)
 
     @property
     def control_seconds(self) -> float:

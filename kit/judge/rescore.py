@@ -42,7 +42,7 @@ def rescore(
     result = run.result
     result.steps, result.final_loss = trained.steps, trained.final_loss
     result.parameters, result.train_seconds = trained.parameters, trained.train_seconds
-    result.no_checks, result.budget_seconds = True, None
+    result.no_checks, result.budget_seconds, result.started_from = True, None, trained.started_from
     try:
         run.read()
         run.score()

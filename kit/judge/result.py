@@ -22,6 +22,7 @@ Code = Literal[
     "checkpoint_too_large",
     "hidden_state",
     "sandbox_failed",
+    "stopped_early",
 ]
 OUTPUT_KEPT = 8192  # characters
 
@@ -74,6 +75,25 @@ class Ladder(BaseModel):
     certified: int | None
 
 
+class Sampled(BaseModel):
+    """How a model did on a sample of one split."""
+
+    accuracy: float
+    loss: float | None  # None if it is not finite
+
+
+class Validation(BaseModel):
+    """One point of the held-out curves."""
+
+    step: int
+    seconds: float  # on the training clock
+    splits: dict[str, Sampled]  # the scored ones, then "train", then the rungs at T = 1
+
+    @property
+    def scored(self) -> list[str]:
+        return list(self.splits)[: list(self.splits).index("train")]
+
+
 class Projection(BaseModel):
     """The whole run, from the pace of its first steps and of one evaluation batch."""
 
@@ -117,6 +137,8 @@ class Result(BaseModel):
     splits: dict[str, Score] = {}
     train: Score | None = None
     ladders: dict[str, Ladder] = {}
+    validation: list[Validation] = []
+    started_from: int | None = None  # the run whose weights it started from
     steps: int = 0
     train_seconds: float = 0.0
     eval_seconds: float = 0.0

@@ -39,7 +39,7 @@ from kit.judge.result import (
     output_tail,
 )
 from kit.judge.sandbox import Event, Sandbox
-from kit.protocol import MAX_NAMES, Note, Position, Progress, Role, Setup, Trained
+from kit.protocol import MAX_NAMES, Note, Pause, Position, Progress, Role, Setup, StartFrom, Trained
 from kit.rows import Array, Rows
 
 WITNESS_ROWS = 32  # training prompts that both sandboxes answer
@@ -72,6 +72,7 @@ class Run:
         self.line: int | None = None
         self.training, self.clocked = False, not job.steps
         self.allowed, self.evaluation_began = job.train_seconds, 0.0
+        self.training_began = self.paused = 0.0  # the second is the time that validation took
         self.result = Result(
             isolation=host.isolation,
             dataset=job.dataset.name,
@@ -98,19 +99,20 @@ class Run:
             self.phase = "source"
             raise GradingError("bad_source", str(error), [error.line or 0]) from None
 
-    def complete(self) -> bytes:
+    def complete(self, on_pause: Callable[[Sandbox, Pause], None] | None = None) -> bytes:
         """Fills in the scores, and returns the checkpoint."""
         with self.sandbox("train") as trainer, self.sandbox("predict") as predictor:
             constant = best_constant(self.job.dataset.scored.values())
+            trainer.on_pause = on_pause
             self.prepare_trainer(trainer)
             _, checkpoint = self.train(trainer)
             self.hand_over(trainer, predictor, checkpoint)
             self.evaluate(predictor, constant)
         return checkpoint
 
-    def sandbox(self, role: Role) -> Sandbox:
+    def sandbox(self, role: Role, *, quiet: bool = False) -> Sandbox:
         private = [self.job.dataset.folder] if self.job.dataset.folder else []
-        listener = (lambda _: self.listener("")) if role == "probe" else self.on_event
+        listener = (lambda _: self.listener("")) if quiet or role == "probe" else self.on_event
         return Sandbox(role, self.host, private, listener)
 
     def setup(self) -> Setup:
@@ -154,12 +156,14 @@ class Run:
     ) -> tuple[Trained, bytes]:
         job, result = self.job, self.result
         self.phase, self.training = "import", True
-        began = self.set_clock(sandbox, "train_timeout", self.allowed)
+        began = self.training_began = self.set_clock(sandbox, "train_timeout", self.allowed)
         try:
             sandbox.send(job.start(job.train_seconds, rehearsal=rehearsal, brief=brief), job.source)
+            if job.start_from:
+                sandbox.send(StartFrom(), job.start_from.weights)
             trained, _ = sandbox.receive(Trained)
         finally:
-            result.train_seconds, self.training = monotonic() - began, False
+            result.train_seconds, self.training = monotonic() - began - self.paused, False
         result.steps, result.final_loss = trained.steps, trained.final_loss
         self.unsaved, self.eval_batch_size = trained.unsaved, trained.eval_batch_size
         self.phase, self.line = "checkpoint", None

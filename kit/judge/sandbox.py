@@ -20,8 +20,8 @@ from kit import protocol
 from kit.judge import launch
 from kit.judge.launch import Host
 from kit.judge.limits import MIB, LimitError
-from kit.judge.result import GradingError
-from kit.protocol import Failed, Message, Note, Position, Progress, Ready, Role, Setup
+from kit.judge.result import GradingError, Validation
+from kit.protocol import Failed, Message, Note, Pause, Position, Progress, Ready, Role, Setup
 
 START_SECONDS = 300  # for Python, torch and CUDA, perhaps from a cold network disk
 WATCH_SECONDS = 0.25
@@ -32,7 +32,7 @@ M = TypeVar("M", bound=Message)
 T = TypeVar("T")
 # A str is something that the submission printed. An empty one comes with each look at the limits,
 # so that a listener on any thread can end a silent run by raising.
-Event = Position | Progress | Note | str
+Event = Position | Progress | Note | Validation | str
 
 
 class Sandbox:
@@ -43,6 +43,7 @@ class Sandbox:
     ) -> None:
         self.role, self.host, self.private, self.on_event = role, host, private, on_event
         self.running = False
+        self.on_pause: Callable[[Sandbox, Pause], None] | None = None  # None: it may not pause
 
     def _launch(self) -> None:
         self.deadline = monotonic() + START_SECONDS
@@ -100,9 +101,12 @@ class Sandbox:
             if isinstance(message, Failed):
                 self._check_limits()  # a fork that failed is the limit's doing
                 raise GradingError(message.code, message.message, message.lines)
-            if not isinstance(message, Position | Progress | Note):
+            if isinstance(message, Position | Progress | Note):
+                self.on_event(message)
+            elif isinstance(message, Pause) and self.on_pause and kind is protocol.Trained:
+                self.on_pause(self, message)
+            else:
                 raise GradingError("protocol", "it sent the judge a message out of turn")
-            self.on_event(message)
 
     def close(self) -> None:
         if not self.running:

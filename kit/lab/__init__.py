@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kit.errors import UsageError as UsageError
+    from kit.lab.debugging import Debugged as Debugged
+    from kit.lab.debugging import debug as debug
     from kit.lab.entries import Comparison as Comparison
     from kit.lab.entries import Summary as Summary
     from kit.lab.entries import compare as compare
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from kit.lab.grading import dataset as dataset
     from kit.lab.grading import grade as grade
     from kit.lab.grading import rescore as rescore
+    from kit.lab.kept import export_weights as export_weights
     from kit.lab.records import Answers as Answers
     from kit.lab.records import Run as Run
     from kit.lab.records import run as run
@@ -22,9 +25,13 @@ if TYPE_CHECKING:
     from kit.lab.reports import report as report
     from kit.lab.sweeps import Sweep as Sweep
     from kit.lab.sweeps import sweep as sweep
+    from kit.lab.tensorboard import export_tensorboard as export_tensorboard
 else:
     _HOMES = {
         "kit.errors": ("UsageError",),
+        "kit.lab.debugging": ("Debugged", "debug"),
+        "kit.lab.kept": ("export_weights",),
+        "kit.lab.tensorboard": ("export_tensorboard",),
         "kit.lab.entries": ("Comparison", "Summary", "compare", "summarise"),
         "kit.lab.grading": ("dataset", "grade", "rescore"),
         "kit.lab.records": ("Answers", "Run", "run", "runs"),

@@ -78,8 +78,9 @@ def grouped(runs: Iterable[Run]) -> list[list[Run]]:
     entries: dict[object, list[Run]] = {}
     for run in runs:
         origin = records.run(run.parent) if run.parent else None
-        key = run.sha256, _rows_of(run), run.seconds, run.steps
-        entries.setdefault((key, origin and (origin.sha256, origin.digest)), []).append(run)
+        key = run.sha256, _rows_of(run), run.seconds, run.steps, run.started_from
+        trained = origin and (origin.sha256, origin.digest, origin.started_from)
+        entries.setdefault((key, trained), []).append(run)
     ordered = (
         sorted(entry, key=lambda run: (run.seed, run.status != "unfinished", run.id))
         for entry in entries.values()
@@ -209,4 +210,6 @@ def _caveats(named: list[Run], paired: list[list[Run]]) -> list[str]:
         notes.append("The runs were timed on different devices.")
     if any(len({run.parent or run.id for run in entry}) < len(entry) for entry in paired):
         notes.append("Some seeds share a checkpoint, so they vary evaluation and not training.")
+    if earlier := {run.started_from for run in used if run.started_from}:
+        notes.append(f"Not all trained from scratch: some started from runs {spans(earlier)}.")
     return notes

@@ -16,6 +16,7 @@ from kit.judge.result import Result
 from kit.lab import inputs, ledger, records
 from kit.lab.constants import Constants, literal
 from kit.lab.entries import single
+from kit.lab.kept import earlier_weights
 from kit.lab.recording import Plan, record
 from kit.lab.records import Place, Run
 from kit.lab.trials import Listener, Outcome, Trial, perform
@@ -41,6 +42,8 @@ def grade(
     no_sandbox: bool = False,
     check_seed: int | None = None,
     constants: Mapping[str, object] | None = None,
+    validate: int = 0,
+    start_from: Run | int | str | None = None,
     keep: bool = False,
     trace: bool = True,
     label: str = "",
@@ -51,6 +54,7 @@ def grade(
 ) -> Run:
     """`kit grade`. A failure of the file is in the run's result; wrong usage raises UsageError."""
     _, source = inputs.read_source(str(file))
+    earlier = None if start_from is None else single(start_from)
     device_type, host = inputs.this_host(device, source, no_sandbox)
     data, place = located(dataset, key, key_file)
     job = Job(
@@ -63,6 +67,8 @@ def grade(
         threads=threads,
         no_checks=no_checks,
         check_seed=check_seed,
+        validate=validate,
+        start_from=earlier_weights(earlier, no_sandbox) if earlier else None,
     )
     trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
     plan = Plan(trial=trial, file=inputs.called(file), place=place, label=label)

@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from kit.sandbox import Isolation
 
 TEXT = "(source text)"
-RANGES = {"steps": (1, 10**15), "seed": (0, 2**32 - 1), "seeds": (1, 1000), "threads": (1, 256)}
+RANGES = {
+    "validate": (0, 100),
+    "trials": (1, 10_000),
+    "steps": (1, 10**15),
+    "seed": (0, 2**32 - 1),
+    "seeds": (1, 1000),
+    "threads": (1, 256),
+}
 
 
 def require_budget(seconds: float | None, steps: int | None = None) -> None:
@@ -95,7 +102,7 @@ def this_host(
     from kit.judge import launch
     from kit.lab.consent import isolation_for
 
-    device_type, gpu = _choose(device.lower())
+    device_type, gpu = choose_device(device.lower())
 
     def start(isolation: "Isolation") -> None:
         if warm:
@@ -119,7 +126,7 @@ def _find(file: str) -> Path:
     )
 
 
-def _choose(device: str) -> "tuple[DeviceType | None, Gpu | None]":
+def choose_device(device: str) -> "tuple[DeviceType | None, Gpu | None]":
     from kit.judge.gpu import visible_gpus
 
     if device in ("cpu", "mps"):

@@ -47,6 +47,7 @@ MIGRATIONS = [
         WHERE CASE WHEN json_valid(setting)
             THEN lower(json_extract(setting, '$.place.given')) END IN ('hard', 'hard-practice')""",
     ],
+    ["ALTER TABLE runs ADD COLUMN started_from INTEGER REFERENCES runs"],
 ]
 
 

@@ -34,10 +34,14 @@ def png(view: View) -> bytes:
 
 def _draw(axes: Axes, view: View) -> None:
     if view.y == "loss":
-        return drawing.losses(axes, [(f"C{line.colour}", line.points) for line in view.lines])
+        drawing.losses(axes, [(f"C{line.colour}", line.points) for line in view.lines])
+        for line, drawn in zip(view.lines, axes.lines, strict=True):
+            drawn.set_linestyle("--" if line.dashed else "-")
+        return
     points = [point for line in view.lines for point in line.points] + view.chance
     xs, ys = sorted({x for x, _ in points}.union(view.trained or ())), [y for _, y in points]
     even = view.trained is not None or len(xs) <= MAX_TICKS  # depths and sizes tend to double
+    even &= view.x != "Step"
     places = {x: place if even else x for place, x in enumerate(xs)}
     for line in view.lines:
         axes.plot(

@@ -34,7 +34,9 @@ class Plan:
     def __post_init__(self) -> None:
         job = self.trial.job
         inputs.require_budget(job.seconds, job.steps)
-        inputs.require_whole(steps=job.steps, seed=job.seed, threads=job.threads)
+        inputs.require_whole(
+            steps=job.steps, seed=job.seed, threads=job.threads, validate=job.validate
+        )
         if len(self.label) > MAX_LABEL:
             raise UsageError(f"a label may have {MAX_LABEL} characters at most")
         if self.trial.keep and not self.trial.open:
@@ -89,6 +91,7 @@ def _begin(plan: Plan, setting: Setting) -> int:
         "steps": job.steps,
         "sweep": plan.sweep,
         "parent": plan.parent,
+        "started_from": job.start_from and job.start_from.run,
         "status": "unfinished",
     }
     with ledger.connection(writing=True) as db:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import safetensors.numpy
 from pydantic import BaseModel, ConfigDict
@@ -18,9 +18,12 @@ from kit.data.encoding import to_texts
 from kit.errors import UsageError
 from kit.judge.details import Trace
 from kit.judge.disclosure import Sealed
-from kit.judge.result import Result
+from kit.judge.result import Result, Validation
 from kit.lab import ledger
 from kit.rows import Array, Rows, Tokens
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 class Place(BaseModel):
@@ -45,6 +48,7 @@ class Course(BaseModel):
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
     curve: list[tuple[int, float, float]] = []
+    metrics: dict[str, list[tuple[int, float, float]]] = {}
     seconds: dict[str, float] = {}
     splits: list[str] = []  # those answered, in order
     accuracy: dict[str, list[float]] = {}  # these two are of the Trace, by split
@@ -55,6 +59,12 @@ class Point(NamedTuple):
     step: int
     seconds: float
     loss: float
+
+
+class Logged(NamedTuple):
+    step: int
+    seconds: float
+    value: float
 
 
 @dataclass(frozen=True)
@@ -89,6 +99,7 @@ class Run:
     steps: int | None
     sweep: str | None = field(repr=False)
     parent: int | None  # the run whose checkpoint this one scored again
+    started_from: int | None  # the run whose weights this one started from
     status: ledger.Status
     accuracy: float | None
     verdict: str | None = field(repr=False)
@@ -100,9 +111,8 @@ class Run:
     def name(self) -> str:
         """Its label or file, and the constants that were changed."""
         changes = [f"{name}={value!r}" for name, value in self.constants.items()]
-        return " ".join(
-            [self.label or self.file, *changes, *(["(rescored)"] if self.parent else [])]
-        )
+        changes += [f"(from run {self.started_from})"] * bool(self.started_from)
+        return " ".join([self.label or self.file, *changes, *["(rescored)"] * bool(self.parent)])
 
     @cached_property
     def result(self) -> Result | Sealed:
@@ -140,6 +150,23 @@ class Run:
     @property
     def curve(self) -> list[Point]:
         return [Point(*point) for point in self._course.curve]
+
+    @property
+    def metrics(self) -> dict[str, list[Logged]]:
+        """What the model gave to `spec.log`, by name."""
+        return {name: [Logged(*p) for p in points] for name, points in self._course.metrics.items()}
+
+    @property
+    def validation(self) -> list[Validation]:
+        """The points of the held-out curves. Empty unless it ran with `--validate`."""
+        known = self.status != "unfinished" and self.result
+        return known.validation if isinstance(known, Result) else []
+
+    def model(self, device: str = "cpu") -> "nn.Module":
+        """Returns the trained module of a kept run. This runs the file's code in this process."""
+        from kit.lab.debugging import open_model
+
+        return open_model(self, device)
 
     @property
     def times(self) -> dict[str, float]:

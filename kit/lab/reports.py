@@ -14,9 +14,10 @@ from kit.checks.source import SourceError, source_text
 from kit.errors import UsageError
 from kit.judge.result import Result
 from kit.lab import entries, plots
+from kit.lab.curves import curves
 from kit.lab.entries import Choice, Comparison, Summary
 from kit.lab.records import Run
-from kit.lab.views import Line, Subject, View, views
+from kit.lab.views import Subject, View, views
 from kit.pages.drawing import COLOURS
 from kit.pages.html import environment
 
@@ -56,7 +57,8 @@ class _Entry:
     @property
     def times(self) -> dict[str, float]:
         timed = [run.times for run in self.runs if run.times]
-        return {part: fmean(times[part] for times in timed) for part in next(iter(timed), {})}
+        parts = dict.fromkeys(part for times in timed for part in times)
+        return {part: fmean(times.get(part, 0) for times in timed) for part in parts}
 
     @property
     def mistakes(self) -> list[tuple[str, ...]]:
@@ -118,13 +120,7 @@ def report(
 
 def _charts(shown: list[_Entry]) -> list[View]:
     subjects = [Subject(e.name, colour, e.scored) for colour, e in enumerate(shown) if e.scored]
-    curves = [
-        Line(entry.name, colour, [(point.step, point.loss) for point in run.curve])
-        for colour, entry in enumerate(shown)
-        for run in entry.runs
-        if run.curve
-    ]
-    return views(subjects, curves)
+    return curves([(entry.name, entry.runs) for entry in shown]) + views(subjects)
 
 
 def _page(shown: list[_Entry], comparisons: dict[str, Comparison | str], charts: list[View]) -> str:

@@ -88,8 +88,12 @@ def perform(trial: Trial, host: Host, listener: Listener) -> Outcome:
         "evaluation": whole.eval_seconds,
         "trace": details.seconds.get("trace", 0),
     }
+    if job.validate:
+        seconds["validation"] = details.seconds.get("validation", 0)
     seconds["sandboxes"] = max(0, monotonic() - began - sum(seconds.values()))
-    course = Course(curve=recorder.progress.curve, seconds=seconds)
+    course = Course(
+        curve=recorder.progress.curve, metrics=recorder.progress.metrics, seconds=seconds
+    )
     if whole.status != "scored":
         return Outcome(result, machine(), course)
     course.splits = list(details.predicted)

@@ -90,14 +90,8 @@ class Subject:
 Measure = Callable[[Subject, str], tuple[Array, Array] | None]  # for a split: x and y of each case
 
 
-def views(subjects: list[Subject], curves: list[Line]) -> list[View]:
-    loss = "The mean since the point before, as the sandbox reports it. One line for each run."
-    found = [
-        View(name="loss", title="Training loss", caption=loss, x="Step", y="loss", lines=curves)
-    ]
-    if subjects:
-        found += _of_answers(subjects)
-    return [view for view in found if view.lines]
+def views(subjects: list[Subject]) -> list[View]:
+    return [view for view in _of_answers(subjects) if view.lines] if subjects else []
 
 
 def _of_answers(subjects: list[Subject]) -> Iterator[View]:

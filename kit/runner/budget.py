@@ -8,8 +8,15 @@ end. That also bounds how far the host can run ahead.
 
 Some steps pay once for something: a compilation, a CUDA graph, or cuDNN's plan for a new shape.
 The pace is measured on the others.
+
+A run of exact steps also reads the loss at fixed steps. Only those readings become points of its
+curves, so the curves of any two such runs line up.
 """
 
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from time import monotonic
 
 from torch._dynamo.utils import counters
@@ -17,6 +24,7 @@ from torch._dynamo.utils import counters
 from kit.protocol import Start
 
 REPORT_SECONDS = 0.25
+POINTS = 100  # at most, in a run of exact steps
 REHEARSAL_SECONDS = 0.4  # of steps after warming up; less if they are slow
 
 
@@ -34,6 +42,9 @@ class Budget:
         self._paced = False
         self._graphs = graphs_compiled()
         self._rehearsal, self._curtain = start.rehearsal, float("inf")
+        self._spacing = 0 if start.rehearsal else math.ceil((start.exact_steps or 0) / POINTS)
+        self._validations, self._validated = start.validations, 0
+        self.paused_seconds = 0.0
 
     @property
     def unreported(self) -> int:
@@ -61,7 +72,40 @@ class Budget:
 
     def report_due(self) -> bool:
         late = monotonic() - self._reported_at > 2 * REPORT_SECONDS
-        return late or self.unreported >= self._stride
+        return late or self.unreported >= self._stride or (self._spacing > 0 and self.at_point())
+
+    def at_point(self) -> bool:
+        """Whether a report made now is a point of the curves."""
+        return not self._spacing or self.steps % self._spacing == 0 or self.steps == self.max_steps
+
+    def validation_due(self) -> int:
+        """Returns the number of a validation that has just become due, or else 0."""
+        if self._validated + 1 >= self._validations or not self.allows_step():
+            return 0
+        number = min(int(self.progress() * self._validations + 1e-9), self._validations - 1)
+        if number <= self._validated:
+            return 0
+        self._validated = number
+        return number
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        began = monotonic()
+        yield
+        self.paused_seconds += (seconds := monotonic() - began)
+        self.began += seconds
+        self._reported_at += seconds
+
+    def stop_clocks_in_pauses(self) -> None:
+        """Hides the pauses from a file whose schedule reads the `time` module."""
+
+        def without_pauses(clock: Callable[[], float], unit: float) -> Callable[..., float]:
+            # It ignores `self`, which it is given if a class keeps it as an attribute.
+            return lambda *_: clock() - type(unit)(self.paused_seconds * unit)
+
+        for name in ("time", "monotonic", "perf_counter"):
+            setattr(time, name, without_pauses(getattr(time, name), 1.0))
+            setattr(time, f"{name}_ns", without_pauses(getattr(time, f"{name}_ns"), 10**9))
 
     def reported(self) -> None:
         """Measures the pace since the last report. Call it once the device has caught up."""

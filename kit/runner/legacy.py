@@ -53,8 +53,10 @@ class LegacySnapshot(Snapshot):
         return "opaque", None
 
     @staticmethod
-    def read_tensor(stored: dict[str, Tensor], key: str, content: Any) -> Tensor:
+    def read_tensor(stored: dict[str, Tensor], key: str, content: Any, on_cpu: bool) -> Tensor:
         device, is_complex, is_sparse = content
         tensor = stored.pop(key)
-        tensor = (torch.view_as_complex(tensor) if is_complex else tensor).to(device)
+        tensor = (torch.view_as_complex(tensor) if is_complex else tensor).to(
+            "cpu" if on_cpu else device
+        )
         return tensor.to_sparse() if is_sparse else tensor

@@ -5,6 +5,8 @@ import gc
 import platform
 import random
 import sys
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 
 import numpy as np
@@ -88,6 +90,28 @@ def stop_compiling() -> None:
     """Without importing torch's compiler, which takes a second."""
     if "torch._dynamo" in sys.modules:
         torch.compiler.set_stance("force_eager")
+
+
+def resume_compiling() -> None:
+    if "torch._dynamo" in sys.modules:
+        torch.compiler.set_stance("default")
+
+
+@contextlib.contextmanager
+def on_each_wait(call: Callable[[], object]) -> Iterator[None]:
+    """Calls back from within each operation that makes the host wait for the GPU."""
+
+    def show(message: object, *_: object, **__: object) -> None:
+        if "called a synchronizing" in str(message):
+            call()
+
+    with warnings.catch_warnings(action="always"):
+        warnings.showwarning = show
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            yield
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
 
 
 def seed_everything(seed: int) -> None:

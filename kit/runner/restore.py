@@ -29,7 +29,9 @@ _WALKS = {walk.FORMAT: walk for walk in (LegacySnapshot, Snapshot)}
 
 
 class Checkpoint:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, *, on_cpu: bool = False) -> None:
+        """With `on_cpu`, what training kept on a GPU is loaded on the CPU."""
+        self.on_cpu = on_cpu
         metadata, entries, body = tensorfile.contents(data)
         self.tensors = {key: view_of(body, entry) for key, entry in entries.items()}
         self.outline = metadata.get("outline", "")
@@ -68,6 +70,8 @@ class Checkpoint:
                 return getattr(owner, content[0])
             case "enum" if cls and content in cls.__members__:
                 return cls[content]
+            case "made" if cls is torch.device and self.on_cpu and content != ["meta"]:
+                return torch.device("cpu")
             case "made":
                 return cls(*self._items(content, path))
             case "tuple":
@@ -101,6 +105,8 @@ class Checkpoint:
             self.lost.append(f"the class of {path}")
 
     def _leaf(self, kind: str, key: str, content: Any, built: Any) -> Any:
+        if kind == "generator" and self.on_cpu and content != "cpu":  # its state would not fit
+            return torch.Generator() if built is _ABSENT else built
         if kind == "generator":
             generator = torch.Generator(content) if built is _ABSENT else built
             return generator.set_state(self.tensors.pop(key).clone())
@@ -111,7 +117,7 @@ class Checkpoint:
                 return array.copy()
             built[...] = array
             return built
-        tensor = self.walk.read_tensor(self.tensors, key, content)
+        tensor = self.walk.read_tensor(self.tensors, key, content, self.on_cpu)
         if built is _ABSENT or not is_storable(built):
             tensor = copied(tensor)
             return nn.Parameter(tensor, requires_grad=False) if kind == "parameter" else tensor

@@ -23,15 +23,18 @@ from kit.protocol import (
     Fit,
     Message,
     Note,
+    Pause,
     Position,
     Probe,
+    Resume,
     RunnerPhase,
     Setup,
     Start,
+    StartFrom,
     Trained,
 )
 from kit.rows import Rows, Tokens
-from kit.runner import failure, machine, submission
+from kit.runner import failure, machine, submission, weights
 from kit.runner.adapt import Adaptation, MisfitError
 from kit.runner.batches import Batches
 from kit.runner.predict import Predictor
@@ -84,21 +87,30 @@ class Session:
     def train(self, batches: Batches) -> tuple[Submission, nn.Module]:
         # These import torch's compiler, which would double the start-up of an unforked "predict".
         from kit.runner.budget import Budget
+        from kit.runner.metrics import Metrics
         from kit.runner.train import Trainer
 
         start = self.start()
         budget = Budget(start)
         Budgeted.gauge = budget.progress
+        if start.validations:
+            budget.stop_clocks_in_pauses()
+        earlier = self.receive(StartFrom)[1] if start.weights else None
         threads = torch.get_num_threads()
         entry, model = self.build(self.setup)
         built = self.snapshot(model, None)
         unsaved = Unsaved(built)
+        for text in weights.load(model, earlier) if earlier else ():
+            self.note(text)
+        del earlier
         spec = OptimizerSpec(start.seconds, self.device.type)
         bundle = submission.build_optimizer(entry, model, spec)
         if entry.max_steps and not start.exact_steps:
             budget.max_steps = min(budget.max_steps, entry.max_steps)
         chosen = self.setup.threads or torch.get_num_threads() != threads
         tune = self.device.type == "cpu" and not (chosen or start.exact_steps or start.rehearsal)
+        metrics = Metrics(self.device, self.note) if start.metrics else None
+        Budgeted.sink = metrics.log if metrics else None
         self.enter("train")
         final_loss = Trainer(
             submission=entry,
@@ -109,7 +121,10 @@ class Session:
             vocab_size=self.setup.vocab_size,
             send=self.send,
             tuner=ThreadTuner() if tune else None,
+            metrics=metrics,
+            validate=lambda pause: self.validate(pause, model, built),
         ).run(batches, self.setup.seed)
+        Budgeted.sink = None
         unused = budget.seconds_left()
         if (
             budget.steps == budget.max_steps
@@ -117,7 +132,7 @@ class Session:
             and unused >= 1
         ):
             whose = "max_steps" if entry.max_steps == budget.steps else "The dataset's step cap"
-            self.send(Note(text=f"{whose} ended training with {unused:,.0f} s of budget unused."))
+            self.note(f"{whose} ended training with {unused:,.0f} s of budget unused.")
         steps, budget.max_steps = budget.steps, budget.steps  # progress() is 1 from here on
 
         self.enter("checkpoint")
@@ -138,6 +153,12 @@ class Session:
         self.report_position_in(start.seconds / 2)
         return entry, model
 
+    def validate(self, pause: Pause, model: nn.Module, built: Snapshot) -> None:
+        """Sends a checkpoint, and waits while another sandbox evaluates it."""
+        self.send(pause)
+        self.send(Blob(), *Snapshot(model, built).save())
+        self.receive(Resume)
+
     def probe(self, checkpoint: bytes) -> NoReturn:
         from kit.runner.probe.prober import Prober
 
@@ -148,7 +169,9 @@ class Session:
 
     def rebuild(self, data: bytes) -> tuple[Submission, nn.Module]:
         try:
-            checkpoint = Checkpoint(data)  # before the clock starts
+            checkpoint = Checkpoint(
+                data, on_cpu=self.device.type == "cpu"
+            )  # before the clock starts
         finally:  # the judge blames the machine for any failure that comes before Ready
             start = self.start()
         self.place = checkpoint.walk.place
@@ -190,6 +213,9 @@ class Session:
                 self.adaptation.require_read()
                 self.send(Fit())
                 continue
+            if ask.want == "weights":
+                self.send(Blob(), weights.save(model))
+                continue
             prompts = Tokens.from_arrays(safetensors.numpy.load(payload), "prompts")
             if ask.want == "trace":
                 for traced, arrays in predictor.trace(prompts):
@@ -208,9 +234,12 @@ class Session:
     def build(self, setup: Setup, code: CodeType | None = None) -> tuple[Submission, nn.Module]:
         self.enter("import")
         machine.seed_everything(setup.seed)
-        entry = submission.load(self.path, code)
+        entry = self.load(code)
         self.enter("build")
         return entry, submission.build_model(entry, setup, self.device, self.place)
+
+    def load(self, code: CodeType | None) -> Submission:
+        return submission.load(self.path, *filter(None, [code]))
 
     def snapshot(self, model: nn.Module, built: Snapshot | None) -> Snapshot:
         """Counts here for an early, friendly failure. The count that binds is the judge's."""
@@ -235,6 +264,9 @@ class Session:
         timer = threading.Timer(seconds, report)
         timer.daemon = True
         timer.start()
+
+    def note(self, text: str) -> None:
+        self.send(Note(text=text))
 
     def send(self, message: Message, *blob: bytes | memoryview) -> None:
         with self.sending:

@@ -97,10 +97,11 @@ class Snapshot:
         return as_safetensors(self.tensors, {"outline": self.outline, "format": str(self.FORMAT)})
 
     @staticmethod
-    def read_tensor(stored: dict[str, Tensor], key: str, content: Any) -> Tensor:
+    def read_tensor(stored: dict[str, Tensor], key: str, content: Any, on_cpu: bool) -> Tensor:
         """Takes one tensor's parts out of those that `save` wrote."""
         keys = [part for part in _part_keys(key) if part in stored]
-        return put_together(list(map(stored.pop, keys)), content)
+        form = content | {"device": "cpu"} if on_cpu else content
+        return put_together(list(map(stored.pop, keys)), form)
 
     def _describe(self, value: Any) -> Any:
         if name_of(type(value)) == "torch._dynamo.eval_frame:OptimizedModule":

@@ -23,12 +23,13 @@ MODULE_NAME = "submission"
 DEFAULT_BATCH_SIZE = 512
 
 
-def load(path: Path, code: CodeType | None = None) -> Submission:
-    """`code` stands in for the file's own, compiled."""
+def load(path: Path, *code: CodeType) -> Submission:
+    """`code`, which is run in order, stands in for the file's own."""
     spec = importlib.util.spec_from_file_location(MODULE_NAME, path)
     assert spec
     module = sys.modules[MODULE_NAME] = importlib.util.module_from_spec(spec)
-    exec(code or compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    for part in code or [compile(path.read_bytes(), path, "exec", dont_inherit=True)]:
+        exec(part, vars(module))
     submission = getattr(module, "SUBMISSION", None)
     if not isinstance(submission, Submission):
         raise RunError("contract", "the file must set SUBMISSION = benchmark.Submission(...)")

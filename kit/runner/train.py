@@ -13,11 +13,12 @@ from benchmark import (
     OptimizerBundle,
     Submission,
 )
-from kit.protocol import Message, Note, Progress
+from kit.protocol import Message, Note, Pause, Progress
 from kit.runner.batches import Batch, Batches
 from kit.runner.budget import Budget, graphs_compiled
 from kit.runner.failure import RunError, blame
 from kit.runner.machine import autocast, is_cuda
+from kit.runner.metrics import Metrics
 from kit.runner.replay.replay import Replay, fuse
 from kit.runner.submission import DEFAULT_BATCH_SIZE, batch_loss, custom_loss, wants_flat
 from kit.runner.threads import ThreadTuner
@@ -59,19 +60,22 @@ class Trainer:
         vocab_size: int,
         send: Callable[[Message], None],
         tuner: ThreadTuner | None = None,
+        metrics: Metrics | None = None,
+        validate: Callable[[Pause], None] = lambda _: None,
     ) -> None:
         self.submission, self.model, self.bundle = submission, model, bundle
         self.budget, self.vocab_size, self.send = budget, vocab_size, send
-        self.tuner = tuner
+        self.tuner, self.metrics, self.validate = tuner, metrics, validate
         self.parameters = list(model.parameters())
         self.autocast = autocast(device)
         # NaN and infinity survive a sum, so one look now and then misses none of them.
         self.loss_sum = torch.zeros((), device=device)
+        self.summed_from = 0  # the step of the last point
         self.run_pass: Callable[[Batch], Tensor] = self._pass
 
     def run(self, batches: Batches, seed: int, *, replay: bool = True) -> float:
         """Trains until the budget is spent, and returns the last step's loss."""
-        budget, size = self.budget, self._batch_size(len(batches.rows))
+        budget, size = self.budget, self.batch_size(len(batches.rows))
         replayed = replay and is_cuda(batches.device) and self._start_replay()
         flat = wants_flat(self.submission) and not replayed
         stream = batches.stream(size, seed, flat=flat, alike=replayed)
@@ -90,6 +94,11 @@ class Trainer:
                 uses = 0
             if budget.report_due():
                 self._report()
+            if number := budget.validation_due():
+                if budget.unreported:  # the device must catch up before the clock stops
+                    self._report()
+                with budget.paused():
+                    self.validate(Pause(step=budget.steps, number=number))
         if loss is None:
             raise RunError("no_steps", "importing and building left no time for a single step")
         if budget.unreported:
@@ -101,7 +110,8 @@ class Trainer:
     def _start_replay(self) -> bool:
         if not self.submission.cuda_graph:
             return False
-        replay = Replay(self._pass, self.model, self.budget, self._note)
+        logged = [self.metrics.table] if self.metrics else []
+        replay = Replay(self._pass, self.model, self.budget, self._note, logged)
         if self.submission.training_loss:
             replay.stop("the shapes that training_loss gets vary. Use token_training_loss")
             return False
@@ -112,7 +122,7 @@ class Trainer:
     def _note(self, text: str) -> None:
         self.send(Note(text=text))
 
-    def _batch_size(self, rows: int) -> int:
+    def batch_size(self, rows: int) -> int:
         wanted = self.submission.batch_size or DEFAULT_BATCH_SIZE
         if wanted > rows:
             self._note(f"The batch size is {wanted:,}, so every batch held all {rows:,} rows.")
@@ -139,8 +149,7 @@ class Trainer:
         return loss
 
     def _pass(self, batch: Batch) -> Tensor:
-        with self.autocast:
-            loss = batch_loss(self.submission, self.model, batch, self.vocab_size)
+        loss = self._loss(batch)
         try:
             loss.backward()
         except RuntimeError as error:
@@ -148,6 +157,10 @@ class Trainer:
             raise
         self._clip()
         return loss.detach()
+
+    def _loss(self, batch: Batch) -> Tensor:
+        with self.autocast:
+            return batch_loss(self.submission, self.model, batch, self.vocab_size)
 
     def _clip(self) -> None:
         """`clip_grad_norm_(parameters, 1)` to the bit, without its sorting of them each step."""
@@ -164,15 +177,20 @@ class Trainer:
 
     def _report(self) -> None:
         budget, step = self.budget, self.budget.steps
-        mean = self.loss_sum.item() / (budget.unreported * self.bundle.backward_passes_per_step)
+        passes = (step - self.summed_from) * self.bundle.backward_passes_per_step
+        mean = self.loss_sum.item() / passes
         if not math.isfinite(mean):
             first = step - budget.unreported + 1
             when = f"at step {step:,}" if first == step else f"in steps {first:,} to {step:,}"
             message = f"the loss became {mean} {when}"
             raise RunError("non_finite_loss", message, custom_loss(self.submission))
-        self.loss_sum.zero_()
+        metrics = {}
+        if is_point := budget.at_point():
+            self.loss_sum.zero_()
+            self.summed_from, metrics = step, self.metrics.take() if self.metrics else {}
         budget.reported()
         # Compiled code is tied to its thread count, and a trial must not risk the deadline.
         if self.tuner and not graphs_compiled() and budget.seconds_left() > 1:
             self.tuner.observe(budget.step_seconds)
-        self.send(Progress(step=step, loss=mean, done=budget.progress()))
+        done = budget.progress()
+        self.send(Progress(step=step, loss=mean, done=done, is_point=is_point, metrics=metrics))

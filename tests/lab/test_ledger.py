@@ -76,6 +76,7 @@ def test_runs_on_the_old_hard_keep_apart_from_runs_on_the_new(own_home):
             given = "json_set(setting, '$.place.given', ?)"
             db.execute(f"UPDATE details SET setting = {given} WHERE run = ?", (name.title(), run))
         db.execute("UPDATE runs SET digest = NULL WHERE id = 2")
+        db.execute("ALTER TABLE runs DROP COLUMN started_from")
         db.execute("PRAGMA user_version = 1")
     new = made_up(name="hard-practice")
     assert [(run.dataset, run.setting.place.given) for run in lab.runs()] == [

@@ -4,7 +4,6 @@ import pickle
 import random
 import sys
 import traceback
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from kit.runner.failure import lines_in
-from kit.runner.machine import is_cuda
+from kit.runner.machine import is_cuda, on_each_wait
 from kit.runner.replay.state import file_names, reachable, what_changed
 from kit.runner.tensors import as_bytes
 from kit.runner.unsaved import Unsaved
@@ -40,7 +39,7 @@ class Effects:
         copies = {key: tensor.clone() for key, tensor in old.tensors.items()}
         elsewhere = Unsaved(old)  # closures, class attributes and other libraries' objects
         self.generator_before = torch.cuda.get_rng_state()
-        with self._noting_waits():
+        with on_each_wait(self._note_wait):
             yield
         self.generator_after, new = torch.cuda.get_rng_state(), reachable(self.model)
         if self.obstacle:
@@ -72,24 +71,14 @@ class Effects:
         for key, tensor in self.current().items():
             overwrite(tensor, values[key])
 
-    @contextmanager
-    def _noting_waits(self) -> Iterator[None]:
-        def show(message: object, *_: object, **__: object) -> None:
-            if "called a synchronizing" in str(message) and not self.obstacle:
-                file = file_names().get("__file__", "")
-                lines = lines_in(Path(file), traceback.walk_stack(sys._getframe()))
-                self.obstacle = (
-                    f"{f'line {lines[0]}' if lines else 'the pass'} waits for the GPU, as .item(), "
-                    "a boolean index and a tensor made from a list do"
-                )
-
-        with warnings.catch_warnings(action="always"):
-            warnings.showwarning = show
-            torch.cuda.set_sync_debug_mode("warn")
-            try:
-                yield
-            finally:
-                torch.cuda.set_sync_debug_mode("default")
+    def _note_wait(self) -> None:
+        if not self.obstacle:
+            file = file_names().get("__file__", "")
+            lines = lines_in(Path(file), traceback.walk_stack(sys._getframe()))
+            self.obstacle = (
+                f"{f'line {lines[0]}' if lines else 'the pass'} waits for the GPU, as .item(), "
+                "a boolean index and a tensor made from a list do"
+            )
 
 
 def _host_generators() -> bytes:

@@ -41,8 +41,15 @@ class Replay:
     """Stands in for `run`, which returns the loss and leaves gradients on the parameters."""
 
     def __init__(
-        self, run: Pass, model: nn.Module, budget: Budget, note: Callable[[str], None]
+        self,
+        run: Pass,
+        model: nn.Module,
+        budget: Budget,
+        note: Callable[[str], None],
+        sums: Sequence[Tensor] = (),
     ) -> None:
+        """`sums` are the runner's own tensors that a pass adds to."""
+        self.sums = sums
         self.run, self.model, self.budget, self.note = run, model, budget, note
         self.parameters = list(model.parameters())
         self.recording: Recording | None = None
@@ -106,6 +113,7 @@ class Replay:
             return loss
         self.attempts, gradients = ATTEMPTS, [parameter.grad for parameter in self.parameters]
         expected: list[Tensors] = [[loss], gradients, *([t] for t in effects.after.values())]
+        sums = [tensor.clone() for tensor in self.sums]  # the trial replay must not count
         try:
             effects.undo()
             recording = Recording(self.run, self.model, batch)
@@ -120,6 +128,8 @@ class Replay:
             reason = str(error.__context__ or error).partition("\n")[0][:200]
             self.stop(f"the pass cannot be recorded ({reason})")
         effects.redo()
+        for tensor, before in zip(self.sums, sums, strict=True):
+            tensor.copy_(before)
         _set_gradients(self.parameters, gradients)
         self.recording_seconds = monotonic() - began
         return loss

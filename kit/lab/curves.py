@@ -1,0 +1,76 @@
+"""The charts of how a run went, by step: its loss, its held-out curves and its own metrics."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Literal
+
+from kit.judge.result import Validation
+from kit.lab.records import Run
+from kit.lab.views import Line, Points, View
+
+Entries = Sequence[tuple[str, list[Run]]]  # each one's name and runs
+Figure = Literal["accuracy", "loss"]
+
+
+def curves(entries: Entries) -> list[View]:
+    return [view for view in _views(entries) if view.lines]
+
+
+def _views(entries: Entries) -> Iterator[View]:
+    runs = [(name, colour, run) for colour, (name, own) in enumerate(entries) for run in own]
+    yield View(
+        name="loss",
+        title="Training loss",
+        caption="The mean since the point before, as the sandbox reports it. A line for each run.",
+        x="Step",
+        y="loss",
+        lines=[
+            Line(n, c, [(p.step, p.loss) for p in run.curve]) for n, c, run in runs if run.curve
+        ],
+    )
+    figures: dict[Figure, str] = {"accuracy": "accuracy", "loss": "cross-entropy"}
+    for figure, what in figures.items():
+        yield View(
+            name=f"validation-{figure}",
+            title=f"Held-out {figure}",
+            caption=f"The {what} on a fixed sample of each split. Training rows are dashed.",
+            x="Step",
+            y=figure,
+            lines=[line for line in _held_out(entries, figure) if line.points],
+        )
+    for place, metric in enumerate(dict.fromkeys(m for *_, run in runs for m in run.metrics), 1):
+        yield View(
+            name=f"metric-{place}",
+            title=metric,
+            caption="From spec.log: the mean since the point before. One line for each run.",
+            x="Step",
+            y="loss",
+            lines=[
+                Line(name, colour, [(p.step, p.value) for p in run.metrics[metric]])
+                for name, colour, run in runs
+                if metric in run.metrics
+            ],
+        )
+
+
+def _held_out(entries: Entries, figure: Figure) -> Iterator[Line]:
+    """One entry gets a line for each split. Several get two each: scored rows and training rows."""
+    for colour, (name, runs) in enumerate(entries):
+        if not (found := [run.validation for run in runs if run.validation]):
+            continue
+        if entries[1:]:
+            yield Line(name, colour, _averaged(found, found[0][0].scored, figure))
+            yield Line(f"{name[0]}: train", colour, _averaged(found, ["train"], figure), True)
+            continue
+        for place, split in enumerate(found[0][0].splits):
+            yield Line(split, place, _averaged(found, [split], figure), split == "train")
+
+
+def _averaged(runs: list[list[Validation]], splits: list[str], figure: Figure) -> Points:
+    """Averages over the splits, and over the runs that have the most points."""
+    longest, points = max(map(len, runs)), []
+    for together in zip(*(run for run in runs if len(run) == longest), strict=True):
+        values = [getattr(point.splits[split], figure) for point in together for split in splits]
+        if None not in values:
+            points.append((fmean(point.step for point in together), fmean(values)))
+    return points
