@@ -73,14 +73,16 @@ def show_sweep(console: Console, name: str, sweep: Sweep) -> None:
         show_check(console, name, sweep.check)
         return console.print("The file must pass the checks as it is written, so nothing was run.")
     first = sweep.standings[0]
+    goal = [] if sweep.objective == "score" else [sweep.objective]
     several = first.datasets[1:]
     last = [plain(summary.dataset) for summary in first.datasets] if several else ["95% interval"]
-    standings = table("Runs", *map(plain, first.constants), "Score", *last)
+    standings = table("Runs", *map(plain, [*first.constants, *goal]), "Score", *last)
     for column in standings.columns:
         column.overflow = "fold"
     for standing in sweep.standings[:MAX_STANDINGS]:
         ids = spans(run for summary in standing.datasets for run in summary.runs)
-        cells = *map(plain, standing.constants.values()), *_scores(standing)
+        value = ["" if standing.value is None else f"{standing.value:.4g}"]
+        cells = *map(plain, standing.constants.values()), *value * len(goal), *_scores(standing)
         standings.add_row(ids, *cells, style="bold green" if standing is sweep.winner else "")
     console.print("", standings)
     if more := sweep.standings[MAX_STANDINGS:]:
@@ -104,14 +106,16 @@ def show_sweep(console: Console, name: str, sweep: Sweep) -> None:
     if sweep.output:
         console.print(plain(f"Wrote the winner to {sweep.output}"), style="bold green")
     else:
-        console.print(
-            "No setting was scored in every trial and passed the checks.", style="bold red"
-        )
+        had = "".join(f", had a value for {name}" for name in goal)
+        said = f"No setting was scored in every trial{had} and passed the checks."
+        console.print(plain(said), style="bold red")
     console.print(f"Every trial: kit runs --sweep {sweep.id}", style="dim")
 
 
 def _scores(standing: Standing) -> list[str]:
     summaries = standing.datasets
+    if standing.stopped_early:
+        return ["stopped early"]
     if standing.accuracy is None:
         return [f"{sum(len(summary.unscored) for summary in summaries)} failed"]
     rest = [f"{summary.accuracy:.2%}" for summary in summaries]

@@ -11,6 +11,7 @@ from kit.lab import inputs
 
 if TYPE_CHECKING:
     from kit.judge.launch import Host
+    from kit.lab.ranges import Range
     from kit.protocol import DeviceType
 
 File = Annotated[str, typer.Argument(help="A .py file, or a baseline's name.")]
@@ -70,11 +71,11 @@ def _confirm(question: str) -> bool:
     return typer.confirm(plain(question), err=True)
 
 
-def grid(source: bytes, settings: list[str] | None) -> dict[str, list[object]]:
+def grid(source: bytes, settings: list[str] | None) -> "dict[str, list[object] | Range]":
     """The values that each `--set` gives."""
     from kit.lab.constants import Constants
 
-    found: dict[str, list[object]] = {}
+    found: dict[str, list[object] | Range] = {}
     for name, values in map(Constants(source).read, settings) if settings else ():
         if found.setdefault(name, values) is not values:
             raise UsageError(f"--set names {name} twice; a sweep takes {name}=A,B")
@@ -82,8 +83,9 @@ def grid(source: bytes, settings: list[str] | None) -> dict[str, list[object]]:
 
 
 def constants(source: bytes, settings: list[str] | None) -> dict[str, object]:
-    found = grid(source, settings)
-    for name, values in found.items():
-        if values[1:]:
+    found = {}
+    for name, values in grid(source, settings).items():
+        if not isinstance(values, list) or values[1:]:
             raise UsageError(f"{name} takes one value here; `kit sweep` tries several")
-    return {name: values[0] for name, values in found.items()}
+        found[name] = values[0]
+    return found

@@ -18,8 +18,19 @@ def sweep(
     file: jobs.File = "model.py",
     settings: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="NAME=A,B", help="Values for a constant. Repeatable."),
+        typer.Option(
+            "--set",
+            metavar="NAME=A,B",
+            help="Values for a constant, or a range LOW..HIGH. Repeatable.",
+        ),
     ] = None,
+    trials: Annotated[
+        int | None, typer.Option(help="Search with Optuna, and try this many settings.")
+    ] = None,
+    objective: Annotated[
+        str, typer.Option(help="score, SPLIT, loss, loss:SPLIT, min:METRIC or max:METRIC.")
+    ] = "score",
+    validate: jobs.Validate = None,
     dataset: Annotated[
         list[str] | None,
         typer.Option(help="A name, recipe or folder. Repeatable.", show_default="easy"),
@@ -74,7 +85,9 @@ def sweep(
     task = bar.add_task("", total=None)
 
     def show(done: int, total: int, run: "Run | None") -> None:
-        said = f"Sweeping {file}: {total:,} trials" + (f", {done:,} already done" if done else "")
+        said = f"Sweeping {file}: {'up to ' * bool(trials)}{total:,} trials" + (
+            f", {done:,} already done" if done else ""
+        )
         if run:
             what = f"{run.name} on {run.dataset}, seed {run.seed}"
             said = f"[{done}/{total}] run {run.id}, {what}: {outcome(run)}"
@@ -85,6 +98,9 @@ def sweep(
         swept = sweep(
             file,
             jobs.grid(source, settings),
+            trials=trials,
+            objective=objective,
+            validate=validate,
             datasets=dataset or "easy",
             seeds=seeds,
             seed=seed,

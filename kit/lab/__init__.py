@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from kit.lab.grading import grade as grade
     from kit.lab.grading import rescore as rescore
     from kit.lab.kept import export_weights as export_weights
+    from kit.lab.ranges import Range as Range
     from kit.lab.records import Answers as Answers
     from kit.lab.records import Run as Run
     from kit.lab.records import run as run
@@ -34,6 +35,7 @@ else:
         "kit.lab.tensorboard": ("export_tensorboard",),
         "kit.lab.entries": ("Comparison", "Summary", "compare", "summarise"),
         "kit.lab.grading": ("dataset", "grade", "rescore"),
+        "kit.lab.ranges": ("Range",),
         "kit.lab.records": ("Answers", "Run", "run", "runs"),
         "kit.lab.reports": ("report",),
         "kit.lab.sweeps": ("Sweep", "sweep"),

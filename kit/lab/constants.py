@@ -19,6 +19,7 @@ from typing import TypeGuard
 from kit.checks.source import SourceError, parse, source_text
 from kit.errors import UsageError
 from kit.lab.edits import Edit, Text
+from kit.lab.ranges import Range
 
 _WORDS = {"true": "True", "false": "False", "none": "None", "inf": "1e999"}
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, ast.comprehension)
@@ -105,12 +106,14 @@ class Constants:
                 return _new_argument(text, call, f"{field}={new}")
         return text.span(node), _in_place_of(text.at(text.span(node)), new)
 
-    def read(self, setting: str) -> tuple[str, list[object]]:
-        """`NAME=1,2` from a command line. A shell removes quotes, so a word can be a string."""
+    def read(self, setting: str) -> tuple[str, list[object] | Range]:
+        """Reads `NAME=1,2` or `NAME=1..9`. A shell removes quotes, so a word can be a string."""
         name, equals, text = (part.strip() for part in setting.partition("="))
         if not (equals and text):
             raise UsageError(f"--set takes NAME=VALUE, such as WIDTH=64, not {setting}")
         words = isinstance(getattr(self.require(name), "value", None), str)
+        if not words and (span := Range.parse(text)):
+            return name, span
         if words and not set(text) & set("'\""):
             return name, [None if w.strip() == "None" else w.strip() for w in text.split(",")]
         with suppress(SyntaxError, ValueError, TypeError, RecursionError):

@@ -1,7 +1,7 @@
-"""Grades a file over a grid of constants, datasets and seeds.
+"""Grades a file over constants, datasets and seeds: a grid of constants, or a search among them.
 
 The ledger is the sweep's only state. A sweep's id stands for all that its trials have in common, so
-the same command finds its finished trials again, and so does one with a wider grid.
+the same command finds its finished trials again, and so does one with a wider grid or more trials.
 
 The file is checked once, as written, and the trials share that check. A constant can change what
 is legal, so the winner is checked as itself before it is written.
@@ -10,58 +10,71 @@ is legal, so the winner is checked as itself before it is written.
 import hashlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
-from itertools import count, product
+from contextlib import closing
+from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 from kit.errors import UsageError
 from kit.jobs.worker import Worker
-from kit.judge.check import check
 from kit.judge.grade import require_isolation
 from kit.judge.job import DEFAULT_SEED, Job
 from kit.judge.launch import Host
-from kit.judge.result import Check, Error
+from kit.judge.result import Check
 from kit.lab import inputs, records
 from kit.lab.constants import literal
-from kit.lab.entries import Comparison, Summary, compare, summarise
+from kit.lab.entries import Comparison, Summary, compare, grouped, summarise
 from kit.lab.grading import Data, located, varied
+from kit.lab.objectives import MedianRule, Objective
+from kit.lab.ranges import Range
 from kit.lab.recording import Plan
 from kit.lab.records import Run
+from kit.lab.sweep_runs import CheckFailedError, SweepRuns
 from kit.lab.trials import Trial
-from kit.lab.workers import Team, local_team, ray_team, run_all
+from kit.lab.workers import Team, local_team, ray_team
 from kit.protocol import DeviceType
 
+if TYPE_CHECKING:
+    from kit.lab.search import Search, Space
+
 MAX_TRIALS = 10_000
+SEARCH_POINTS = 6  # of the held-out curves, unless the user says
 Watcher = Callable[[int, int, Run | None], None]  # trials done, trials in all, and the latest
-_TrialKey = tuple[str, str | None, int]  # the hashes of its source and its dataset, and its seed
+Setting = dict[str, object]
 _Here = tuple[DeviceType | None, Host]
 
 
 class Standing(BaseModel):
     constants: dict[str, str]  # as source text
     accuracy: float | None  # the mean over datasets and seeds; None unless every trial was scored
+    value: float | None = None  # the same mean of the objective
+    stopped_early: bool = False
     datasets: list[Summary]
     check: Check | None = None  # of this very source, if it came up to be the winner
 
 
 class Sweep(BaseModel):
     id: str
+    objective: str = "score"
     check: Check | None = None  # of the file as written. Unless it passed, nothing was run
     resumed: int = 0  # trials that the ledger already held
     standings: list[Standing] = []  # the best first
     winner: Standing | None = None
-    leads: list[Comparison] = []  # of the winner over the next, on each dataset
+    leads: list[Comparison] = []  # of the winner over the next on each dataset, by score
     output: Path | None = None
 
 
 def sweep(
     file: str | Path = "model.py",
-    constants: Mapping[str, Iterable[object]] | None = None,
+    constants: Mapping[str, Iterable[object] | Range] | None = None,
     *,
+    trials: int | None = None,
+    objective: str = "score",
+    validate: int | None = None,
     datasets: Data | Sequence[Data] = "easy",
     seeds: int = 1,
     seed: int = DEFAULT_SEED,
@@ -91,56 +104,62 @@ def sweep(
             raise UsageError("a sweep never writes over its own file; choose another --output")
     named = [datasets] if isinstance(datasets, Data) else datasets
     found = {d.digest: (d, place) for d, place in (located(n, key, key_file) for n in named)}
-    inputs.require_whole(seeds=seeds, seed=seed)
-    settings = _grid(constants or {}, len(found) * seeds)
+    inputs.require_whole(seeds=seeds, seed=seed, trials=trials, validate=validate)
+    grid = _grid(space := _space(constants or {}), len(found) * seeds, trials)
+    goal = Objective.parse(objective, (data for data, _ in found.values()))
+    if validate is None:
+        validate = SEARCH_POINTS if trials else 0
+    validate = max(validate, 1) if goal.kind == "loss" else validate
+    if trials:
+        from kit.lab import search
     if ray and no_sandbox:
         raise UsageError("a Ray node never grades without a sandbox; leave out --no-sandbox")
     here = None if ray else inputs.this_host(device, source, no_sandbox)
     team = _team(ray, device, jobs, steps, here)
     shared: dict[str, Any] = {"source": source, "seconds": seconds, "steps": steps}
     shared |= {"device": team.device, "threads": threads, "no_checks": no_checks}
-    swept = Sweep(id=_identity([shared, keep, trace, label], team.workers))
+    shared |= {"validate": validate} if validate else {}
+    # In a search, these decide which trials are run and which are stopped.
+    searched = [space, goal, seed, next(iter(found))] if trials else []
+    identity = _identity([shared, keep, trace, label, *searched], team.workers)
+    swept = Sweep(id=identity, objective=objective)
     bases = []
     for data, place in found.values():
         trial = Trial(job=Job(dataset=data, **shared), keep=keep, trace=trace, reveal=reveal)
         if not trial.open:
             raise UsageError(f"{data.name} is secret: sweep on hard-practice, or pass --reveal")
+        if data.tier.secret and (trials or objective != "score"):
+            raise UsageError("--trials and --objective are not available on secret data")
         if here:
             require_isolation(trial.job, here[1])
         bases.append(
             Plan(trial=trial, file=inputs.called(file), place=place, label=label, sweep=swept.id)
         )
-    grid = [[varied(base, setting) for base in bases] for setting in settings]
-    # Seed by seed, so that a sweep cut short has tried every setting.
-    plans = [p.with_job(seed=s) for s in range(seed, seed + seeds) for row in grid for p in row]
+    earlier = [] if fresh else records.runs(sweep=swept.id)[::-1]
+    unshared = partial(_team, ray, device, None, steps, here)
+    tally = _Tally(goal, on_trial, (trials or len(grid)) * len(bases) * seeds)
+    with closing(SweepRuns(team, unshared, bases[0].trial.job, earlier, tally.add)) as runs:
 
-    def crowded_out(run: Run) -> bool:
-        return team.shares_gpus and run.error == "memory_limit"
+        def plans_of(setting: Setting) -> list[Plan]:
+            row = [varied(base, setting) for base in bases]
+            return [plan.with_job(seed=s) for s in range(seed, seed + seeds) for plan in row]
 
-    earlier = [] if fresh else reversed(records.runs(sweep=swept.id))
-    done = {_trial_of(run): run for run in earlier if _is_settled(run) and not crowded_out(run)}
-    left = [plan for plan in plans if _trial_of(plan) not in done]
-    swept.resumed = len(plans) - len(left)
-    on_trial(swept.resumed, len(plans), None)
-    counts = count(swept.resumed + 1)
-    with ExitStack() as stack:
-        stack.enter_context(closing(team))
-        if left and not no_checks:
-            swept.check = _check(team.workers[0], bases[0].trial.job)
-            if swept.check.status != "passed":
-                return swept
-            left = [plan.with_job(checked=_lent(swept.check)) for plan in left]
-        while left:
-            for run in stack.enter_context(closing(run_all(left, team.workers))):
-                if not crowded_out(run):
-                    done[_trial_of(run)] = run
-                    on_trial(next(counts), len(plans), run)
-            if left := [plan for plan in left if _trial_of(plan) not in done]:
-                team.close()  # these trials run again, each with a GPU to itself
-                team = stack.enter_context(closing(_team(ray, device, None, steps, here)))
-        ranked = _rank(grid, range(seed, seed + seeds), done)
+        tried = list({repr(run.constants): run.constants for run in earlier}.values())[:trials]
+        settings = [plans_of(setting) for setting in (tried if trials else grid)]
+        swept.resumed = tally.resume([list(filter(None, map(runs.get, own))) for own in settings])
+        try:
+            if trials:
+                settings = _search(search.Search(space, trials, seed, tried), plans_of, runs, goal)
+            else:  # seed by seed, so that a sweep cut short has tried every setting
+                runs.run([plan for together in zip(*settings, strict=True) for plan in together])
+        except CheckFailedError:
+            return swept
+        finally:
+            swept.check = runs.checked
+        ranked = [(_standing(own, runs, goal), own[0].trial.job) for own in settings]
+        ranked.sort(key=lambda r: math.inf if r[0].value is None else -goal.sign * r[0].value)
         swept.standings = [standing for standing, _ in ranked]
-        won = _crown(swept, ranked, source, team.workers[0])
+        won = _crown(swept, ranked, runs)
     if won and path:
         inputs.require_free(path)
         path.write_bytes(won)
@@ -148,31 +167,90 @@ def sweep(
     return swept
 
 
-def _rank(
-    grid: list[list[Plan]], seeds: range, done: Mapping[_TrialKey, Run]
-) -> list[tuple[Standing, Job]]:
-    """Returns each setting's standing and job, the best first."""
-    ranked = []
-    for row in grid:
-        trials = [[p.with_job(seed=s) for s in seeds] for p in row]
-        summaries = [summarise([done[_trial_of(p)] for p in entry]) for entry in trials]
-        whole = not any(summary.unscored for summary in summaries)
-        accuracy = fmean(summary.accuracy or 0 for summary in summaries) if whole else None
-        standing = Standing(constants=row[0].constants, accuracy=accuracy, datasets=summaries)
-        ranked.append((standing, row[0].trial.job))
-    ranked.sort(key=lambda pair: math.inf if pair[0].accuracy is None else -pair[0].accuracy)
-    return ranked
+class _Tally:
+    """Counts a sweep's trials for its watcher."""
+
+    def __init__(self, goal: Objective, watcher: Watcher, total: int) -> None:
+        self.goal, self.watcher, self.total = goal, watcher, total
+        self.done, self.measured = 0, False
+
+    def resume(self, found: list[list[Run]]) -> int:
+        self.done = sum(map(len, found))
+        self.measured = any(self.goal.value(run) is not None for own in found for run in own)
+        self.watcher(self.done, self.total, None)
+        return self.done
+
+    def add(self, run: Run) -> None:
+        self.done += 1
+        self.watcher(self.done, self.total, run)
+        self.measured = self.measured or self.goal.value(run) is not None
+        if run.status == "scored" and self.goal.kind in ("min", "max") and not self.measured:
+            logged = ", ".join(run.metrics) or "nothing"
+            raise UsageError(f"run {run.id} logged no {self.goal.name}; it logged {logged}")
 
 
-def _grid(constants: Mapping[str, Iterable[object]], each: int) -> list[dict[str, object]]:
-    axes = {}
+def _search(
+    study: "Search", plans_of: Callable[[Setting], list[Plan]], runs: SweepRuns, goal: Objective
+) -> list[list[Plan]]:
+    """Returns the trials of each setting that it tried.
+
+    A round has a setting for each worker. A setting's first trial may be stopped early, and its
+    other seeds and datasets are run only if that one is scored.
+    """
+    tried: list[list[Plan]] = []
+    while asked := study.ask(len(runs.team.workers)):
+        batch = list(map(plans_of, asked))
+        finished = list(filter(None, (runs.get(own[0]) for own in tried)))
+        rule = MedianRule.of(goal, finished, batch[0][0].trial.job.validate)
+        runs.run([own[0].with_job(stop_rule=rule) for own in batch])
+        firsts = list(filter(None, (runs.get(own[0]) for own in batch)))
+        going_on = (own for own, first in zip(batch, firsts, strict=True) if not first.error)
+        runs.run([plan for own in going_on for plan in own])
+        for setting, own, first in zip(asked, batch, firsts, strict=True):
+            standing = _standing(own, runs, goal)
+            curve = list(map(goal.merit_at, first.validation)) if standing.stopped_early else []
+            study.tell(setting, standing.value and goal.sign * standing.value, curve)
+        tried += batch
+    return tried
+
+
+def _standing(plans: list[Plan], runs: SweepRuns, goal: Objective) -> Standing:
+    found = list(filter(None, map(runs.get, plans)))
+    summaries = [summarise(entry) for entry in grouped(found)]
+    values = [value for run in found if (value := goal.value(run)) is not None]
+    scored = sum(run.status == "scored" for run in found) == len(plans)
+    return Standing(
+        constants=plans[0].constants,
+        accuracy=fmean(summary.accuracy or 0 for summary in summaries) if scored else None,
+        value=fmean(values) if len(values) == len(plans) else None,
+        stopped_early=found[0].error == "stopped_early",
+        datasets=summaries,
+    )
+
+
+def _space(constants: Mapping[str, Iterable[object] | Range]) -> "Space":
+    space: dict[str, Range | dict[str, object]] = {}
     for name, values in constants.items():
-        if isinstance(values, str) or not isinstance(values, Iterable):
-            raise UsageError(f"give {name} a list of values")
-        axes[name] = {literal(name, value): value for value in values}.values()
-    if not 0 < (total := each * math.prod(map(len, axes.values()))) <= MAX_TRIALS:
+        if isinstance(values, Range):
+            space[name] = values
+        elif isinstance(values, str) or not isinstance(values, Iterable):
+            raise UsageError(f"give {name} a list of values, or a Range")
+        else:
+            space[name] = {literal(name, value): value for value in values}
+    return space
+
+
+def _grid(space: "Space", each: int, trials: int | None) -> list[Setting]:
+    """Returns every combination, or none if they are to be searched."""
+    lists = [axis.values() for axis in space.values() if not isinstance(axis, Range)]
+    if len(lists) < len(space) and not trials:
+        raise UsageError("a range needs --trials, which says how many settings to try")
+    if trials and not space:
+        raise UsageError("--trials needs something to search, such as --set LR=1e-4..1e-1")
+    combinations = math.prod(map(len, lists))
+    if not 0 < (total := each * (combinations and (trials or combinations))) <= MAX_TRIALS:
         raise UsageError(f"that is {total:,} trials; a sweep may have from 1 to {MAX_TRIALS:,}")
-    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    return [] if trials else [dict(zip(space, values, strict=True)) for values in product(*lists)]
 
 
 def _team(
@@ -183,46 +261,21 @@ def _team(
     return ray_team(str(ray), device.lower(), jobs, timed=not steps)
 
 
-def _check(worker: Worker, job: Job) -> Check:
-    return worker.run(check, job)
-
-
 def _identity(options: object, workers: Sequence[Worker]) -> str:
     text = ascii([options, sorted({ascii(worker.kind) for worker in workers})])
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _trial_of(known: Plan | Run) -> _TrialKey:
-    if isinstance(known, Run):
-        return known.sha256, known.digest, known.seed
-    return known.sha256, known.trial.job.dataset.digest, known.trial.job.seed
-
-
-def _is_settled(run: Run) -> bool:
-    """Whether the trial has an outcome that is its file's own. Any other is run again."""
-    error = run.result.error if run.error else None
-    return run.status != "unfinished" and not (
-        isinstance(error, Error) and error.blames_the_machine
-    )
-
-
-def _lent(checked: Check) -> Check:
-    """Without what it measured, which other constants would change."""
-    return checked.model_copy(update={"parameters": None, "projection": None, "notes": []})
-
-
-def _crown(
-    swept: Sweep, ranked: list[tuple[Standing, Job]], source: bytes, worker: Worker
-) -> bytes:
+def _crown(swept: Sweep, ranked: list[tuple[Standing, Job]], runs: SweepRuns) -> bytes:
     """Makes a winner of the best that passes the checks, and returns its source."""
-    whole = [pair for pair in ranked if pair[0].accuracy is not None]
+    whole = [pair for pair in ranked if pair[0].value is not None]
     for place, (standing, job) in enumerate(whole, 1):
         if not job.no_checks:
-            standing.check = (job.source == source and swept.check) or _check(worker, job)
+            standing.check = runs.check(job)
             if standing.check.status != "passed":
                 continue
         swept.winner = standing
-        for next_best, _ in whole[place : place + 1]:
+        for next_best, _ in whole[place : place + 1] if swept.objective == "score" else ():
             pairs = zip(next_best.datasets, standing.datasets, strict=True)
             swept.leads = [compare(behind.runs, ahead.runs) for behind, ahead in pairs]
         return job.source

@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import signal
 import subprocess
@@ -6,6 +7,7 @@ import time
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import psutil
 import pytest
@@ -17,6 +19,7 @@ from kit.judge.gpu import Gpu
 from kit.judge.launch import Host
 from kit.judge.result import Check
 from kit.lab import sweeps, workers
+from kit.lab.search import Search
 
 HOST = Host(isolation="bubblewrap")
 OPTIONS = ["--dataset", "e1", "--steps", "3", "--no-checks", "--device", "cpu", "--threads", "1"]
@@ -101,14 +104,19 @@ def test_trials_share_a_gpu_and_one_that_lacks_memory_runs_again_alone(own_home,
 
 
 def test_a_winner_that_breaks_a_rule_gives_way(own_home):
-    swept = sweeps.Sweep(id="", check=Check(status="passed"))
+    swept = sweeps.Sweep(id="")
     ranked = [
-        (sweeps.Standing(constants={}, accuracy=accuracy, datasets=[]), plan(source).trial.job)
-        for accuracy, source in [(0.9, b"import socket"), (0.5, b"X = 1")]
+        (
+            sweeps.Standing(constants={}, accuracy=0, value=value, datasets=[]),
+            plan(source).trial.job,
+        )
+        for value, source in [(0.9, b"import socket"), (0.5, b"X = 1")]
     ]
-    with closing(workers.Share(HOST).worker()) as worker:
-        assert sweeps._crown(swept, ranked, b"X = 1", worker) == b"X = 1"
-    assert (swept.winner.accuracy, ranked[0][0].check.status) == (0.5, "rejected")
+    team = workers.Team([workers.Share(HOST).worker()], "cpu", shares_gpus=False)
+    with closing(sweeps.SweepRuns(team, None, ranked[1][1], [], print)) as runs:
+        runs.checked = Check(status="passed")
+        assert sweeps._crown(swept, ranked, runs) == b"X = 1"
+    assert (swept.winner.value, ranked[0][0].check.status) == (0.5, "rejected")
 
 
 @pytest.mark.parametrize(
@@ -140,3 +148,66 @@ def test_a_file_that_is_rejected_runs_nothing(own_home):
         1,
     )
     assert "import socket" in lab.report().page.read_text()
+
+
+LOGGER = LOOPER.with_name("logger.py")
+SEARCH = QUICK | {"datasets": "e1", "steps": 30}
+
+
+def test_a_search_stops_weak_trials_ranks_by_its_objective_and_resumes(own_home):
+    space = {"LEARNING_RATE": lab.Range(1e-5, 1e-1)}
+    options = SEARCH | {"objective": "loss", "validate": 2}
+    first = lab.sweep(LOGGER, space, trials=4, **options)
+    swept = lab.sweep(LOGGER, space, trials=7, **options)
+    runs = {repr(run.constants["LEARNING_RATE"]): run for run in lab.runs()}
+    assert (swept.id, swept.resumed, len(runs), len(lab.runs())) == (first.id, 4, 7, 7)
+
+    def halfway(run):
+        return run.validation[0].splits["test"].loss + run.validation[0].splits["ood"].loss
+
+    for number, run in enumerate(ordered := lab.runs()[::-1]):
+        finished = [halfway(other) for other in ordered[:number] if other.status == "scored"]
+        behind = len(finished) >= 3 and halfway(run) > median(finished)
+        assert (run.error, run.result.steps) == (("stopped_early", 15) if behind else (None, 30))
+    assert swept.standings[-1].stopped_early
+    values = [standing.value for standing in swept.standings if not standing.stopped_early]
+    assert values == sorted(values)
+    final = runs[swept.winner.constants["LEARNING_RATE"]].validation[-1].splits
+    assert values[0] == pytest.approx((final["test"].loss + final["ood"].loss) / 2)
+
+
+def test_a_grid_is_ranked_by_a_logged_metric(own_home):
+    command = ["sweep", LOGGER, "--set", "LEARNING_RATE=0.0,0.1", *OPTIONS, "-o", "best.py"]
+    with pytest.raises(lab.UsageError, match="logged no entorpy; it logged calls"):
+        cli(*command, "--objective", "min:entorpy")
+    assert "min:entropy" in cli(*command, "--objective", "min:entropy").stdout
+    assert "LEARNING_RATE = 0.1\n" in Path("best.py").read_text()
+    cli(*command, "--objective", "max:entropy")
+    assert "LEARNING_RATE = 0.0\n" in Path("best.py").read_text()
+    assert len(lab.runs(status="scored")) == 2
+
+
+def test_a_search_homes_in_and_never_repeats_a_setting():
+    study, tried = Search({"LR": lab.Range.parse("1e-6..1")}, 40, 0, []), []
+    while asked := study.ask(2):
+        for setting in asked:
+            tried.append(abs(math.log10(setting["LR"]) + 2))
+            study.tell(setting, -tried[-1], [])
+    assert (len(tried), min(tried) < 0.1, median(tried[20:]) < median(tried[:10])) == (40, 1, 1)
+    small = Search({"W": lab.Range.parse("64..200:64"), "A": {"'a'": "a", "None": None}}, 9, 0, [])
+    found = [tuple(setting.values()) for setting in small.ask(9)]
+    assert (len(found), set(found)) == (6, {(w, a) for w in (64, 128, 192) for a in ("a", None)})
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--set LEARNING_RATE=1e-3..1", "needs --trials"),
+        ("--set LEARNING_RATE=1..1e-3 --trials 2", "LOW..HIGH"),
+        ("--trials 2", "something to search"),
+        ("--objective tset", "it has test"),
+    ],
+)
+def test_a_search_that_cannot_run_is_refused(words, message, own_home):
+    with pytest.raises(lab.UsageError, match=message):
+        cli("sweep", LOGGER, *OPTIONS, *words.split())

@@ -1,0 +1,51 @@
+"""A range of values for a constant, such as `1e-4..1e-1`."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from kit.errors import UsageError
+
+_NUMBER = r"\s*([-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\s*"
+
+
+@dataclass(frozen=True)
+class Range:
+    """Both ends are included. If both are ints, so is every value."""
+
+    low: float
+    high: float
+    step: float | None = None
+
+    def __post_init__(self) -> None:
+        numbers = self.low, self.high, 1 if self.step is None else self.step
+        if not all(type(n) in (int, float) and abs(n) < 1e15 for n in numbers):
+            raise UsageError(f"a range takes numbers below 1e15, and {self} has another value")
+        if not (
+            self.low < self.high and (self.step is None or 0 < self.step <= self.high - self.low)
+        ):
+            raise UsageError("a range is LOW..HIGH or LOW..HIGH:STEP, and must hold several values")
+
+    @classmethod
+    def parse(cls, text: str) -> Self | None:
+        if not (found := re.fullmatch(rf"{_NUMBER}\.\.{_NUMBER}(?::{_NUMBER})?", text[:200])):
+            return None
+        return cls(*(float(n) if set(n) & set(".eE") else int(n) for n in found.groups() if n))
+
+    @property
+    def whole(self) -> bool:
+        return all(isinstance(n, int) for n in (self.low, self.high, self.step or 1))
+
+    @property
+    def log(self) -> bool:
+        """A range that spans a factor of ten is searched on a log scale."""
+        return not self.step and self.low > 0 and self.high / self.low >= 10 - 1e-9
+
+    def tidy(self, value: float) -> float:
+        """Rounds a drawn value to about three digits, for the source that it goes in."""
+        if self.whole:
+            return value
+        scale = value if self.log else self.high - self.low
+        digits = 12 if self.step else 2 - math.floor(math.log10(scale))
+        return float(min(max(round(value, digits), self.low), self.high))

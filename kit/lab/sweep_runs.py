@@ -1,0 +1,84 @@
+"""Gives a sweep the run of each trial that it asks for: from the ledger, or else by running it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+
+from kit.judge.check import check
+from kit.judge.job import Job
+from kit.judge.result import Check, Error
+from kit.lab.recording import Plan
+from kit.lab.records import Run
+from kit.lab.workers import Team, run_all
+
+_TrialKey = tuple[str, str | None, int]  # the hashes of its source and its dataset, and its seed
+
+
+class CheckFailedError(Exception):
+    """The file as written did not pass the checks, so no trial was run."""
+
+
+class SweepRuns:
+    def __init__(
+        self,
+        team: Team,
+        unshared_team: Callable[[], Team],
+        written: Job,
+        earlier: Sequence[Run],
+        on_run: Callable[[Run], None],
+    ) -> None:
+        """`written` is the job of the file as written. `earlier` is the oldest run first."""
+        self.team, self.unshared_team, self.written = team, unshared_team, written
+        self.on_run = on_run
+        self.checked: Check | None = None  # of the file as written
+        self.done = {_trial_of(r): r for r in earlier if _is_settled(r) and not self._crowded(r)}
+
+    def close(self) -> None:
+        self.team.close()
+
+    def get(self, plan: Plan) -> Run | None:
+        return self.done.get(_trial_of(plan))
+
+    def check(self, job: Job) -> Check:
+        if job.source == self.written.source and self.checked:
+            return self.checked
+        return self.team.workers[0].run(check, job)
+
+    def run(self, plans: Sequence[Plan]) -> None:
+        """Runs those that have no run yet. The first time, that is after checking the file."""
+        left = [plan for plan in plans if not self.get(plan)]
+        if left and not self.written.no_checks:
+            self.checked = self.check(self.written)
+            if self.checked.status != "passed":
+                raise CheckFailedError
+            left = [plan.with_job(checked=_lent(self.checked)) for plan in left]
+        while left:
+            with closing(run_all(left, self.team.workers)) as ending:
+                for run in ending:
+                    if not self._crowded(run):
+                        self.done[_trial_of(run)] = run
+                        self.on_run(run)
+            if left := [plan for plan in left if not self.get(plan)]:
+                self.team.close()  # these trials run again, each with a GPU to itself
+                self.team = self.unshared_team()
+
+    def _crowded(self, run: Run) -> bool:
+        return self.team.shares_gpus and run.error == "memory_limit"
+
+
+def _trial_of(known: Plan | Run) -> _TrialKey:
+    if isinstance(known, Run):
+        return known.sha256, known.digest, known.seed
+    return known.sha256, known.trial.job.dataset.digest, known.trial.job.seed
+
+
+def _is_settled(run: Run) -> bool:
+    """Whether the trial has an outcome that is its file's own. Any other is run again."""
+    error = run.result.error if run.error else None
+    return run.status != "unfinished" and not (
+        isinstance(error, Error) and error.blames_the_machine
+    )
+
+
+def _lent(checked: Check) -> Check:
+    """Without what it measured, which other constants would change."""
+    return checked.model_copy(update={"parameters": None, "projection": None, "notes": []})
