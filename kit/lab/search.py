@@ -49,7 +49,7 @@ class Search:
         return found
 
     def tell(self, setting: Setting, merit: float | None, stopped_at: Sequence[float]) -> None:
-        """`stopped_at` is the curve of a trial that was stopped early. A failure counts as worst."""
+        """`stopped_at` is the curve of a trial that was stopped. A failure counts as worst."""
         trial = self.asked[_key(setting)]
         for number, value in enumerate(stopped_at):
             trial.report(value, number)

@@ -11,6 +11,8 @@ from helpers import ROOT
 from benchmarks.server_setup import Served
 from kit import lab
 
+INVESTIGATION = "kit grade digit_step"  # its first command
+
 
 def examples(page, language):
     return "".join(re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S))
@@ -20,7 +22,7 @@ def test_from_kit_new_to_kit_submit(own_home, monkeypatch):
     script = re.sub(
         r"--steps \d+ --seeds \d+",
         "--steps 2 --seeds 1 --threads 1",
-        examples("docs/tutorial.md", "sh"),
+        examples("docs/tutorial.md", "sh").partition(INVESTIGATION)[0],
     )
     script = script.replace("kit grade", "kit grade --no-checks")  # the sweep makes them
     monkeypatch.delenv("KIT_SERVER", raising=False)
@@ -37,6 +39,16 @@ def test_from_kit_new_to_kit_submit(own_home, monkeypatch):
     assert [(trial.verdict, trial.result.check.projection) for trial in trials] == [
         ("pass", None)
     ] * 2
+
+
+def test_the_investigation(own_home, capsys):
+    script = "".join(examples("docs/tutorial.md", "sh").partition(INVESTIGATION)[1:])
+    script = re.sub(r"--(steps|validate|trials) \d+", r"--\1 1", script)
+    for line in script.splitlines():
+        done = cli(*shlex.split(line)[1:], "--no-checks", "--threads", 1)
+        assert done.exit_code == 0, (line, done.output)
+    exec(examples("docs/tutorial.md", "py"), {})
+    assert re.fullmatch(r"\d+ of 702\n\d+ of 467\n", capsys.readouterr().out)
 
 
 def test_the_python_example(own_home, capsys):

@@ -196,6 +196,7 @@ class Contest:
             if run.stage == "grade":
                 curve = [(10 * i, i / 4, 1 + 20 / (10 + i)) for i in range(1, 21)]
                 run.progress = {"phase": "evaluate", "done": 1, "curve": curve}
+                run.progress["metrics"] = {"grad/norm": curve}
             outcomes.record(db, run, outcome)
 
     def start(self):

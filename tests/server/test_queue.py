@@ -166,6 +166,22 @@ def test_a_long_curve_is_thinned_evenly_and_keeps_its_ends(monkeypatch):
 
 
 @pytest.mark.database("sqlite")
+def test_a_practice_run_shows_its_own_metrics(contest, ada, bob):
+    logging = b"def forward(self, *a, _f=Model.forward, **k):\n    self.config.log(gate=0.25)\n"
+    uuid = ada.submit(
+        dataset="e1",
+        source=TINY + logging + b"    return _f(self, *a, **k)\nModel.forward = forward",
+    )
+    contest.report(contest.claim(), PASSED)
+    with contest.slots(really):
+        until(lambda: ada.run(uuid)["state"] == "scored")
+    assert "The metric gate went from 0.25 to 0.25" in ada.get(f"/runs/{uuid}").text
+    assert "<svg" in ada.get(f"/runs/{uuid}/metric.svg?name=gate").text
+    assert ada.get(f"/runs/{uuid}/metric.svg?name=other").status_code == 404
+    assert bob.get(f"/runs/{uuid}/metric.svg?name=gate").status_code == 404
+
+
+@pytest.mark.database("sqlite")
 def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, bob):
     """In the real sandbox. The checks, which would stop the first file, are taken as passed."""
     noisy = ada.submit(dataset="e1", source=TINY + b"while True:\n    print('x' * 9999)\n")

@@ -116,8 +116,12 @@ def source(site: Here, user: Member, uuid: str) -> Response:
 
 
 @router.get("/runs/{uuid}/{chart}.svg")
-def run_chart(site: Here, user: Member, uuid: str, chart: Literal["loss", "ladders"]) -> Response:
+def run_chart(
+    site: Here, user: Member, uuid: str, chart: Literal["loss", "metric", "ladders"], name: str = ""
+) -> Response:
     shown = submission(site, user, uuid)
+    if chart == "metric" and shown.progress and shown.progress.metrics.get(name):
+        return _svg(charts.loss(tuple(shown.progress.metrics[name])))
     if chart == "loss" and shown.progress and shown.progress.curve:
         return _svg(charts.loss(tuple(shown.progress.curve)))
     if chart == "ladders" and isinstance(shown.report, Result) and shown.report.ladders:
