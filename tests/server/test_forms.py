@@ -115,6 +115,7 @@ def test_a_new_key_is_not_stored_and_only_its_makers_browser_sees_it_for_a_day(
 
     monkeypatch.setattr(receipts, "now", lambda: now() + timedelta(days=1))
     bob.form("/logout")
+    contest.stranger.form("/logout")  # which stores nothing
     with contest.database.read() as db:
         assert db.scalar(select(func.count()).select_from(Receipt)) == 1
 

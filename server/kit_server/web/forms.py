@@ -157,6 +157,8 @@ async def _act_once(
             with suppress(StorageError):
                 await run_in_threadpool(_release, database, secret)
         raise
+    if not (reserve or request.state.user):  # so that strangers cannot fill the table
+        return response
     changes = {n: session.get(n) for n in {*before, *session} if session.get(n) != before.get(n)}
     outcome = _Outcome(location=response.headers["location"], session=changes)
     await run_in_threadpool(_record, database, secret, outcome)
