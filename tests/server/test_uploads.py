@@ -67,7 +67,8 @@ def test_a_wrong_request_is_told_why_and_costs_nothing(ada):
     for options, words in [
         ({"dataset": "hard"}, "in the tier hard, not easy"),
         ({"dataset": "../../hard.key"}, "No dataset here"),
-        ({"tier": "", "dataset": "hard-practice"}, "No dataset here"),
+        ({"tier": "", "dataset": "hard-v1"}, "No dataset here"),
+        ({"tier": "hard", "dataset": "hard-practice"}, "in the tier easy or medium, not hard"),
         ({"name": "model.ipynb"}, ".py"),
         ({"label": "x" * 101}, "100 printable"),
         ({"label": "\x1b[2J"}, "100 printable"),
