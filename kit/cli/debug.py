@@ -36,6 +36,8 @@ def debug(
     key: Key = None,
 ) -> None:
     """Train a model in this process, with no sandbox or checks, so that a debugger works."""
+    import bdb
+
     from kit.cli.live import describe
     from kit.cli.results import show_notes, show_sampled
     from kit.lab.debugging import debug
@@ -63,6 +65,8 @@ def debug(
             key=key,
             on_progress=show,
         )
+    except bdb.BdbQuit:  # `quit` in the debugger
+        raise typer.Exit(1) from None
     except (OSError, SyntaxError) as error:  # the file's own, which the kit must not tidy away
         traceback.print_exception(error, file=sys.stderr)
         raise typer.Exit(1) from None

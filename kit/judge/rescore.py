@@ -43,6 +43,8 @@ def rescore(
     result.steps, result.final_loss = trained.steps, trained.final_loss
     result.parameters, result.train_seconds = trained.parameters, trained.train_seconds
     result.no_checks, result.budget_seconds, result.started_from = True, None, trained.started_from
+    if result.started_from:
+        run.note(f"Its training started from the weights of run {result.started_from}.")
     try:
         run.read()
         run.score()
