@@ -68,6 +68,17 @@ def test_a_request_that_never_arrives_is_timed_out(contest, monkeypatch, sent):
         assert idle.recv(1) == b""
 
 
+def test_a_long_upload_is_not_timed_out_while_it_keeps_arriving(contest, monkeypatch):
+    monkeypatch.setattr(connections, "BODY_SECONDS", 1.0)
+    monkeypatch.setattr(connections, "BODY_STEP_BYTES", 5)
+    with listening(contest.app) as url, connect(url) as slow:
+        slow.sendall(UPLOAD)
+        for _ in range(9):
+            time.sleep(0.15)
+            slow.sendall(bytes(11))
+        assert slow.recv(10) == b"HTTP/1.1 4"
+
+
 def connect(url):
     return socket.create_connection((httpx2.URL(url).host, httpx2.URL(url).port), timeout=4)
 
