@@ -27,7 +27,7 @@ from kit.judge.sandbox import Sandbox
 from kit.sandbox import selftest
 from kit.sandbox.processes import descendants
 
-TRIES, FURTHER = 5, 10
+TRIES, FURTHER = 3, 10
 ONE_STEP = b"\nimport dataclasses\nSUBMISSION = dataclasses.replace(SUBMISSION, max_steps=1)\n"
 LARGE = """import torch
 from benchmark import OptimizerBundle, Submission
