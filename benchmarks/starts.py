@@ -99,7 +99,7 @@ def times(scratch: Path, official: Official | None, entries: Path | None) -> Row
             None,
         ),
     }
-    key = json.loads(timed(*KIT, "admin", "user", "add", "entrant", "--json")[1])["key"]
+    key = json.loads(timed(*KIT, "admin", "user", "add", "entrant", "--json")[1])["api_key"]
     yield [
         *("File", "`kit grade`", "Each further seed", "Each further sweep trial"),
         *("Through the server", "The official runner"),

@@ -11,6 +11,7 @@ import ctypes
 import errno
 import os
 import shutil
+import stat
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -33,11 +34,17 @@ _DEVICES = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 # Not all of /proc, which shows the command line of every process.
 _PROC = ["self", "cpuinfo", "meminfo", "stat", "version", "filesystems", "sys/vm", "sys/kernel"]
 _GPU_PROC = ["driver", "devices", "modules"]
+SYS = Path("/sys")
+_GPU_SYS = ["devices/system", "module", "kernel/mm", "fs/cgroup"]
+_PCI_IDENTITY = ["vendor", "device", "class"]
 _CAPABILITY_VERSION = 0x20080522
 
 
 def missing() -> str | None:
-    return None if landlockpy.supported() else f"this kernel has no Landlock. {ADVICE}"
+    try:
+        return None if landlockpy.supported() else f"this kernel has no Landlock. {ADVICE}"
+    except OSError as error:
+        return f"this container's system-call filter refuses Landlock ({error.strerror})."
 
 
 def command(view: View, scratch_bytes: int) -> list[str]:
@@ -52,7 +59,10 @@ def environment(view: View, scratch: str) -> dict[str, str]:
 
 def confinement(view: View, scratch: str) -> Callable[[], object]:
     hidden = [Path(folder).resolve() for folder in view.hidden]
-    rules = [rule for path in view.readable for rule in _reading(Path(path).resolve(), hidden)]
+    readable = {Path(path).resolve() for path in view.readable}
+    rules = [rule for path in readable - {SYS} for rule in _reading(path, hidden)]
+    if SYS in readable:
+        rules += _reading_as_root(SYS) if os.geteuid() == 0 else [(SYS, _READ)]
     rules += [(Path(device), _DEVICE) for device in [*_DEVICES, *view.devices]]
     rules += [(Path(scratch), _SCRATCH)]
     proc = [(Path("/proc", name), _READ) for name in _PROC + _GPU_PROC * bool(view.devices)]
@@ -90,6 +100,18 @@ def _reading(path: Path, hidden: list[Path]) -> Iterator[tuple[Path, AccessFS]]:
     for entry in path.iterdir():
         if not entry.is_symlink():
             yield from _reading(entry, hidden)
+
+
+def _reading_as_root(sysfs: Path) -> Iterator[tuple[Path, AccessFS]]:
+    """Gives root what CUDA reads in /sys. All of it would include the memory of every device."""
+    yield sysfs, AccessFS.READ_DIR
+    yield from ((sysfs / name, _READ) for name in _GPU_SYS)
+    for device in sysfs.glob("bus/pci/devices/*"):
+        with suppress(OSError):
+            nvidia = (device / "vendor").read_text().strip() == "0x10de"
+            for path in device.iterdir() if nvidia else (device / name for name in _PCI_IDENTITY):
+                if path.is_file() and path.stat().st_mode & stat.S_IROTH:
+                    yield path, AccessFS.READ_FILE
 
 
 def _drop_capabilities() -> None:

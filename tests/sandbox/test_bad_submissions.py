@@ -1,13 +1,14 @@
 """Every file under submissions/ gets the outcome that its folder is named after."""
 
 import re
+from dataclasses import replace
 from typing import get_args
 
 import pytest
 from helpers import SUBMISSIONS, TRIVIAL, entry, run
 
 from kit.judge.launch import Host
-from kit.judge.limits import MIB, Limits
+from kit.judge.limits import GIB, MIB, Limits
 from kit.judge.result import Code
 from kit.sandbox import selftest
 
@@ -55,6 +56,8 @@ def assert_outcome(host, name, true_splits):
     outcome = name.split("/")[0]
     if (host.isolation, name) == ("landlock", "scratch_limit/fills_shm"):
         outcome = "exception"  # it has no /dev/shm
+    if outcome == "process_limit":  # hundreds of forks need more memory
+        host = replace(host, limits=replace(LIMITS, memory_bytes=4 * GIB))
     seconds = 1 if outcome in ("train_timeout", "eval_timeout", "no_steps") else 30
     result = run(entry(text), host, seconds=seconds)
 

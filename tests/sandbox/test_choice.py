@@ -1,5 +1,6 @@
 """Which back end a machine gets, and that a file runs unconfined only with consent."""
 
+import errno
 import json
 import os
 import pty
@@ -9,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import seccompy
 from helpers import KIT, ROOT, TRIVIAL, denying, kit
 
 from kit import lab, paths
@@ -44,10 +46,32 @@ def test_without_user_namespaces_hard_is_graded_under_landlock(folder):
     assert (result["status"], result["isolation"]) == ("scored", "landlock"), done.stderr
 
 
-def test_a_kernel_that_only_claims_to_confine_is_not_trusted(monkeypatch):
+def test_a_kernel_that_only_claims_to_confine_is_not_trusted(tmp_path, monkeypatch):
     monkeypatch.setattr(selftest, "_passed", set())
-    monkeypatch.setattr(view, "_SYSTEM", ["/"])  # as if Landlock refused no file
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    # As if Landlock let the test's file be read.
+    monkeypatch.setattr(view, "_SYSTEM", [*view._SYSTEM, str(tmp_path)])
     assert "a file could read a file" in selftest.obstacle("landlock")
+
+
+def test_a_container_that_refuses_landlock_is_told_so():
+    rules = seccompy.Filter()
+    rules.errno("landlock_create_ruleset", errno.EPERM)
+    code = "from kit.sandbox import selftest; print(selftest.obstacle('landlock'))"
+    said = subprocess.check_output([sys.executable, "-c", code], preexec_fn=rules.load, text=True)
+    assert "filter refuses Landlock" in said
+
+
+def test_under_landlock_root_reads_a_gpus_description_but_no_devices_memory(tmp_path):
+    for name, vendor in (("gpu", "0x10de"), ("disk", "0x8086")):
+        (device := tmp_path / "bus/pci/devices" / name).mkdir(parents=True)
+        for file, mode in (("vendor", 0o444), ("numa_node", 0o644), ("resource0", 0o600)):
+            (device / file).write_text(f"{vendor}\n")
+            (device / file).chmod(mode)
+    rules = dict(landlock._reading_as_root(tmp_path))
+    files = {f"{path.parent.name}/{path.name}" for path in rules if path.is_file()}
+    assert files == {"gpu/vendor", "gpu/numa_node", "disk/vendor"}
+    assert rules[tmp_path] == landlock.AccessFS.READ_DIR
 
 
 def test_without_a_sandbox_a_file_is_refused_and_the_doctor_says_why(folder):

@@ -107,12 +107,22 @@ def test_a_file_outside_cannot_be_changed_or_watched(host, tmp_path):
     assert file.read_text() == "as it was"
 
 
-def test_only_scratch_is_writable(host):
-    folders = "'/'", "'/dev'", "sys.prefix + '/lib'", "__import__('kit').__path__[0]"
+def test_only_scratch_is_writable(host, tmp_path, monkeypatch):
+    """The folder of packages is one that a sandbox may read, and that anyone may write to."""
+    (packages := tmp_path / "site-packages").mkdir()
+    (module := packages / "module.py").touch()
+    packages.chmod(0o777), module.chmod(0o666)
+    monkeypatch.syspath_prepend(packages)
+    monkeypatch.setenv("KIT_HOME", str(tmp_path / "home"))  # so that the sandbox is a new one
     scratch = "tempfile.gettempdir()", "Path.home()", "'.'"
-    attempts = [f"tempfile.NamedTemporaryFile(dir={each}).close()" for each in (*folders, *scratch)]
-    attempts.append("os.close(os.open('/proc/sys/kernel/shmmni', os.O_WRONLY))")
-    assert successes(attempts, host) == attempts[len(folders) : -1]
+    allowed = [f"open({str(module)!r})", *(f"open(Path({each}, 'new'), 'w')" for each in scratch)]
+    refused = [
+        f"open({str(packages / 'new')!r}, 'w')",
+        f"open({str(module)!r}, 'a')",
+        f"os.open({str(module)!r}, os.O_TRUNC)",
+        f"os.link({str(module)!r}, 'link')",
+    ]
+    assert successes(allowed + refused, host) == allowed
 
 
 def test_no_socket_outside_is_reached(host):

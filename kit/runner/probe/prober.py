@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -67,6 +68,8 @@ class Prober:
         self.lines: set[int] = set()
         self.busiest: list[BusyLine] = []
         os.environ["TORCH_COMPILE_DISABLE"] = "1"  # read when the compiler is imported
+        if compiler := sys.modules.get("torch._dynamo"):  # as it has been, in a fork
+            compiler.config.disable = True
         stop_compiling()
         replace_cuda_graphs()
 
