@@ -1,4 +1,4 @@
-"""What each engine adds to a job, and how soon a cancelled job's sandboxes end.
+"""What each engine adds to a job, and how soon a cancelled job's trainer ends.
 
 python -m benchmarks.engines
 """
@@ -20,7 +20,7 @@ from kit.jobs.cluster import Cluster
 from kit.judge.launch import Host
 from kit.judge.progress import Progress
 from kit.judge.result import Result
-from kit.sandbox.processes import is_alive
+from kit.sandbox.processes import descendants, is_alive
 from kit_server import grader
 from kit_server.engines import Machines, OnRay, ThisMachine
 
@@ -63,7 +63,8 @@ def _alone(machines: Machines) -> None:
 def _cancelling(engine: grader.Engine) -> float:
     with closing(engine(replace(_task(), source=TINY.replace(b"200", b"None")))) as updates:
         next(update for update in updates if isinstance(update, Progress) and update.curve)
-        started, began = sandboxes(), time.perf_counter()
+        started = [runner for each in sandboxes() for runner in descendants(each)[1:]]
+        began = time.perf_counter()
     assert started and not any(map(is_alive, started))
     return time.perf_counter() - began
 

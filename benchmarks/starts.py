@@ -104,7 +104,7 @@ def times(scratch: Path, official: Official | None, entries: Path | None) -> Row
         *("File", "`kit grade`", "Each further seed", "Each further sweep trial"),
         *("Through the server", "The official runner"),
     ]
-    with Served(paths.home()) as server:
+    with (scratch / "starts.log").open("w") as log, Served(paths.home(), log=log) as server:
         for name, (commands, theirs) in cases.items():
             cells: list[Callable[[], float] | None] = [
                 partial(commands.run, "grade"),

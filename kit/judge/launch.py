@@ -1,8 +1,8 @@
 """Starts runners, and keeps their sandboxes for the next ones: see `kit.sandbox`.
 
-A sandbox is kept only if its runner ended cleanly and within the limits. It is used again only by
-this process, for the same GPU, cores, limits and files. The server closes its sandboxes
-between submissions, so two participants never have the same one.
+A sandbox is kept only if its fork server has cleaned up, and its cgroup has met no limit. It is
+used again only by this process, for the same GPU, cores, limits and files. The server closes its
+sandboxes between submissions, so two participants never have the same one.
 """
 
 import atexit
@@ -11,6 +11,8 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -99,17 +101,16 @@ class Box:
             raise limits.out_of_scratch()
 
     def release(self) -> None:
-        """Ends the runner and all that it started."""
-        reusable = False
+        """Ends the runner and all that it started. Keeps the sandbox, if it is fit for another."""
+        dispose: Callable[[Box], None] = Box.close
         try:
-            if self.launcher.end():
-                if isinstance(self.caps, Cgroup):  # its counters would fail the next runner too
-                    self.caps.check()
-                reusable = True
-        except LimitError:
-            pass
+            with suppress(LimitError):
+                if self.launcher.end():
+                    if isinstance(self.caps, Cgroup):  # its counters would fail the next runner too
+                        self.caps.check()
+                    dispose = _keep
         finally:
-            _keep(self) if reusable else self.close()
+            dispose(self)
 
     def close(self) -> None:
         self.launcher.close()

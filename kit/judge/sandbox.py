@@ -64,12 +64,14 @@ class Sandbox:
         self.close()
 
     def prepare(self, setup: Setup, payload: bytes) -> Ready:
-        """No submitted code has run yet, so whatever goes wrong here is the sandbox's fault."""
+        """No submitted code has run yet, so a failure here is the sandbox's fault."""
         self._launch()
         try:
             self.send(setup, payload)
             ready, _ = self.receive(Ready)
         except GradingError as error:
+            if error.code == "memory_limit":  # the submission's checkpoint does not fit
+                raise
             self.on_event(self.box.launcher.complaint())
             raise GradingError("sandbox_failed", f"the sandbox did not start: {error}") from error
         self.box.enforce_limits()
