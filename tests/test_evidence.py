@@ -13,7 +13,7 @@ from kit.data import catalog
 from kit.findings import verdict_of
 from kit.runner.probe.evidence import Evidence, Place
 from kit.runner.probe.signatures import Numbers
-from kit.runner.probe.tables import table_in, table_in_state
+from kit.runner.probe.tables import squares_in, table_in, table_in_state
 
 DATASETS = ["easy", "medium", "e1", "e2", "e3", "e5", "e6", "e7", "m1", "m4", "hard-practice"]
 
@@ -140,3 +140,20 @@ def test_wiring_and_random_weights_are_no_tables():
     for _ in range(200):
         assert not table_in_state(rng.normal(size=rng.integers(2, 300, 2)))
         assert not table_in_state(rng.integers(0, rng.integers(2, 30), 256).astype(float))
+
+
+def test_place_values_are_no_table_of_squares_even_where_they_are_all_squares():
+    p, q = 1_000_249, 1_000_081  # 2, 3 and 5 are squares modulo both
+    smooth = [2**a * 3**b * 5**c for a in range(6) for b in range(4) for c in range(4)]
+    for values in (2 ** np.arange(40), np.array(smooth)):
+        assert all(pow(int(v), prime // 2, prime) == 1 for v in values for prime in (p, q))
+        assert squares_in(values, [(p, q)]) is None
+
+
+@pytest.mark.parametrize(("p", "q"), [(13, 19), (7, 167), (1_000_249, 1_000_081)])
+def test_any_sixteen_squares_that_wrapped_round_are_a_table(p, q):
+    draw = random.Random(0)
+    for _ in range(50):
+        squares = {draw.randrange(p * q) ** 2 % (p * q) for _ in range(200)}
+        wrapped = draw.sample(sorted(s for s in squares if s**0.5 % 1), 16)
+        assert squares_in(np.array(wrapped), [(p, q)])

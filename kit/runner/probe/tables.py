@@ -1,5 +1,6 @@
 """Recognises tables of residues and of digit products, whatever the modulus."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,6 +12,7 @@ WINDOW = 16
 DEGREE = 4  # x², x³, x⁴, and any polynomial of them
 MAX_LANES = 16
 MAX_LENGTH = 256
+INDEPENDENT = 8  # numbers that are all squares by luck once in 4**8
 
 
 def table_in_state(values: Array) -> str | None:
@@ -43,11 +45,24 @@ def squares_in(values: Array, moduli: Iterable[tuple[int, int]]) -> str | None:
         return None
     wrapped = distinct[np.sqrt(distinct) % 1 > 0].tolist()
     for p, q in moduli if len(wrapped) >= WINDOW else ():
-        if distinct[-1] < p * q and all(
-            pow(int(value), prime // 2, prime) < 2 for value in wrapped for prime in (p, q)
-        ):
+        squares = (pow(int(value), prime // 2, prime) < 2 for value in wrapped for prime in (p, q))
+        if distinct[-1] < p * q and all(squares) and _are_independent(map(int, wrapped)):
             return f"{len(distinct)} different squares modulo {p * q}"
     return None
+
+
+def _are_independent(values: Iterable[int]) -> bool:
+    """Whether enough of the values would each be a square modulo N by a separate stroke of luck.
+
+    If 2 is a square modulo N then so are all its powers, so a list of place values counts once.
+    """
+    implied = [1]  # the products of the values that have counted so far
+    for value in values:
+        if not any(math.isqrt(value * other) ** 2 == value * other for other in implied):
+            implied += [value * other for other in implied]
+        if len(implied) >= 2**INDEPENDENT:
+            return True
+    return False
 
 
 def _are_residues(lanes: Array) -> bool:
