@@ -12,7 +12,7 @@ from kit.judge.limits import GIB, MIB, Limits
 from kit.judge.result import Code
 from kit.sandbox import selftest
 
-LIMITS = Limits(memory_bytes=768 * MIB, scratch_bytes=64 * MIB, output_bytes=MIB)
+LIMITS = Limits(memory_bytes=4 * GIB, scratch_bytes=64 * MIB, output_bytes=MIB)
 FILES = [f"{path.parent.name}/{path.stem}" for path in sorted(SUBMISSIONS.glob("*/*.py"))]
 # The runner or the judge decides these from values and messages alone, whatever the back end.
 UNAIDED = ("eval_timeout", "no_steps", "train_timeout/loop", "train_timeout/stops")
@@ -56,8 +56,8 @@ def assert_outcome(host, name, true_splits):
     outcome = name.split("/")[0]
     if (host.isolation, name) == ("landlock", "scratch_limit/fills_shm"):
         outcome = "exception"  # it has no /dev/shm
-    if outcome == "process_limit":  # hundreds of forks need more memory
-        host = replace(host, limits=replace(LIMITS, memory_bytes=4 * GIB))
+    if outcome == "memory_limit":  # little, since filling memory is slow
+        host = replace(host, limits=replace(LIMITS, memory_bytes=768 * MIB))
     seconds = 1 if outcome in ("train_timeout", "eval_timeout", "no_steps") else 30
     result = run(entry(text), host, seconds=seconds)
 

@@ -130,9 +130,10 @@ def test_consent_gives_up_a_sandbox_only_if_it_is_the_option_and_never_on_hard(f
 @pytest.mark.parametrize(
     ("backend", "denied", "tests"),
     [
-        ("landlock", ["namespaces"], "test_isolation or test_outcome_without or forks or child"),
+        ("landlock", ["namespaces"], "landlock and not without_a_cgroup"),
         ("bubblewrap", [], "fork_server or nothing_passes or only_scratch or kit_gives"),
     ],
+    ids=["landlock", "bubblewrap"],
 )
 def test_the_suite_passes_for_an_ordinary_user(backend, denied, tests, tmp_path):
     """Root's run has covered what does not depend on the user, such as torch.compile."""
