@@ -29,7 +29,7 @@ A sandbox may send Position, Progress or Note at any time, and Failed in place o
 """
 
 import struct
-from typing import IO, Annotated, Literal, TypeVar
+from typing import IO, Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
 
@@ -234,7 +234,6 @@ Order = Setup | Start | StartFrom | Resume | Adapt | Ask | Probe
 Report = Ready | Position | Progress | Pause | Note | Trained | Blob | Traced | Fit | Failed | Seen
 ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
 REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
-M = TypeVar("M")
 
 
 class OversizedError(ValueError):
@@ -249,7 +248,7 @@ def write(pipe: IO[bytes], message: Message, *blob: bytes | memoryview) -> None:
     pipe.flush()
 
 
-def read(pipe: IO[bytes], kinds: TypeAdapter[M], max_blob: int) -> tuple[M, bytes]:
+def read[M](pipe: IO[bytes], kinds: TypeAdapter[M], max_blob: int) -> tuple[M, bytes]:
     """The next frame. Raises EOFError on a closed pipe and ValueError on anything malformed."""
 
     def exactly(size: int) -> bytes:

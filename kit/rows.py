@@ -106,6 +106,5 @@ class Rows:
     def answer_positions(self) -> Array:
         """Where each answer token is read: the last positions of its prompt. -1 is padding."""
         first = self.prompts.lengths - self.answers.lengths
-        return np.where(
-            self.answers.mask(), first[:, None] + np.arange(self.answers.width, dtype=np.int16), -1
-        )
+        positions: Array = first[:, None] + np.arange(self.answers.width, dtype=np.int16)
+        return np.where(self.answers.mask(), positions, -1)

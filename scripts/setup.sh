@@ -37,17 +37,17 @@ install_sandbox() {
   [ "$(uname)" != Linux ] || has bwrap || install_packages bubblewrap
 }
 
-# Debian's name for a part of the environment's Python, such as python3.12-venv.
+# Debian's name for a part of the environment's Python, such as python3.14-venv.
 python_package() {
   "$venv/bin/python" -c "import sys; print(f'python3.{sys.version_info.minor}-$1')"
 }
 
 create_venv() {
   local name site python='' borrowed=''
-  local names=(python3 python python3.14 python3.13 python3.12 python3.11)
+  local names=("python$(<"$root/.python-version")" python3 python python3.15)
   [ -z "${PYTHON:-}" ] || names=("$PYTHON")
   for name in "${names[@]}"; do
-    "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || continue
+    "$name" -c 'import sys; sys.exit(sys.version_info < (3, 14))' 2>/dev/null || continue
     python=${python:-$name}
     if borrowed=$("$name" "$root/scripts/find_torch.py" 2>/dev/null); then
       python=$name
@@ -56,7 +56,7 @@ create_venv() {
     borrowed=''
   done
   if [ -z "$python" ]; then
-    say "The kit needs Python 3.11 or later. Install one, or set PYTHON to its path."
+    say "The kit needs Python 3.14 or later. Install one, or set PYTHON to its path."
     exit 2
   fi
   say "Creating $venv from $(command -v "$python")."

@@ -8,11 +8,9 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count
-from typing import TypeVar
 
 import numpy as np
 
-T = TypeVar("T")
 _BLOCK_BYTES = 8192
 _WORD = 2**44 - 1  # the largest bound that one 64-bit number serves
 
@@ -50,7 +48,7 @@ class Stream:
 
         return below
 
-    def shuffled(self, items: Sequence[T]) -> Iterator[T]:
+    def shuffled[T](self, items: Sequence[T]) -> Iterator[T]:
         """Fisher-Yates, one item at a time."""
         left = list(items)
         for number in self.numbers(_WORD):

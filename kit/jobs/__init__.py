@@ -9,20 +9,19 @@ server puts the run back in its queue instead, since it must also survive its ow
 
 from collections.abc import Callable, Generator
 from contextlib import closing
-from typing import TYPE_CHECKING, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Protocol, cast
 
 if TYPE_CHECKING:
     from kit.judge.progress import Progress
 
 BEAT_SECONDS = 0.5
-T = TypeVar("T")
 Heed = Callable[[], None]  # called often while waiting, and raises once there is no more need
 
 
 class Lease(Protocol):
     """One GPU, a share of one, or some cores, with a process that runs one job at a time."""
 
-    def call(
+    def call[T](
         self, function: Callable[..., T], *arguments: object
     ) -> Generator["Progress | None", None, T]:
         """Runs `function(*arguments, host, on_event)`, and returns its value or raises its error.
@@ -31,7 +30,7 @@ class Lease(Protocol):
         """
 
 
-def finish(call: Generator[object, None, T], heed: Heed) -> T:
+def finish[T](call: Generator[object, None, T], heed: Heed) -> T:
     """Waits for a lease's call, and returns its value."""
     with closing(call):
         while True:

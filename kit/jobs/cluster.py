@@ -24,7 +24,7 @@ from typing import Any, cast
 from urllib.parse import urlsplit
 
 from kit.errors import GraderDied, UsageError, needs_extra
-from kit.jobs import BEAT_SECONDS, Heed, T
+from kit.jobs import BEAT_SECONDS, Heed
 from kit.judge.gpu import visible_gpus
 from kit.judge.hosts import shared
 from kit.judge.launch import Host, ensure_bytecode
@@ -157,7 +157,7 @@ class RayLease:
     def __init__(self, actor: Any) -> None:
         self.actor, self.calls = actor, 0
 
-    def call(
+    def call[T](
         self, function: Callable[..., T], *arguments: object
     ) -> Generator[Progress | None, None, T]:
         self.calls = number = self.calls + 1

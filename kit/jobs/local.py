@@ -18,7 +18,7 @@ from time import monotonic
 from typing import IO, TYPE_CHECKING, Any, Self, cast
 
 from kit.errors import GraderDied, UsageError
-from kit.jobs import BEAT_SECONDS, T
+from kit.jobs import BEAT_SECONDS
 from kit.judge import launch
 from kit.judge.launch import Host
 
@@ -42,7 +42,7 @@ class LocalLease:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
-    def call(
+    def call[T](
         self, function: Callable[..., T], *arguments: object
     ) -> Generator["Progress | None", None, T]:
         kind, content = "progress", None

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from time import monotonic
 
 from kit.errors import GraderDied
-from kit.jobs import Heed, Lease, T, finish
+from kit.jobs import Heed, Lease, finish
 
 TRIES = 3
 
@@ -24,7 +24,7 @@ class Worker:
         self._lease: Lease | None = None
         self._held, self._taken_at = ExitStack(), 0.0
 
-    def run(self, function: Callable[..., T], argument: object, heed: Heed = lambda: None) -> T:
+    def run[T](self, function: Callable[..., T], argument: object, heed: Heed = lambda: None) -> T:
         tries_left = TRIES
         while True:
             try:

@@ -13,7 +13,6 @@ from collections.abc import Callable
 from functools import cached_property
 from statistics import fmean
 from time import monotonic
-from typing import TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -45,10 +44,8 @@ from kit.rows import Array, Rows
 WITNESS_ROWS = 32  # training prompts that both sandboxes answer
 MAX_NOTES = 20
 
-Outcome = TypeVar("Outcome", Check, Result)
 
-
-def retried(attempt: Callable[[], Outcome]) -> Outcome:
+def retried[Outcome: (Check, Result)](attempt: Callable[[], Outcome]) -> Outcome:
     """A sandbox that does not start is not the submission's fault, so it gets a second try."""
     outcome = attempt()
     return attempt() if outcome.error and outcome.error.code == "sandbox_failed" else outcome

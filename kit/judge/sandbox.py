@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 from time import monotonic
-from typing import Self, TypeVar
+from typing import Self
 
 from kit import protocol
 from kit.judge import launch
@@ -28,8 +28,6 @@ WATCH_SECONDS = 0.25
 EXIT_SECONDS = 5  # from closing its pipes to being gone, for a process that has a GPU to free
 _SENT_FROM_OUTSIDE = (9, 15)  # SIGKILL and SIGTERM; Windows has no name for the first
 
-M = TypeVar("M", bound=Message)
-T = TypeVar("T")
 # A str is something that the submission printed. An empty one comes with each look at the limits,
 # so that a listener on any thread can end a silent run by raising.
 Event = Position | Progress | Note | Validation | str
@@ -81,7 +79,7 @@ class Sandbox:
         with contextlib.suppress(OSError):  # it has died, and `receive` will say how
             self._wait_for(lambda: protocol.write(self.orders, message, blob))
 
-    def receive(
+    def receive[M: Message](
         self, kind: type[M], max_blob: int = 0, too_large: GradingError | None = None
     ) -> tuple[M, bytes]:
         """The next message of this kind. Whatever else comes of it is a GradingError."""
@@ -122,7 +120,7 @@ class Sandbox:
                     pipe.close()
         self._pass_on_output()
 
-    def _wait_for(self, operation: Callable[[], T]) -> T:
+    def _wait_for[T](self, operation: Callable[[], T]) -> T:
         future: Future[T] = Future()
 
         def run() -> None:

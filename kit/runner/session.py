@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 from types import CodeType
-from typing import IO, NoReturn, TypeVar
+from typing import IO, NoReturn
 
 import safetensors.numpy
 import torch
@@ -42,8 +42,6 @@ from kit.runner.restore import Checkpoint
 from kit.runner.snapshot import Snapshot
 from kit.runner.threads import ThreadTuner
 from kit.runner.unsaved import Unsaved
-
-M = TypeVar("M", bound=Message)
 
 
 def _abridged(names: list[str]) -> list[str]:
@@ -272,7 +270,7 @@ class Session:
         with self.sending:
             protocol.write(self.reports, message, *blob)
 
-    def receive(self, kind: type[M]) -> tuple[M, bytes]:
+    def receive[M: Message](self, kind: type[M]) -> tuple[M, bytes]:
         message, blob = protocol.read(self.orders, protocol.ORDERS, sys.maxsize)
         assert isinstance(message, kind)
         return message, blob

@@ -4,12 +4,11 @@ import threading
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, TypedDict
 
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Select, bindparam, select
 from sqlalchemy.orm import Session, aliased, contains_eager
-from typing_extensions import TypedDict
 
 from kit_server import details, seasons
 from kit_server.database import Database

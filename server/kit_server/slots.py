@@ -12,7 +12,6 @@ import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from time import monotonic
-from typing import TypeVar
 
 from sqlalchemy.orm import Session
 
@@ -34,8 +33,6 @@ SEALED_TRIES = 3  # since each shows its owner a tick
 SHOW_SECONDS = 2  # between two writes of a run's progress
 RETEST_SECONDS = 60
 TICKS = 6  # in a training budget
-
-T = TypeVar("T")
 
 
 class _Abandoned(BaseException):
@@ -202,7 +199,7 @@ class Slot(threading.Thread):
             outcome, progress = describe(error), None
             return self._insist(report)
 
-    def _insist(self, act: Callable[[Session, Run], T]) -> T:
+    def _insist[T](self, act: Callable[[Session, Run], T]) -> T:
         """A result waits in memory for as long as the disk is full or the database away."""
         while True:
             try:

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -19,7 +19,6 @@ app = typer.Typer(
     help="Reset the leaderboard; set times, budgets, recipes and the GPU.", no_args_is_help=True
 )
 
-T = TypeVar("T")
 Number = Annotated[int | None, typer.Argument(help="A season.", show_default="the current one")]
 When = Annotated[str | None, typer.Option(help="Such as 2030-08-31T23:59Z, or `none`.")]
 Seconds = Annotated[list[str] | None, typer.Option(metavar="TIER=N", help="A training budget.")]
@@ -32,7 +31,7 @@ Recipes = Annotated[
 ]
 
 
-def _pairs(given: list[str] | None, convert: Callable[[str], T], example: str) -> dict[str, T]:
+def _pairs[T](given: list[str] | None, convert: Callable[[str], T], example: str) -> dict[str, T]:
     try:
         pairs = (pair.split("=", 1) for pair in given or [])
         return {name.strip().lower(): convert(value) for name, value in pairs}

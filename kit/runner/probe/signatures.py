@@ -44,7 +44,7 @@ class Numbers:
         """A basis for what is linear in the digits and bits of x and y, on the anchor's rows."""
         rows = self.n == self.anchor
         parts = [d for v in (self.x, self.y) for r in (10, 2) for d in digits(v[rows], r)]
-        return basis(rows.sum(), [self.x[rows], self.y[rows], *parts])
+        return basis(int(rows.sum()), [self.x[rows], self.y[rows], *parts])
 
 
 class Family(NamedTuple):

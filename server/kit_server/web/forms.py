@@ -18,7 +18,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
@@ -47,7 +47,6 @@ _UNFINISHED = (
     "whether it took effect before you open it again."
 )
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Pages(APIRouter):
     def __init__(self, **options: Any) -> None:
         super().__init__(route_class=_Route, include_in_schema=False, **options)
 
-    def form(
+    def form[F: Callable[..., Any]](
         self,
         path: str,
         *,

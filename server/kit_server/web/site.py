@@ -9,7 +9,7 @@ import secrets
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Annotated, Any, TypedDict, TypeVar
+from typing import Annotated, Any, TypedDict
 
 from fastapi import Depends, Form, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -39,8 +39,6 @@ STATUS: dict[Kind, int] = {
     "too_large": 413,
     "rate_limited": 429,
 }
-A = TypeVar("A")
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +62,7 @@ class Site:
     boards: Boards
     options: Options
 
-    async def look_up(self, function: Callable[[A], T], argument: A) -> T:
+    async def look_up[A, T](self, function: Callable[[A], T], argument: A) -> T:
         """On the event loop where it can be: a thread would fight the requests that wait for it."""
         if self.database.reads_wait:
             return await run_in_threadpool(function, argument)
