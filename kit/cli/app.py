@@ -54,11 +54,11 @@ def kit(
 
 def main() -> None:
     gc.set_threshold(50_000)  # imports and listings make many objects, and little garbage
-    atexit.register(gc.freeze)  # taking the libraries apart would be a quarter of a short command
+    atexit.register(gc.freeze)  # collecting at exit would take a quarter of a short command's time
     for name in ("SIGTERM", "SIGHUP"):  # unwind as Ctrl-C does, so that sandboxes are cleaned up
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
-    if sys.stderr is None:  # closed: otherwise `print` would send its lines to stdout
+    if sys.stderr is None:  # it is closed, and `print` would send its lines to stdout instead
         sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     if sys.stdout is None:
         sys.exit(f"kit: stdout is closed. To discard the output, send it to {os.devnull}")
@@ -74,12 +74,12 @@ def main() -> None:
 
 
 def _flush() -> None:
-    """Writes the rest of the output now, since a failure as Python exits is a traceback."""
+    """Flushes stdout now, since a write that fails while Python exits prints a traceback."""
     try:
         sys.stdout.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):  # a reader such as `head` has had enough
+        if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has closed the pipe
             sys.exit(1)
         raise OSError(f"cannot write the output: {error.strerror}") from None
 

@@ -1,4 +1,4 @@
-"""An audit, laid out for a person."""
+"""Prints a dataset's audit."""
 
 from rich.console import Console
 from rich.table import Table

@@ -1,4 +1,4 @@
-"""The accuracy of single steps, laid out for a person."""
+"""Prints the accuracy of single steps."""
 
 from collections.abc import Sequence
 
@@ -10,11 +10,12 @@ from kit.judge.result import Result
 from kit.lab.breakdowns import Shares, single_steps
 from kit.lab.records import Run
 
-MAX_COLUMNS = 16  # which fit in 80 characters
+MAX_COLUMNS = 16  # as many as fit in 80 characters
 
 
 def show_single_steps(console: Console, runs: Sequence[Run]) -> None:
-    """Shows them where the ladders stop at T = 1, and so say little by themselves."""
+    """Prints the single-step breakdowns, if the ladders stop at T = 1 and so say little themselves.
+    """
     results = [run.result for run in runs if run.status == "scored"]
     ladders = [ladder for r in results if isinstance(r, Result) for ladder in r.ladders.values()]
     if {depth for ladder in ladders for depth in ladder.rungs} != {1}:
@@ -41,5 +42,5 @@ def _show(console: Console, heading: str, lines: dict[str, Shares]) -> None:
 
 
 def _percent(share: float | None) -> str:
-    """Only a perfect score is shown as 100."""
+    """Formats a share as a whole percentage. Only a perfect score is shown as 100."""
     return "-" if share is None else str(min(round(100 * share), 99 + (share == 1)))

@@ -33,7 +33,7 @@ def check(
     key: Key = None,
     json: Json = False,
 ) -> None:
-    """Check a model against the rules, and rehearse its run."""
+    """Check a model against the rules, and give it a short dry run."""
     inputs.require_budget(seconds)
     name, source = inputs.read_source(file)
     if static:

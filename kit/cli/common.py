@@ -1,4 +1,4 @@
-"""What every command shares: the `--json` option, and printing other people's text safely."""
+"""What all commands share: the `--json` option, tables, and safe printing of untrusted text."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 Json = Annotated[bool, typer.Option("--json", help="Print only JSON on stdout.")]
-MAX_LAID_OUT = 100  # rows; Rich takes up to a millisecond for each
+MAX_LAID_OUT = 100  # longer tables are printed as plain text, since Rich takes up to 1 ms a row
 
 
 def console(*, stderr: bool = False) -> "Console":
@@ -34,7 +34,7 @@ def table(first: str, *others: str) -> "Table":
 
 
 def listing(rows: Sequence[Mapping[str, object]], if_none: str) -> "RenderableType":
-    """A table with a column for each key."""
+    """Returns a table with a column for each key of the rows, or `if_none` if there are no rows."""
     from rich.segment import Segment, Segments
 
     if not rows:

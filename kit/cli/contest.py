@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from kit.cli.remote import Remote
 
 POLL_SECONDS = 1
-PATIENCE_SECONDS = 600  # for a server that is restarting
+PATIENCE_SECONDS = 600  # how long to wait for a server that may be restarting
 
 Server = Annotated[
     str | None,
@@ -55,7 +55,7 @@ def login(
     if made:
         remote.key = made["api_key"]
         print(plain(f"Your key, for the web pages too: {remote.key}"), file=sys.stderr)
-        remote.save()  # before anything else can fail
+        remote.save()  # save the new key before anything else can fail
     me = remote.call("GET", "/api/me")
     remote.save()
     if json:
@@ -87,7 +87,8 @@ def submit(
     from kit.cli.remote import Refused
 
     remote, (name, source) = _remote(server), inputs.read_source(file)
-    upload = {"file": (Path(file).name if name == file else f"{file}.py", source)}  # or a baseline
+    # A baseline gains .py.
+    upload = {"file": (Path(file).name if name == file else f"{file}.py", source)}
     form = {"tier": tier, "dataset": dataset, "label": label, "force": force}
     try:
         accepted = remote.call("POST", "/api/submissions", files=upload, data=form)

@@ -20,7 +20,7 @@ KeyFile = Annotated[
 
 
 def load(name: str, key: str | None, key_file: Path | None) -> "Dataset":
-    """Shows a progress bar if the dataset has to be built."""
+    """Loads a dataset, and shows a progress bar if it has to be built."""
     from rich.progress import Progress, TextColumn
 
     from kit.data import catalog
@@ -94,7 +94,7 @@ def build(
 
 @app.command()
 def audit(name: Name, key: Key = None, key_file: KeyFile = None, json: Json = False) -> None:
-    """Measure whether a dataset's depth is real, and what needs no learning."""
+    """Measure whether a dataset really needs depth, and what can be scored without learning."""
     from kit.cli.audits import show
     from kit.data.audit import audit
     from kit.data.faults import faults

@@ -67,7 +67,8 @@ def debug(
         )
     except bdb.BdbQuit:  # `quit` in the debugger
         raise typer.Exit(1) from None
-    except (OSError, SyntaxError) as error:  # the file's own, which the kit must not tidy away
+    # Raised by the file, so show the traceback, which `main` would hide.
+    except (OSError, SyntaxError) as error:
         traceback.print_exception(error, file=sys.stderr)
         raise typer.Exit(1) from None
     (terminal := console()).print()

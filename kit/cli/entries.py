@@ -1,4 +1,4 @@
-"""Means over seeds, comparisons and sweeps, laid out for a person."""
+"""Prints means over seeds, comparisons and sweeps."""
 
 from rich.console import Console
 

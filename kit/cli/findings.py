@@ -1,4 +1,4 @@
-"""Findings, laid out as a compiler would. `kit check --static` imports nothing slower than this."""
+"""Prints findings as a compiler would. This must import quickly, for `kit check --static`."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,7 +19,7 @@ _MEANINGS = {
 
 
 def place(name: str, line: int, origin: str) -> str:
-    """Names a line of a file. In a joined file, it is named by the file that it came from."""
+    """Formats a file name and line number. For a joined file, it names the line's original file."""
     return plain(
         f"{Path(name).parent / origin} (joined line {line})" if origin else f"{name}:{line}"
     )

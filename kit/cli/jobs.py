@@ -1,4 +1,4 @@
-"""The arguments that the commands which run a file share."""
+"""The arguments shared by the commands that run a file."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
@@ -62,7 +62,7 @@ Trace = Annotated[bool, typer.Option(help="Record the model's Trace, if it retur
 def this_host(
     device: str, source: bytes, no_sandbox: bool, *, warm: bool = False
 ) -> "tuple[DeviceType | None, Host]":
-    """Asks for consent at a terminal, if that is needed."""
+    """Chooses the device and sandbox. At a terminal, it asks before running without a sandbox."""
     ask = _confirm if sys.stdin and sys.stdin.isatty() and sys.stderr.isatty() else None
     return inputs.this_host(device, source, no_sandbox, ask=ask, warm=warm)
 
@@ -72,7 +72,7 @@ def _confirm(question: str) -> bool:
 
 
 def grid(source: bytes, settings: list[str] | None) -> "dict[str, list[object] | Range]":
-    """The values that each `--set` gives."""
+    """Parses the `--set` options into the values for each constant."""
     from kit.lab.constants import Constants
 
     found: dict[str, list[object] | Range] = {}

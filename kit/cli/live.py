@@ -1,4 +1,4 @@
-"""What a person watches during a run: a progress bar on a terminal, plain lines in a log."""
+"""Shows a run's progress: a progress bar on a terminal, or plain lines in a log."""
 
 from dataclasses import replace
 from time import monotonic
@@ -14,7 +14,7 @@ from kit.judge.job import Job
 from kit.judge.result import Check, Validation
 from kit.judge.sandbox import Event
 
-MAX_SHOWN = 100_000  # characters of the submission's output; drawing more would cost it time
+MAX_SHOWN = 100_000  # characters of the submission's output; printing more would slow training
 MAX_METRICS_SHOWN = 2
 LOG_SECONDS, DRAW_SECONDS = 10, 0.1
 _ACTIVITY = {
@@ -39,7 +39,7 @@ class LiveView:
             BarColumn(bar_width=20),
             TextColumn("{task.fields[detail]}"),
             console=console,
-            auto_refresh=False,  # a drawing thread would take turns on the trainer's cores
+            auto_refresh=False,  # a drawing thread would compete for the trainer's cores
             transient=True,
             disable=not console.is_terminal,
         )
@@ -47,7 +47,7 @@ class LiveView:
         self.job = job
         self.began = self.logged_at = monotonic()
         self.shown, self.drawn_at, self.validated = 0, 0.0, False
-        self.metrics: dict[str, float] = {}  # the latest of each
+        self.metrics: dict[str, float] = {}  # the latest value of each
         self.unfinished_line = ""
 
     def __enter__(self) -> Self:
@@ -61,7 +61,7 @@ class LiveView:
             self.bar.stop()
 
     def announce(self) -> None:
-        """What comes next: the check, or training."""
+        """Prints what is about to start: the check, or training."""
         job, activity, text = self.job, "Checking", f"Checking {self.name}"
         if job.checked or job.no_checks:
             budget = f"{job.steps:,} steps" if job.steps else f"{job.train_seconds:g} s"
@@ -77,7 +77,7 @@ class LiveView:
         match event:
             case Check():
                 self.job = replace(self.job, checked=event)
-                if event.status == "passed":  # what it foresaw, while there is time for Ctrl-C
+                if event.status == "passed":  # show its notes while there is time for Ctrl-C
                     show_notes(self.console, event.notes)
                     self.announce()
             case str():
@@ -129,7 +129,7 @@ class LiveView:
             self.console.print(detail)
 
     def _print_output(self, text: str) -> None:
-        """Behind a margin, so that nothing it prints can pass for the kit's own words."""
+        """Prints the submission's output after a "| ", so that it cannot pass for the kit's own."""
         if self.shown > MAX_SHOWN:
             return
         text = text[: MAX_SHOWN + 1 - self.shown]

@@ -1,4 +1,4 @@
-"""The participant's end of the API, and the saved logins. A key goes only to its own server."""
+"""The participant's API client and saved logins. A saved key is sent only to its own server."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ from kit.errors import UsageError, reading
 
 
 class Refused(OSError):
-    """By the server, or for want of one. Commands exit with 1."""
+    """The server refused a request or could not be reached. Commands then exit with status 1."""
 
     code = "refused"
 
@@ -26,7 +26,7 @@ class Refused(OSError):
 
 
 class Logins(BaseModel):
-    server: str | None = None  # the latest
+    server: str | None = None  # the server of the latest login
     keys: dict[str, str] = {}
 
 
@@ -42,7 +42,11 @@ def _logins() -> Logins:
 
 
 def _address(given: str) -> str:
-    """With no scheme it is https, so that a key never crosses a network in the clear unasked."""
+    """Normalises a server's URL.
+
+    Except on localhost, the default scheme is https, so a key is never sent unencrypted by
+    accident.
+    """
     given = given.strip()
     try:
         url = httpx2.URL(given if "://" in given else f"https://{given}")

@@ -1,4 +1,4 @@
-"""A result, laid out for a person."""
+"""Prints results and checks."""
 
 from collections.abc import Mapping, Sequence
 
@@ -23,7 +23,7 @@ _PHASES = {
 
 
 def show(console: Console, name: str, result: Result | Sealed, said: Sequence[str] = ()) -> None:
-    """`said` is the notes that were shown before training."""
+    """Prints a result, leaving out the notes in `said`, which were shown before training."""
     console.print()
     show_findings(console, name, result.findings)
     if isinstance(result.error, Error):

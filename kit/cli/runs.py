@@ -61,7 +61,7 @@ def runs(
     filters |= {"status": status, "sweep": sweep}
     most = limit or (None if csv or json else SHOWN + 1)
     rows = ledger.listing(order="best" if best else "newest", limit=most, **filters)
-    if json:  # a run to a line: indenting takes five times as long
+    if json:  # one run on each line, since indenting takes five times as long
         print("[" + ",\n".join(jsonlib.dumps(_for_json(row)) for row in rows) + "]")
     elif csv:
         from kit.pages.sheets import to_csv
@@ -123,7 +123,7 @@ def source(
         Path | None, typer.Option("--output", "-o", help="A file.", show_default="stdout")
     ] = None,
 ) -> None:
-    """Give back the exact file of a run."""
+    """Print or save the exact file that a run used."""
     from kit.lab.entries import single
 
     found = single(run)
@@ -211,7 +211,7 @@ def _for_json(row: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def _value(text: str) -> object:
-    """What JSON cannot hold, such as a set or infinity, stays as source text."""
+    """Converts a constant for JSON. A value that JSON cannot hold, such as a set, stays as text."""
     try:
         return jsonlib.loads(jsonlib.dumps(ast.literal_eval(text), allow_nan=False))
     except (TypeError, ValueError):

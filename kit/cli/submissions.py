@@ -1,4 +1,4 @@
-"""What a server says of submissions and its board, laid out for a person."""
+"""Prints the submissions and the leaderboard that a server returns."""
 
 from typing import Any
 
@@ -61,7 +61,7 @@ def _show_outcome(console: Console, run: dict[str, Any]) -> None:
     if report := run["report"]:
         kind = Result if "dataset_digest" in report else Sealed
         results.show(console, run["filename"], kind.model_validate(report))
-        if kind is Sealed:  # on Hard, these are the only clue to a failure
+        if kind is Sealed:  # on Hard, these notes are the only clue to a failure
             _show_forecast(console, run)
     elif run["check"] and run["state"] != "cancelled":
         results.show_check(console, run["filename"], Check.model_validate(run["check"]))

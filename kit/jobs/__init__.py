@@ -1,10 +1,11 @@
-"""Runs a job somewhere: in a process on this machine, or on a Ray cluster.
+"""Runs a job in a process on this machine, or on a Ray cluster.
 
 A job is a function, such as the judge's `grade`, and its arguments. Both must be picklable. The
-server and the workbench both take a `Lease` from `local` or from `cluster`, and call jobs under it.
+server and the workbench each take a `Lease` from `local` or `cluster`, and run jobs under it.
 
-Whatever loses a job raises GraderDied. `Worker` then tries the job again under a new lease. The
-server puts the run back in its queue instead, since it must also survive its own restart.
+If a job is lost, as when its process or node dies, the lease raises GraderDied. `Worker` then
+retries the job under a new lease. The server requeues the run instead, since the run must also
+survive a restart of the server.
 """
 
 from collections.abc import Callable, Generator
@@ -15,18 +16,20 @@ if TYPE_CHECKING:
     from kit.judge.progress import Progress
 
 BEAT_SECONDS = 0.5
-Heed = Callable[[], None]  # called often while waiting, and raises once there is no more need
+Heed = Callable[[], None]  # polled while waiting, and raises to cancel the wait
 
 
 class Lease(Protocol):
-    """One GPU, a share of one, or some cores, with a process that runs one job at a time."""
+    """The use of one GPU, a share of one, or some cores, by a process that runs one job at a time.
+    """
 
     def call[T](
         self, function: Callable[..., T], *arguments: object
     ) -> Generator["Progress | None", None, T]:
         """Runs `function(*arguments, host, on_event)`, and returns its value or raises its error.
 
-        It yields about twice a second meanwhile. Closing it ends the job and its sandboxes.
+        While the job runs, this yields its progress, or None, about twice a second. Closing the
+        generator ends the job and its sandboxes.
         """
 
 

@@ -1,12 +1,12 @@
-"""Runs the judge on an existing Ray cluster. Ray decides where; nothing here schedules.
+"""Runs jobs on an existing Ray cluster. Ray decides which node runs each one.
 
-A lease is an actor that holds one GPU, a share of one, or one core. It calls the judge's functions
-as this machine would, under the same sandbox. It ends with the process that asked for it, and its
-sandboxes end with it. Ray itself retries nothing.
+A lease is a Ray actor that holds one GPU, a share of one, or one core. It calls the judge's
+functions as a local process would, with the same sandbox. The actor and its sandboxes end when the
+process that asked for the lease ends. Ray's own retries are not used.
 
-A call carries all that it needs. Ray puts a value over 100 KB in its object store, which can spill
-to disk, so a call's arguments and its result are encrypted. Their key is made for that one call,
-and is small enough for Ray to hand it straight to the actor.
+Each call is sent with all the data that it needs. Ray puts any value over 100 KB in its object
+store, which can spill to disk, so a call's arguments and result are encrypted. The encryption key
+is made for that one call, and is small enough for Ray to send it directly to the actor.
 """
 
 import contextlib
@@ -32,22 +32,22 @@ from kit.judge.progress import Progress, Recorder
 from kit.sandbox import selftest
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # it would upload the working folder
-os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # with the head lost, it would start a cluster here
+os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # or Ray would upload the working folder
+os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"  # or losing the head would start a local cluster
 with needs_extra("ray"):
     import ray
     from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
     from ray import cloudpickle
     from ray.exceptions import RayTaskError
 
-_ray_log = logging.getLogger("ray")  # into the program's own log, in its form
+_ray_log = logging.getLogger("ray")  # route Ray's messages through this program's log handlers
 _ray_log.handlers, _ray_log.propagate = [], True
 _ray_log.setLevel(logging.ERROR)
 
-SILENCE_SECONDS = 60  # after which an actor is taken to be stuck
+SILENCE_SECONDS = 60  # an actor that is silent for this long is treated as stuck
 PREPARE_SECONDS = 300
-CONNECTS = 3  # Ray Client now and then fails to start its end
-GPU_PARTS = 10_000  # the finest that Ray divides a GPU
+CONNECTS = 3  # Ray Client's server side sometimes fails to start
+GPU_PARTS = 10_000  # the most parts into which Ray can divide a GPU
 MODEL_LABEL = "ray.io/accelerator-type"
 
 _Encrypted = tuple[bytes, bytes]  # a nonce and a pickle
@@ -58,7 +58,7 @@ class _StoppedError(BaseException):
 
 
 class UnfitError(UsageError):
-    """A node cannot grade. It is avoided from now on."""
+    """Raised when a node cannot grade. That node gets no further leases."""
 
 
 def _cipher(key: bytes, nonce: bytes) -> Cipher[modes.CTR]:
@@ -76,7 +76,10 @@ def _decrypt(key: bytes, encrypted: _Encrypted) -> Any:
 
 
 class _Judge:
-    """Calls are numbered, since the actor's two threads may take them out of order."""
+    """Runs jobs inside an actor.
+
+    Calls are numbered, because the actor's two threads may receive them out of order.
+    """
 
     def __init__(self, here: str, gpu: bool, kit_version: str, sharers: int = 1) -> None:
         self.latest, self.stopped = (0, Recorder()), 0
@@ -91,7 +94,8 @@ class _Judge:
         ensure_bytecode()
         [has] = [node["Resources"] for node in _nodes() if node["NodeID"] == here]
         places = given * sharers * int(has["GPU" if gpu else "CPU"])
-        # Ray knows a container's limit, and would end the judge for passing it.
+        # Use Ray's figure for memory: it reflects a container's limit, and Ray kills a process that
+        # exceeds it.
         host = shared(Host(isolation=isolation), places, int(has["memory"]))[0]
         self.host = replace(host, threads=None if gpu and sharers == 1 else 1)
 
@@ -118,7 +122,11 @@ class _Judge:
 
 @cache
 def _actor_class() -> Any:
-    """A local class is sent whole, so even a node without the kit can say which it is."""
+    """Returns the Ray actor class.
+
+    It is defined inside a function so that it is pickled by value. Even a node without the kit can
+    then report its name.
+    """
 
     class Actor:
         def node(self) -> tuple[str, str]:
@@ -142,13 +150,13 @@ def _translated() -> Iterator[None]:
         yield
     except RayTaskError as error:
         raise error.cause from None
-    except Exception as error:  # of many kinds, by the address and the fault
+    except Exception as error:  # Ray raises many types, depending on the address and the fault
         reason = " ".join(str(error).split())[:300]
         raise GraderDied(f"Ray lost the job ({type(error).__name__}): {reason}") from None
 
 
 def _awaited(future: Any) -> Any:
-    """Its value, or None if that takes longer than a beat."""
+    """Returns the future's value, or None if it is not ready within BEAT_SECONDS."""
     with _translated():
         return ray.get(future) if ray.wait([future], timeout=BEAT_SECONDS)[0] else None
 
@@ -185,7 +193,7 @@ def _nodes() -> list[dict[str, Any]]:
 
 
 def _knock(address: str) -> None:
-    """Ray would wait for minutes where nothing listens."""
+    """Raises OSError if nothing listens at the address, where Ray would wait for minutes."""
     if (url := urlsplit("//" + address.removeprefix("ray://"))).port:
         socket.create_connection((url.hostname, url.port), timeout=5).close()
 
@@ -203,11 +211,11 @@ class Capacity:
 class Cluster:
     def __init__(self, address: str) -> None:
         self.address, self._connecting = address, threading.Lock()
-        self._unfit: set[str] = set()  # a node that is restarted has a new id
+        self._unfit: set[str] = set()  # node ids; a restarted node gets a new one
         self._connect()
 
     def _connect(self) -> list[dict[str, Any]]:
-        """Again, if the head has been away. Returns the nodes."""
+        """Connects to Ray unless the connection still works, and returns the live nodes."""
         with self._connecting:
             if ray.is_initialized():
                 with contextlib.suppress(GraderDied), _translated():
@@ -225,11 +233,11 @@ class Cluster:
         raise UsageError(f"cannot use the Ray cluster at {self.address}: {reason}")
 
     def close(self) -> None:
-        """A process has one connection to Ray at a time."""
+        """Disconnects from Ray. A process can have only one connection to Ray at a time."""
         ray.shutdown()
 
     def capacity(self) -> Capacity:
-        """Of the nodes that are not known to be unfit."""
+        """Counts the cores and GPUs of all nodes, except those known to be unhealthy."""
         gpus, nodes = Counter[str](), [n for n in self._connect() if n["NodeID"] not in self._unfit]
         for node in nodes:
             gpus[node["Labels"].get(MODEL_LABEL, "")] += int(node["Resources"].get("GPU", 0))
@@ -237,9 +245,9 @@ class Cluster:
 
     @contextlib.contextmanager
     def lease(self, model: str | None, heed: Heed, sharers: int = 1) -> Iterator[RayLease]:
-        """Waits for a GPU of this model; for any GPU, given ""; or for a core, given None.
+        """Waits for a GPU of this model, and holds it. "" means any GPU, and None means one core.
 
-        Up to `sharers` such leases may have the same GPU. Raises UnfitError for an unfit node.
+        Up to `sharers` leases may share a GPU. Raises UnhealthyNodeError if the node cannot grade.
         """
         present = self.capacity().gpus
         labels = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else {}
@@ -276,7 +284,7 @@ class Cluster:
 
     @contextlib.contextmanager
     def fit_lease(self, model: str | None, heed: Heed, sharers: int = 1) -> Iterator[RayLease]:
-        """As `lease`, but it passes over unfit nodes, and raises only if no other is left."""
+        """Takes a lease, skipping unhealthy nodes. Raises only if no other node is left."""
         with contextlib.ExitStack() as held:
             while True:
                 try:

@@ -1,7 +1,7 @@
-"""A lease on this machine: a child process, which ends with its parent, as its sandboxes do.
+"""A lease on this machine. Jobs run in a child process, which ends when its parent does.
 
-The two exchange pickles over the child's stdin and stdout. `multiprocessing` would import the
-user's main script again, and so run a script's sweep twice.
+Parent and child exchange pickles over the child's stdin and stdout. `multiprocessing` is not used
+because it imports the user's main script again, which would run a script's sweep twice.
 """
 
 import contextlib
@@ -25,14 +25,14 @@ from kit.judge.launch import Host
 if TYPE_CHECKING:
     from kit.judge.progress import Progress
 
-SILENCE_SECONDS = 120.0  # after which the process is taken to be stuck
+SILENCE_SECONDS = 120.0  # a process that is silent for this long is treated as stuck
 CLEANUP_SECONDS = 3
-_Message = tuple[str, Any]  # "progress", "value", "error" or "lost", and what goes with it
+_Message = tuple[str, Any]  # "progress", "value", "error" or "lost", and its payload
 
 
 class LocalLease:
     def __init__(self, host: Host, cpus: Collection[int] = ()) -> None:
-        """Given `cpus`, it runs only on those. The process starts with the first call."""
+        """Prepares a lease that uses only `cpus`, if given. The first call starts its process."""
         self.host, self.cpus = host, cpus
         self.process: subprocess.Popen[bytes] | None = None
 
@@ -82,7 +82,7 @@ class LocalLease:
             threading.Thread(target=_listen, args=listening, daemon=True).start()
             messages.insert(0, (self.host, self.cpus))
         assert self.process.stdin
-        with contextlib.suppress(OSError):  # it has died, and `_listen` will say so
+        with contextlib.suppress(OSError):  # the child has died, which `_listen` will report
             for message in messages:
                 _write(self.process.stdin, message)
 
@@ -116,12 +116,12 @@ def _serve(jobs: IO[bytes], answers: IO[bytes]) -> None:
     host, cpus = pickle.load(jobs)
     if cpus:
         os.sched_setaffinity(0, cpus)
-    with contextlib.suppress(UsageError):  # the first job will raise it again
-        launch.warm_up(host)  # while this process imports the judge
+    with contextlib.suppress(UsageError):  # the first job will raise the same error
+        launch.warm_up(host)  # a sandbox starts while this process imports the judge
     while True:
         function, arguments = pickle.load(jobs)
         _run(function, arguments, host, answers)
-        del arguments  # which may hold a key
+        del arguments  # they may hold Hard's key
 
 
 def _run(

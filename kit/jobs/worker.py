@@ -1,4 +1,4 @@
-"""Runs one job after another under a lease that it keeps, and tries a lost job again."""
+"""Runs jobs one after another under the same lease, and retries a lost job under a new one."""
 
 import math
 from collections.abc import Callable
@@ -18,8 +18,11 @@ class Worker:
         kind: object = None,
         hold_seconds: float = math.inf,
     ) -> None:
-        """`kind` is equal for workers on which timed jobs can be compared. A worker that shares
-        its machines gives its lease back after the job during which `hold_seconds` pass."""
+        """Prepares a worker. It takes its lease when it runs its first job.
+
+        Two workers have the same `kind` if timed jobs on them are comparable. On shared machines,
+        the worker releases its lease after the first job that ends past `hold_seconds`.
+        """
         self.take_lease, self.kind, self.hold_seconds = take_lease, kind, hold_seconds
         self._lease: Lease | None = None
         self._held, self._taken_at = ExitStack(), 0.0
@@ -41,7 +44,7 @@ class Worker:
                     self.close()
 
     def rest(self) -> None:
-        """Gives the lease back if others may be waiting for it."""
+        """Releases the lease if the machines are shared, since others may be waiting for it."""
         if self.hold_seconds < math.inf:
             self.close()
 

@@ -1,8 +1,14 @@
-"""Who may see what of a result. Nothing else in the kit decides this.
+"""Decides how much of a grading result its submitter and an organiser may see.
 
-A submission writes its own output, exceptions, step count and running time, so on a secret tier
-each of them could carry training data out. `Sealed` is built from a list of what may leave, so a
-field added to `Result` stays in.
+An organiser sees everything, and so does the submitter on a tier that is not secret. On a secret
+tier the submitter gets a `RedactedResult`, because a submission controls its own output,
+exceptions, step count and running time, and could leak training data through any of them.
+`RedactedResult` lists the fields that may be shown, so a field added to `Result` is hidden by
+default.
+
+This module covers the contents of a result and of a run's progress. The server decides the rest:
+`kit_server.views` decides who may open a submission and see its review and re-runs, and
+`kit_server.slots` decides when a secret result is released.
 """
 
 from typing import Literal
@@ -24,13 +30,16 @@ class BareFailure(BaseModel):
 
 
 class Sealed(BaseModel):
-    """All that a participant learns of a secret run. It keeps the fields that scripts rely on."""
+    """What a submitter sees of a run on a secret tier.
+
+    The fields that are always empty are kept so that scripts written for `Result` still work.
+    """
 
     status: Literal["scored", "rejected", "failed"]
     accuracy: float | None
     error: Error | BareFailure | None
     isolation: Isolation
-    verdict: Verdict | None = None  # these two are from before the run, on public data
+    verdict: Verdict | None = None  # this and `findings` come from the check on public data
     findings: list[Finding] = []
     splits: dict[str, None] = {}
     steps: None = None
@@ -40,7 +49,8 @@ class Sealed(BaseModel):
 
 
 def shows_details(tier: Tier, viewer: Viewer) -> bool:
-    """Whether the viewer gets the whole result, and the progress and output while it runs."""
+    """Returns whether the viewer may see the whole result, and the run's live progress and output.
+    """
     if viewer == "organiser" or tier.results == "public":
         return True
     return tier.results == "private" and viewer == "submitter"
@@ -54,13 +64,13 @@ def disclose(result: Result, tier: Tier, viewer: Viewer) -> Result | Sealed | No
     sealed = Sealed(status="failed", accuracy=None, error=BareFailure(), isolation=result.isolation)
     if result.status == "scored" and result.accuracy is not None:
         sealed.status, sealed.error = "scored", None
-        sealed.accuracy = round(result.accuracy, 4)  # to 0.01 point
+        sealed.accuracy = round(result.accuracy, 4)  # to 0.01 of a percentage point
     if viewer != "submitter":
         return sealed
     if check := result.check:
         sealed.verdict, sealed.findings = check.verdict, check.findings
         if check.status != "passed":
             sealed.status, sealed.error = check.status, check.error
-    elif result.error and result.error.phase == "source":  # it has seen no data
+    elif result.error and result.error.phase == "source":  # the file has not seen any data
         sealed.error = result.error
     return sealed

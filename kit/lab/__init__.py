@@ -1,6 +1,7 @@
 """The participant's workbench, for scripts and notebooks. docs/python.md describes it.
 
-Each name is imported on first use, so that `kit runs` loads only the ledger.
+`__init__.pyi` lists the public names. Each is imported on first use, so that `kit runs` loads only
+the ledger.
 """
 
 from importlib import import_module

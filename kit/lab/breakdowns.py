@@ -1,7 +1,7 @@
-"""Breaks a run's answers down by modulus size, by quotient and by digit.
+"""Breaks a run's accuracy down by modulus size, by quotient and by digit.
 
-A step that is half right scores almost nothing at a scored depth. So progress shows first in the
-single steps: the unscored rungs at T = 1.
+A model whose single step is right half the time scores almost nothing at the scored depths. So
+progress shows first in single steps, which are the unscored rungs at T = 1.
 """
 
 from collections import Counter, defaultdict
@@ -23,7 +23,7 @@ Shares = dict[int, float]
 
 @dataclass(frozen=True)
 class SingleSteps:
-    """Accuracies at T = 1. Each of the first three has an entry for each ladder."""
+    """Accuracies at T = 1. The three `by_` fields have an entry for each ladder."""
 
     by_modulus: dict[str, Shares]  # by the bits of N
     by_quotient: dict[str, Shares]  # by the bits of x² // N, rounded up to 0, 1, 2, 4, 8 ...
@@ -32,7 +32,8 @@ class SingleSteps:
 
 
 def single_steps(runs: Sequence[Run]) -> SingleSteps | None:
-    """Averages over the runs, which are of one dataset. Returns None if none answered at T = 1."""
+    """Averages single-step accuracy over runs of one dataset. Returns None if none has T = 1 rows.
+    """
     if not (info := runs[0].setting.info):
         return None
     steps, asked = SingleSteps({}, {}, {}, {}), {}
@@ -53,15 +54,16 @@ def single_steps(runs: Sequence[Run]) -> SingleSteps | None:
 
 
 def decoded(info: Info, rows: Answers) -> list[tuple[int, int, int, int]]:
-    """N, x, T and the answer of each row. It is empty for any other kind of prompt."""
+    """Returns each row's N, x, T and answer, or an empty list if the prompts are of another kind.
+    """
     try:
         return [] if info.task else info.disguise.decode(rows)
-    except ValueError:  # a folder may hold any kind
+    except ValueError:  # a dataset folder may hold any kind of prompt
         return []
 
 
 def means(groups: Array, values: Array) -> Shares:
-    """The mean of the finite values in each group."""
+    """Returns the mean of the finite values in each group."""
     known = np.isfinite(values)
     names, index = np.unique(groups[known], return_inverse=True)
     shares = np.bincount(index, values[known]) / np.bincount(index)
@@ -73,7 +75,8 @@ def is_decimal(info: Info, rows: Answers) -> bool:
 
 
 def token_cases(info: Info, answered: Sequence[Answers], wanted: Shares) -> tuple[Array, Array]:
-    """For each token at a `wanted` place: that place, and the share of the runs that gave it."""
+    """Returns the place of each token at a `wanted` place, and the share of runs that got it right.
+    """
     places = _places(info, answered[0])
     same = np.mean([rows.predicted.ids == rows.answers.ids for rows in answered], 0)
     counted = np.isin(places, list(wanted))
@@ -81,9 +84,9 @@ def token_cases(info: Info, answered: Sequence[Answers], wanted: Shares) -> tupl
 
 
 def token_chance(info: Info, splits: Sequence[Answers]) -> Shares:
-    """For each place, the accuracy of always giving its commonest token.
+    """Returns, for each place, the accuracy of always predicting its most common token.
 
-    A place that always holds the same token shows no skill, and is left out.
+    A place that always holds the same token is left out, since predicting it takes no skill.
     """
     counts = defaultdict[int, Counter[int]](Counter)
     for rows in splits:
@@ -96,9 +99,10 @@ def token_chance(info: Info, splits: Sequence[Answers]) -> Shares:
 
 
 def _places(info: Info, rows: Answers) -> Array:
-    """Numbers each answer's tokens from 1, or its digits from the units. Padding gets 0.
+    """Returns each answer token's place: 1 for the first token or, in a number, for the units
+    digit.
 
-    Padding is a number's leading zeros, and a task's blank slots.
+    Padding, which is a number's leading zeros and a task's blank slots, gets place 0.
     """
     answers, index = rows.answers, np.arange(rows.answers.width)
     if not is_decimal(info, rows):

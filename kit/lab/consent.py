@@ -1,4 +1,4 @@
-"""Decides how a user's file is confined. It runs unconfined only if the user has agreed to that."""
+"""Chooses the sandbox for a user's file. A file runs without one only if the user has agreed."""
 
 import logging
 from collections.abc import Callable
@@ -20,7 +20,8 @@ def answer_file() -> Path:
 def isolation_for(
     source: bytes, no_sandbox: bool, ask: Ask | None, on_trial: Callable[[Isolation], object]
 ) -> Isolation:
-    """Raises UsageError if the source would run unconfined without consent."""
+    """Returns the sandbox back end to use. Raises UsageError if it would be none, without consent.
+    """
     if not no_sandbox:
         try:
             return selftest.choose(on_trial)

@@ -1,9 +1,9 @@
-"""Changes a file's top-level constants in its text, so that the result is a file to submit.
+"""Changes a file's top-level constants by editing its text, so that the result can be submitted.
 
 A constant is a top-level name, or a field of a top-level dataclass: `CFG.width` for an instance,
 and `Config.width` for the default in the class.
 
-Everything else keeps its bytes: comments, line numbers, line endings and the encoding.
+The rest of the file is preserved exactly: comments, line numbers, line endings and the encoding.
 """
 
 import ast
@@ -36,11 +36,14 @@ class Constants:
         self._classes = {c.name: c for c in self._tree.body if _is_dataclass(c)}
 
     def texts(self) -> dict[str, str]:
-        """Each one's value, written in a standard way."""
+        """Returns the normalised source of each top-level assignment and dataclass, by name."""
         return {name: ast.unparse(node) for name, node in (self._nodes | self._classes).items()}
 
     def require(self, name: str) -> ast.expr:
-        """Its value, if changing that one place would change the constant."""
+        """Returns the expression that sets a constant.
+
+        Raises UsageError unless editing that one expression would change what the file uses.
+        """
         if name not in self._values:
             known = {known.upper(): known for known in self._values if known != "SUBMISSION"}
             close = difflib.get_close_matches(name.upper(), known, 1)
@@ -64,7 +67,7 @@ class Constants:
 
     @cached_property
     def _values(self) -> dict[str, ast.expr]:
-        """Every constant, with the expression that gives it its value now."""
+        """Maps every constant to the expression that currently sets it."""
         found = dict(self._nodes)
         for name in self._classes:
             found |= {f"{name}.{f}": value for f, value in self._fields(name).items() if value}
@@ -87,7 +90,7 @@ class Constants:
         return {ast.unparse(line.target): line.value for line in lines}
 
     def _arguments(self, call: ast.AST) -> dict[str, ast.expr]:
-        """Returns the fields that a call of a dataclass gives."""
+        """Returns the arguments of a call to a dataclass, by field name."""
         assert isinstance(call, ast.Call)
         given = dict(zip(self._fields(ast.unparse(call.func)), call.args, strict=False))
         return given | {keyword.arg: keyword.value for keyword in call.keywords if keyword.arg}
@@ -107,7 +110,7 @@ class Constants:
         return text.span(node), _in_place_of(text.at(text.span(node)), new)
 
     def read(self, setting: str) -> tuple[str, list[object] | Range]:
-        """Reads `NAME=1,2` or `NAME=1..9`. A shell removes quotes, so a word can be a string."""
+        """Parses `NAME=1,2` or `NAME=1..9`. Strings need no quotes, since a shell removes them."""
         name, equals, text = (part.strip() for part in setting.partition("="))
         if not (equals and text):
             raise UsageError(f"--set takes NAME=VALUE, such as WIDTH=64, not {setting}")
@@ -137,7 +140,7 @@ class Constants:
 
 
 def literal(name: str, value: object) -> str:
-    """The value as Python source."""
+    """Returns the value as a Python literal. Raises UsageError if it cannot be written as one."""
     try:
         plain = value.tolist() if hasattr(value, "tolist") else value  # from NumPy
         text = "1e999" if plain == float("inf") else repr(plain)
@@ -174,7 +177,7 @@ def _new_argument(text: Text, call: ast.Call, argument: str) -> Edit:
 
 
 def _bindings(node: ast.AST, *, top: bool = True) -> Iterator[str]:
-    """A name for each place that sets a global."""
+    """Yields a global's name once for each place that sets it."""
     if isinstance(node, ast.Global):
         yield from node.names
     elif top and isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
@@ -184,7 +187,7 @@ def _bindings(node: ast.AST, *, top: bool = True) -> Iterator[str]:
 
 
 def _in_place_of(old: bytes, new: str) -> bytes:
-    """A value that took several lines leaves them behind, with their comments."""
+    """Returns the replacement for an expression, keeping the old one's line breaks and comments."""
     endings = re.findall(rb"\r\n?|\n", old)
     if not endings:
         return new.encode()

@@ -1,4 +1,4 @@
-"""The charts of how a run went, by step: its loss, its held-out curves and its own metrics."""
+"""Builds the charts of a run's training, by step: its loss, held-out curves and logged metrics."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean
@@ -54,7 +54,11 @@ def _views(entries: Entries) -> Iterator[View]:
 
 
 def _held_out(entries: Entries, figure: Figure) -> Iterator[Line]:
-    """One entry gets a line for each split. Several get two each: scored rows and training rows."""
+    """Yields the held-out curves: one for each split if there is a single entry.
+
+    With several entries, each gets two curves: one for its scored rows and one for its training
+    rows.
+    """
     for colour, (name, runs) in enumerate(entries):
         if not (found := [run.validation for run in runs if run.validation]):
             continue

@@ -1,6 +1,6 @@
-"""The two ways to run a model in this process: `debug`, and opening a kept run.
+"""Runs a model in the user's own process, for `kit debug` and `run.model()`.
 
-They are the only code in the workbench that imports torch, and only when they are called.
+This is the only code in the workbench that imports torch, and it does so only when called.
 """
 
 from collections.abc import Callable, Mapping
@@ -34,7 +34,7 @@ class Debugged:
     model: "nn.Module" = field(repr=False)
     curve: list[Point] = field(repr=False)
     metrics: dict[str, list[Logged]] = field(repr=False)
-    splits: dict[str, Sampled]  # on the sample that `--validate` uses
+    splits: dict[str, Sampled]  # measured on the sample that `--validate` uses
     notes: list[str]
     device_name: str
     profile: Profile | None
@@ -53,7 +53,10 @@ def debug(
     key: str | None = None,
     on_progress: Callable[[Progress], None] = lambda _: None,
 ) -> Debugged:
-    """`kit debug`. It has no sandbox or checks, records nothing, and lets exceptions through."""
+    """Trains a model in this process, as `kit debug` does.
+
+    There is no sandbox and there are no checks. Nothing is recorded, and exceptions propagate.
+    """
     inputs.require_whole(steps=steps, seed=seed, threads=threads)
     entry, path = _entry(file, constants or {})
     data, _ = located(dataset, key, None)

@@ -1,4 +1,4 @@
-"""Replaces parts of a Python file at the places that its syntax tree gives."""
+"""Edits a Python file at the positions that its syntax tree gives."""
 
 import ast
 import re
@@ -9,7 +9,7 @@ Edit = tuple[Span, bytes]
 
 
 class Text:
-    """The file as UTF-8, since the tree counts columns in UTF-8 bytes."""
+    """A file's text, held as UTF-8 because the syntax tree counts columns in UTF-8 bytes."""
 
     def __init__(self, text: str) -> None:
         self.data = text.encode()
@@ -24,7 +24,7 @@ class Text:
         return self.data[span[0] : span[1]]
 
     def edited(self, edits: Iterable[Edit]) -> str:
-        """The edits must not overlap."""
+        """Returns the text with the edits applied. They must not overlap."""
         pieces, done = [], 0
         for (first, last), new in sorted(edits, key=lambda edit: edit[0]):
             pieces += [self.data[done:first], new]

@@ -1,6 +1,6 @@
-"""An entry is one source on one dataset and budget, under any number of seeds.
+"""Groups runs into entries, summarises an entry, and compares two.
 
-This finds the entries that a user names, summarises one, and compares two.
+An entry is all the runs of one source on one dataset and budget, with any number of seeds.
 """
 
 import re
@@ -18,27 +18,27 @@ from kit.lab.noise import Interval
 from kit.lab.records import Run
 from kit.rows import Array
 
-Choice = Run | int | str | Iterable[Run | int]  # a str: "7", "3-5,9", "last" or a label
+Choice = Run | int | str | Iterable[Run | int]  # a str is "7", "3-5,9", "last" or a label
 
 
 class Summary(BaseModel):
     name: str
     dataset: str
     runs: list[int]
-    seeds: list[int]  # those that were scored, over which the figures are
-    unscored: list[int]  # runs
-    in_review: list[int]  # runs that an organiser would have to read
+    seeds: list[int]  # the seeds that were scored; the figures cover only these
+    unscored: list[int]  # run ids
+    in_review: list[int]  # ids of the runs that an organiser would have to review
     accuracy: float | None = None
-    deviation: float | None = None  # between seeds
-    seed_interval: Interval | None = None  # over seeds, for these rows
-    interval: Interval | None = None  # over seeds and rows
+    deviation: float | None = None  # the standard deviation between seeds
+    seed_interval: Interval | None = None  # allows for seed noise only
+    interval: Interval | None = None  # allows for seed noise and row noise
     splits: dict[str, float] = {}
 
 
 class Difference(BaseModel):
     first: float
     second: float
-    difference: float  # the second's accuracy less the first's
+    difference: float  # the second's accuracy minus the first's
     interval: Interval
 
 
@@ -46,7 +46,7 @@ class Comparison(Difference):
     names: tuple[str, str]
     dataset: str
     seeds: list[int]
-    exceeds_noise: bool | None  # None: it exceeds that of rows, and one seed cannot show its own
+    exceeds_noise: bool | None  # None if it exceeds row noise, but there is only one seed
     conclusion: str
     splits: dict[str, Difference]
     notes: list[str]
@@ -63,7 +63,7 @@ def chosen(choice: Choice) -> list[Run]:
     if not found:
         what = "is recorded yet" if choice.lower() == "last" else f"has the id or label {choice}"
         raise UsageError(f"no run {what}; see `kit runs`")
-    return grouped(found)[0]  # a label may have been used again, for a newer file
+    return grouped(found)[0]  # the newest entry, since a label may be reused for another file
 
 
 def single(choice: Choice) -> Run:
@@ -74,7 +74,9 @@ def single(choice: Choice) -> Run:
 
 
 def grouped(runs: Iterable[Run]) -> list[list[Run]]:
-    """Into entries, each in the order of its seeds. A seed's newest finished run counts."""
+    """Groups runs into entries, each sorted by seed. For each seed, the newest finished run is
+    kept.
+    """
     entries: dict[object, list[Run]] = {}
     for run in runs:
         origin = records.run(run.parent) if run.parent else None
@@ -89,7 +91,7 @@ def grouped(runs: Iterable[Run]) -> list[list[Run]]:
 
 
 def spans(numbers: Iterable[int]) -> str:
-    """As `chosen` reads them: 3-5,9."""
+    """Formats numbers as ranges that `chosen` can parse, such as 3-5,9."""
     found: list[list[int]] = []
     for number in sorted(numbers):
         if found and found[-1][-1] == number - 1:
@@ -100,7 +102,7 @@ def spans(numbers: Iterable[int]) -> str:
 
 
 def summarise(choice: Choice) -> Summary:
-    """The mean over seeds, with its intervals."""
+    """Returns an entry's mean accuracy over seeds, with its 95% intervals."""
     runs = _one(choice)
     scored = [run for run in runs if run.status == "scored"]
     summary = Summary(
@@ -123,7 +125,7 @@ def summarise(choice: Choice) -> Summary:
 
 
 def compare(first: Choice, second: Choice) -> Comparison:
-    """Pairs the two on the same rows, and on the seeds under which both were scored."""
+    """Compares two entries, paired on the same rows and on the seeds for which both were scored."""
     entries = _one(first), _one(second)
     heads = entries[0][0], entries[1][0]
     if not all(run.digest for run in heads):
@@ -163,7 +165,10 @@ def compare(first: Choice, second: Choice) -> Comparison:
 
 
 def rights(runs: Sequence[Run]) -> dict[str, Array]:
-    """[seeds, rows] for each scored split. Empty on a secret tier."""
+    """Returns a [seeds, rows] array for each scored split, True where the answer was right.
+
+    The result is empty on a secret tier.
+    """
     result = runs[0].result
     splits = result.splits if isinstance(result, Result) else {}
     return {split: np.stack([run.rows[split].right for run in runs]) for split in splits}
@@ -172,7 +177,7 @@ def rights(runs: Sequence[Run]) -> dict[str, Array]:
 def _between(span: str) -> Iterator[Run]:
     ends = sorted(records.run(int(end)).id for end in span.split("-"))
     for number in range(ends[0], ends[-1] + 1):
-        with suppress(UsageError):  # a request that was refused leaves a gap
+        with suppress(UsageError):  # a refused request leaves a gap in the ids
             yield records.run(number)
 
 

@@ -1,4 +1,4 @@
-"""Grading and rescoring, recorded. Any number of threads and processes may call these at once."""
+"""Grades or rescores a file, and records the run. Threads and processes may call these at once."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -25,7 +25,7 @@ Data = str | Path | Dataset
 
 
 def dataset(name: str | Path, *, key: str | None = None, key_file: Path | None = None) -> Dataset:
-    """A bundled name, a recipe file or a folder in the official format."""
+    """Loads a dataset from a bundled name, a recipe file or a folder in the official format."""
     return catalog.load(str(name), key=key, key_file=key_file)
 
 
@@ -52,7 +52,10 @@ def grade(
     reveal: bool = False,
     on_event: Listener = lambda _: None,
 ) -> Run:
-    """`kit grade`. A failure of the file is in the run's result; wrong usage raises UsageError."""
+    """Checks, trains and scores a file, and records the run, as `kit grade` does.
+
+    If the file fails, the run's result says why. Wrong usage raises UsageError.
+    """
     _, source = inputs.read_source(str(file))
     earlier = None if start_from is None else single(start_from)
     device_type, host = inputs.this_host(device, source, no_sandbox)
@@ -168,7 +171,7 @@ def located(data: Data, key: str | None, key_file: Path | None) -> tuple[Dataset
 
 
 def place_of(given: str, key: str | None, key_file: Path | None) -> Place:
-    """How to find a dataset again, from any folder."""
+    """Returns a location from which the dataset can be loaded again, from any working directory."""
     if given.lower() not in catalog.bundled():
         given = ledger.storable(str(Path(given).expanduser().absolute()))
     return Place(given=given, key=key, key_file=key_file and Path(key_file).absolute())

@@ -16,7 +16,7 @@ def diagnose_ledger() -> Diagnosis:
     except (UsageError, OSError) as error:
         return Diagnosis(name="ledger", status="broken", detail=str(error))
     detail, faults = f"{len(runs):,} run{'s' * (len(runs) != 1)}, in {ledger.file()}", []
-    while runs:  # a run caches what it reads, so each is dropped in its turn
+    while runs:  # runs cache what they read, so drop each one to bound the memory used
         try:
             _read_whole(runs.pop())
         except OSError as error:

@@ -1,4 +1,4 @@
-"""What a user's words stand for: a file, a budget, a device. Quick to import."""
+"""Validates and resolves what a user typed: a file, a budget or a device. It is quick to import."""
 
 import os
 import re
@@ -53,10 +53,10 @@ def baseline_names() -> str:
 
 
 def read_source(file: str) -> tuple[str, bytes]:
-    """Returns the name to show for a file, and its source, joined with the modules that it imports.
+    """Returns a file's display name and its source, joined with the modules that it imports.
 
-    `file` is a path, a baseline's name, or source text of several lines. Of a file that is too
-    long, only enough is read to tell that.
+    `file` is a path, a baseline's name, or source text of several lines. If a file is too long,
+    only enough of it is read to detect that.
     """
     from kit.checks.source import MAX_SOURCE_BYTES
     from kit.lab.joining import joined
@@ -76,7 +76,10 @@ def called(file: str | Path) -> str:
 
 
 def require_free(path: Path) -> None:
-    """A file may be written over only if the ledger can give it back."""
+    """Raises UsageError unless it is safe to write to the path.
+
+    The kit overwrites a file only if its contents are already saved in the ledger.
+    """
     import hashlib
 
     from kit.lab import ledger
@@ -95,9 +98,10 @@ def require_free(path: Path) -> None:
 def this_host(
     device: str, source: bytes, no_sandbox: bool, *, ask: "Ask | None" = None, warm: bool = False
 ) -> "tuple[DeviceType | None, Host]":
-    """Raises UsageError if `source` would run unconfined, and the user has not agreed to that.
+    """Chooses the device and the sandbox with which to run `source` on this machine.
 
-    With `warm`, a sandbox starts to import torch at once, even before its back end has been tested.
+    Raises UsageError if it would run unconfined without the user's consent. With `warm`, a sandbox
+    starts importing torch at once, even before its back end has passed its self-test.
     """
     from kit.judge import launch
     from kit.lab.consent import isolation_for
@@ -106,7 +110,7 @@ def this_host(
 
     def start(isolation: "Isolation") -> None:
         if warm:
-            launch.close_idle()  # that of a back end which failed
+            launch.close_idle()  # close the sandbox of a back end that failed its test
             launch.warm_up(launch.Host(isolation=isolation, gpu=gpu))
 
     isolation = isolation_for(source, no_sandbox, ask, start)

@@ -1,12 +1,12 @@
 """Joins a file and the user's own modules that it imports into the one file that is submitted.
 
 The checks must be able to read the result, so it is plain code with no loader. Each module's text
-takes the place of its first import, and `layers.Block` becomes `Block`. All the files then share
-one namespace, so a global is renamed, as `layers_WIDTH`, if another file means something else by
-its name. Comments record where each line came from: see `kit.markers`.
+replaces its first import, and `layers.Block` becomes `Block`. All the files then share one
+namespace, so a global is renamed, for example to `layers_WIDTH`, if another file uses the same name
+for something else. Comments record where each line came from: see `kit.markers`.
 
-Blocks that grading never runs, such as a `__main__` guard, are dropped. Nothing is executed.
-Whatever could not be joined with its meaning intact is refused.
+Blocks that never run during grading, such as a `__main__` guard, are dropped. Nothing is executed.
+If joining would change what the code does, it raises UsageError.
 """
 
 import ast
@@ -30,12 +30,12 @@ Import = ast.Import | ast.ImportFrom
 
 
 def joined(source: bytes, path: Path) -> bytes:
-    """Returns the source unchanged if it imports none of the modules beside `path`."""
+    """Returns the joined source, or the source unchanged if it imports no module beside `path`."""
     try:
         text = source_text(source)
         tree = parse(text)
     except SourceError:
-        return source  # the judge says what is wrong with it
+        return source  # the judge will report what is wrong with it
     main = _Module("__main__", Path(path.name), text, tree)
     return _Joiner(path.parent, main).joined() or source
 
@@ -45,7 +45,8 @@ class _Module:
         self.name, self.path, self.text, self.tree = name, path, Text(text), tree
         self.uses: list[Use] = []
         self.sets = defaultdict[str, list[ast.AST]](list)  # the places that set each global
-        self.links = defaultdict[str, list[_Link]](list)  # those that import it from an own module
+        # The imports of each global from a user's module.
+        self.links = defaultdict[str, list[_Link]](list)
         self.inlined: dict[
             ast.stmt, list[_Module]
         ] = {}  # statements to drop, and what replaces each
@@ -69,7 +70,7 @@ class _Link(NamedTuple):
 class _Joiner:
     def __init__(self, folder: Path, main: _Module) -> None:
         self.folder, self.main, self.modules = folder, main, {main.name: main}
-        self.names: dict[_Variable, str] = {}  # in the joined file
+        self.names: dict[_Variable, str] = {}  # each variable's name in the joined file
         self.futures: set[str] = set()
 
     def joined(self) -> bytes | None:
@@ -86,7 +87,10 @@ class _Joiner:
     # Finding the modules
 
     def _find(self, name: str) -> Path | None:
-        """A library's name always means the library, as it does in the sandbox."""
+        """Returns the path of one of the user's modules, or None if there is none with this name.
+
+        A library's name always means the library, as it does in the sandbox.
+        """
         parts = name.split(".")
         if not name or parts[0] in MODULES or parts[0] in sys.stdlib_module_names:
             return None
@@ -168,7 +172,7 @@ class _Joiner:
         except SourceError as error:
             raise UsageError(f"{path}:{error.line or 1}: {error}") from None
 
-    # What each name stands for
+    # Resolving names
 
     def _resolve(self, target: _Module | _Variable, depth: int = 0) -> _Module | _Variable | None:
         """Follows imports back to the definition, unless that would change what the code does."""
@@ -185,10 +189,13 @@ class _Joiner:
             places = only.module.sets.get(only.name, [])
             if only.name == name and not any(isinstance(p, ast.Global) for p in places):
                 return only
-        return target  # a global of its own, which the import is made to assign
+        return target  # it stays a separate global, and the import becomes an assignment to it
 
     def _references(self, module: _Module) -> Iterator[tuple[Use, _Variable | None]]:
-        """Each use of a global, with `layers.Block` as one use. None stands for a built-in."""
+        """Yields each use of a global with the variable that it refers to, or None for a built-in.
+
+        `layers.Block` counts as one use.
+        """
         owners = {n.value: n for n in walk(module.tree) if isinstance(n, ast.Attribute)}
         for use in module.uses:
             node, found = use.node, self._resolve(_Variable(module, use.name))
@@ -205,7 +212,8 @@ class _Joiner:
             yield use._replace(node=node), found
 
     def _choose_names(self, reads: dict[_Module, list[tuple[Use, _Variable | None]]]) -> None:
-        """The main file's globals have the first claim to their names."""
+        """Chooses each global's name in the joined file. In a clash, the main file keeps its name.
+        """
         every = [pair for pairs in reads.values() for pair in pairs]
         meanings: dict[str, object] = {use.name: None for use, found in every if not found}
         hidden = {found for use, found in every if found and found.name in use.locals}

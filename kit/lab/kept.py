@@ -1,4 +1,4 @@
-"""The weights of a kept run, under the model's own names. The run's code stays in a sandbox."""
+"""Extracts a kept run's weights under the model's own names, running its code only in a sandbox."""
 
 from pathlib import Path
 

@@ -1,8 +1,8 @@
-"""The ledger's file: one SQLite database under KIT_HOME. docs/runs.md describes the format.
+"""Reads and writes the ledger, a SQLite database under KIT_HOME. docs/runs.md gives its format.
 
-A run is written when it starts and again when it ends, each time in one transaction on a
-connection of its own, so threads, processes and crashes lose nothing. Only the standard library is
-imported, and a listing reads one narrow table, so `kit runs` is quick.
+A run is written when it starts and again when it ends. Each write is one transaction on its own
+connection, so no record is lost to concurrent threads, other processes or a crash. To keep `kit
+runs` quick, this module imports only the standard library, and a listing reads one narrow table.
 """
 
 import json
@@ -37,7 +37,7 @@ MIGRATIONS = [
             run INTEGER PRIMARY KEY REFERENCES runs, setting TEXT NOT NULL, result TEXT,
             course TEXT, arrays BLOB)""",
     ],
-    [  # `hard` and `hard-practice` came to name new rows, and the old ones gained "-v1"
+    [  # `hard` and `hard-practice` now name different rows, so earlier runs get the suffix "-v1"
         """WITH renamed AS (
             SELECT run FROM details WHERE CASE WHEN json_valid(setting)
             THEN lower(json_extract(setting, '$.place.given')) END IN ('hard', 'hard-practice'))
@@ -52,7 +52,7 @@ MIGRATIONS = [
 
 
 class DamagedError(OSError):
-    """The ledger does not hold what the kit wrote."""
+    """The ledger's contents are corrupt or missing."""
 
     def __init__(self, cause: object) -> None:
         super().__init__(
@@ -71,7 +71,7 @@ def file() -> Path:
 
 @contextmanager
 def decoding(what: str) -> Iterator[None]:
-    """Reports a stored value that is missing or cannot be parsed as damage."""
+    """Raises DamagedError if a stored value read in this context is missing or cannot be parsed."""
     try:
         yield
     except (ValueError, TypeError, KeyError, AttributeError, SyntaxError, zlib.error) as error:
@@ -80,7 +80,9 @@ def decoding(what: str) -> Iterator[None]:
 
 @contextmanager
 def connection(*, writing: bool = False) -> Iterator[sqlite3.Connection]:
-    """One transaction. Writers take turns, and a commit is on the disk before it returns."""
+    """Opens one transaction. Only one writer runs at a time, and a commit is on disk when it
+    returns.
+    """
     folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         with closing(sqlite3.connect(file(), timeout=BUSY_SECONDS, isolation_level=None)) as db:
@@ -116,14 +118,15 @@ def _version(db: sqlite3.Connection) -> int:
 def _migrate(db: sqlite3.Connection) -> None:
     with db:
         db.execute("BEGIN IMMEDIATE")
-        for statements in MIGRATIONS[_version(db) :]:  # another process may have been quicker
+        # Another process may have migrated it already.
+        for statements in MIGRATIONS[_version(db) :]:
             for statement in statements:
                 db.execute(statement)
         db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 
 def insert(db: sqlite3.Connection, table: str, row: Mapping[str, object]) -> int:
-    """A row whose key is already there is left as it is."""
+    """Inserts a row and returns its rowid. If its key already exists, the existing row is kept."""
     names, marks = ", ".join(row), ", ".join(f":{name}" for name in row)
     statement = f"INSERT INTO {table} ({names}) VALUES ({marks}) ON CONFLICT DO NOTHING"
     return db.execute(statement, dict(row)).lastrowid or 0
@@ -148,7 +151,10 @@ def columns() -> list[str]:
 def listing(
     *, order: Order = "newest", limit: int | None = None, **filters: object
 ) -> list[dict[str, Any]]:
-    """Rows of `runs`. A filter of None is ignored; `sha256` and `sweep` match by their start."""
+    """Returns the rows of `runs` that match the filters.
+
+    A filter of None is ignored. `sha256` and `sweep` match by prefix.
+    """
     tests, values = ["1"], []
     for column, value in filters.items():
         if value is not None:
@@ -168,5 +174,6 @@ def listing(
 
 
 def storable(text: str) -> str:
-    """A file's name, or an argument, may hold bytes that are not UTF-8."""
+    """Replaces what UTF-8 cannot encode, which a file name or a command-line argument may contain.
+    """
     return text.encode(errors="replace").decode()

@@ -1,7 +1,7 @@
-"""95% intervals over two kinds of noise: the seed, and the choice of rows.
+"""Computes 95% intervals that allow for two kinds of noise: the seed, and the choice of rows.
 
-Each kind gives a margin, and the margins are added in quadrature, as the judge does for splits.
-That errs on the wide side, since a row that is right under some seeds only is counted in both.
+Each kind gives a margin, and the margins are added in quadrature, as the judge does for splits. The
+intervals are slightly too wide, since a row that is right for only some seeds adds to both margins.
 """
 
 import math
@@ -21,7 +21,7 @@ _Z = NormalDist().inv_cdf(0.975)
 
 @cache
 def student(freedom: int) -> float:
-    """The 97.5th percentile of Student's t."""
+    """Returns the 97.5th percentile of Student's t with these degrees of freedom."""
 
     def tails(t: float) -> object:
         return mpmath.betainc(freedom / 2, 0.5, 0, freedom / (freedom + t**2), True) - 0.05
@@ -30,13 +30,15 @@ def student(freedom: int) -> float:
 
 
 def seed_margin(values: Sequence[float]) -> float:
-    """For the mean of one value a seed. 0 for one seed, whose noise cannot be measured."""
+    """Returns the 95% margin of a mean over seeds. With one seed it cannot be measured, and is 0.
+    """
     count = len(values)
     return student(count - 1) * stdev(values) / math.sqrt(count) if count > 1 else 0
 
 
 def accuracy_interval(splits: Sequence[Array]) -> Interval:
-    """For the mean of the splits' accuracies, given [seeds, rows] of each: right or wrong."""
+    """Returns the interval of the mean accuracy over splits. Each split is [seeds, rows] of bools.
+    """
     by_seed = np.mean([right.mean(1) for right in splits], 0)
     mean, seeds = float(by_seed.mean()), seed_margin(by_seed.tolist())
     margins = [np.subtract(wilson(r.sum() / len(r), r.shape[1]), r.mean()) for r in splits]
@@ -45,10 +47,11 @@ def accuracy_interval(splits: Sequence[Array]) -> Interval:
 
 
 def difference_interval(splits: Sequence[Array]) -> Interval:
-    """For the mean of the splits' differences, given [seeds, rows] of each: -1, 0 or 1.
+    """Returns the interval of the mean difference over splits.
 
-    Each split gains a row won by either side, as in Bonett and Price's interval for paired
-    proportions, so that a few lucky rows do not pass for a difference.
+    Each split is [seeds, rows] of -1, 0 or 1. One extra row won by each side is added to it, as in
+    Bonett and Price's interval for paired proportions, so that a few lucky rows do not look like a
+    real difference.
     """
     by_seed = np.mean([change.mean(1) for change in splits], 0)
     by_row = [np.append(change.mean(0), [-1, 1]) for change in splits]

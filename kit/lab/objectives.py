@@ -1,6 +1,7 @@
-"""What a sweep ranks by, and the rule that stops a trial early.
+"""The objective that a sweep ranks by, and the rule that stops a trial early.
 
-A merit is the objective's value, negated if lower is better, so that more merit is always better.
+A trial's merit is the objective's value, negated if lower is better, so higher merit is always
+better.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,14 +16,14 @@ from kit.judge.details import questions
 from kit.judge.result import Validation
 from kit.lab.records import Run
 
-LEAST_CURVES = 3  # whose median a trial is held to
-GRACE = 1 / 3  # of the budget, in which no trial is stopped
+LEAST_CURVES = 3  # finished trials needed before the median rule applies
+GRACE = 1 / 3  # no trial is stopped in this first part of its budget
 
 
 @dataclass(frozen=True)
 class Objective:
     kind: Literal["accuracy", "loss", "min", "max"]
-    name: str = ""  # of a split or a metric. "" is the mean of the scored splits
+    name: str = ""  # a split or a metric; "" means the mean of the scored splits
 
     @classmethod
     def parse(cls, text: str, datasets: Iterable[Dataset]) -> Self:
@@ -47,7 +48,8 @@ class Objective:
         return -1 if self.kind in ("loss", "min") else 1
 
     def value(self, run: Run) -> float | None:
-        """Returns None if the run was not scored, or lacks the figure."""
+        """Returns the objective's value for a run, or None if the run was not scored or lacks it.
+        """
         if run.status != "scored":
             return None
         if self.kind == "accuracy" and not self.name:
@@ -60,7 +62,9 @@ class Objective:
         return run.metrics[self.name][-1].value if self.name in run.metrics else None
 
     def merit_at(self, point: Validation) -> float:
-        """Judges a run in mid-training: by the objective if the sample has it, or else by loss."""
+        """Returns the merit of a validation point: by the objective if it was sampled, or else by
+        loss.
+        """
         sampled = self.kind in ("accuracy", "loss") and self.name in ("", *point.splits)
         judge = self if sampled else Objective("loss")
         value = judge._sampled(point)
@@ -76,7 +80,7 @@ class Objective:
 class MedianRule:
     """Stops a trial that is behind the median of the finished trials at the same point.
 
-    It carries those medians with it, so a trial on another machine needs no way to ask for them.
+    The rule holds those medians itself, so that it can be sent to another machine with the trial.
     """
 
     objective: Objective

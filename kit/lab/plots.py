@@ -1,4 +1,4 @@
-"""Draws a `View`."""
+"""Draws a `Chart` as an SVG or a PNG."""
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -7,14 +7,14 @@ from kit.lab.views import View
 from kit.pages import drawing
 from kit.pages.html import visible
 
-MAX_NAME = 60  # characters in a legend
+MAX_NAME = 60  # the most characters of a name in a legend
 MAX_TICKS = 12
 GREY = "#7a828e"
-_MARKERS = "os^Dv<"  # so that colour is not all that tells lines apart
+_MARKERS = "os^Dv<"  # so that lines differ by more than colour
 
 
 def svg(view: View) -> bytes:
-    """Without a legend, which the page gives as text."""
+    """Draws a chart as an SVG. It has no legend, since the page shows that as text."""
     return drawing.chart(view.x, lambda axes: _draw(axes, view))
 
 

@@ -12,7 +12,7 @@ _NUMBER = r"\s*([-+]?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)\s*"
 
 @dataclass(frozen=True)
 class Range:
-    """Both ends are included. If both are ints, so is every value."""
+    """The values from `low` to `high`, inclusive. If the ends are ints, every value is an int."""
 
     low: float
     high: float
@@ -39,11 +39,12 @@ class Range:
 
     @property
     def log(self) -> bool:
-        """A range that spans a factor of ten is searched on a log scale."""
+        """Whether to search on a log scale, which is so if the range spans a factor of ten or more.
+        """
         return not self.step and self.low > 0 and self.high / self.low >= 10 - 1e-9
 
     def tidy(self, value: float) -> float:
-        """Rounds a drawn value to about three digits, for the source that it goes in."""
+        """Rounds a sampled value to about three digits, so that it reads well in the source."""
         if self.whole:
             return value
         scale = value if self.log else self.high - self.low

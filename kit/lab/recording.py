@@ -1,4 +1,4 @@
-"""Writes a trial into the ledger: what is to run before it starts, and its outcome after."""
+"""Records a trial in the ledger: its settings before it starts, and its outcome when it ends."""
 
 import hashlib
 import json
@@ -21,7 +21,7 @@ MAX_LABEL = 200
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    """A trial, and the names that it goes by."""
+    """A trial, and the details under which the ledger records it."""
 
     trial: Trial
     file: str
@@ -57,7 +57,7 @@ def record(plan: Plan, perform: Callable[[Trial], Outcome]) -> Run:
     number = _begin(plan, setting)
     try:
         outcome = perform(plan.trial)
-    except UsageError:  # it could not be run as asked, so it is no run
+    except UsageError:  # the request was invalid, so remove its record
         with ledger.connection(writing=True) as db:
             db.execute("DELETE FROM details WHERE run = ?", (number,))
             db.execute("DELETE FROM runs WHERE id = ?", (number,))
@@ -71,7 +71,7 @@ def record(plan: Plan, perform: Callable[[Trial], Outcome]) -> Run:
         accuracy = outcome.result.accuracy
         ending = outcome.result.status + ("" if accuracy is None else f" {accuracy:.2%}")
         raise OSError(f"run {number} ended ({ending}) but is not recorded: {error}") from None
-    if outcome.checkpoint:  # last, so that a full disk costs nothing else
+    if outcome.checkpoint:  # written last, so that a full disk loses only the checkpoint
         _keep(number, outcome.checkpoint)
     return records.run(number)
 

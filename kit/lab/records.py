@@ -1,4 +1,4 @@
-"""A recorded run, as Python sees it. Its larger parts are read from the ledger when first used."""
+"""Reads recorded runs from the ledger. The larger parts of a run are loaded on first use."""
 
 import ast
 import hashlib
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 class Place(BaseModel):
-    """Where a dataset came from, to load it again."""
+    """Where a dataset came from, so that it can be loaded again."""
 
     given: str
     key: str | None = None
@@ -39,19 +39,19 @@ class Setting(BaseModel):
     info: Info | None = None  # None on a secret tier
     threads: int | None = None
     machine: dict[str, str] = {}  # hardware and versions
-    checkpoint_sha256: str | None = None  # None if no checkpoint was kept, or 0.1.0 kept it
+    checkpoint_sha256: str | None = None  # None if no checkpoint was kept, or version 0.1.0 kept it
 
 
 class Course(BaseModel):
-    """How a run went. It is empty on a secret tier."""
+    """A run's curves, metrics, timings and Trace summaries. It is empty on a secret tier."""
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
 
     curve: list[tuple[int, float, float]] = []
     metrics: dict[str, list[tuple[int, float, float]]] = {}
     seconds: dict[str, float] = {}
-    splits: list[str] = []  # those answered, in order
-    accuracy: dict[str, list[float]] = {}  # these two are of the Trace, by split
+    splits: list[str] = []  # the splits that were answered, in order
+    accuracy: dict[str, list[float]] = {}  # this and `measures` come from the Trace, by split
     measures: dict[str, dict[str, float]] = {}
 
 
@@ -69,13 +69,14 @@ class Logged(NamedTuple):
 
 @dataclass(frozen=True)
 class Answers(Rows):
-    """One split's rows, with what the model made of each."""
+    """One split's rows, with the model's answer to each."""
 
-    predicted: Tokens  # as long as the right answers
+    predicted: Tokens  # the same lengths as the right answers
     right: Array  # [rows], bool
 
     def texts(self) -> list[tuple[str, str, str]]:
-        """Each row's prompt, right answer and predicted answer. `_` is the padding token."""
+        """Returns each row's prompt, right answer and predicted answer. `_` is the padding token.
+        """
         return list(zip(*map(_written, (self.prompts, self.answers, self.predicted)), strict=True))
 
 
@@ -91,11 +92,11 @@ class Run:
     label: str
     file: str
     sha256: str = field(repr=False)
-    constants: dict[str, object]  # those that were overridden
+    constants: dict[str, object]  # the constants that were overridden
     dataset: str
     digest: str | None = field(repr=False)  # None on a secret tier
     seed: int
-    seconds: float | None  # the budget: one of these two
+    seconds: float | None  # the budget is either `seconds` or `steps`
     steps: int | None
     sweep: str | None = field(repr=False)
     parent: int | None  # the run whose checkpoint this one scored again
@@ -103,13 +104,13 @@ class Run:
     status: ledger.Status
     accuracy: float | None
     verdict: str | None = field(repr=False)
-    error: str | None  # its code
+    error: str | None  # the error's code
     device: str | None = field(repr=False)
     checkpoint: Path | None = field(repr=False)
 
     @property
     def name(self) -> str:
-        """Its label or file, and the constants that were changed."""
+        """The run's label or file name, followed by the constants that were changed."""
         changes = [f"{name}={value!r}" for name, value in self.constants.items()]
         changes += [f"(from run {self.started_from})"] * bool(self.started_from)
         return " ".join([self.label or self.file, *changes, *["(rescored)"] * bool(self.parent)])
@@ -136,7 +137,8 @@ class Run:
             return Setting.model_validate_json(self._read("setting"))
 
     def read_checkpoint(self) -> bytes:
-        """The kept checkpoint. Raises OSError if the file has changed since it was written."""
+        """Returns the kept checkpoint. Raises OSError if the file has changed since it was written.
+        """
         if not (self.checkpoint and self.checkpoint.is_file()):
             raise UsageError(f"run {self.id} has no checkpoint; `kit grade --keep` keeps one")
         data, expected = self.checkpoint.read_bytes(), self.setting.checkpoint_sha256
@@ -153,7 +155,7 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, list[Logged]]:
-        """What the model gave to `spec.log`, by name."""
+        """The values that the model passed to `spec.log`, by name."""
         return {name: [Logged(*p) for p in points] for name, points in self._course.metrics.items()}
 
     @property
@@ -170,12 +172,16 @@ class Run:
 
     @property
     def times(self) -> dict[str, float]:
-        """Seconds, by what they were spent on."""
+        """The seconds that the run spent on each activity, such as "training" and "checks"."""
         return self._course.seconds
 
     @cached_property
     def rows(self) -> dict[str, Answers]:
-        """By split: the scored ones, "train", and rungs such as "depth_t_4", "depth_ood_n_t_4"."""
+        """The model's answers, by split.
+
+        The splits are the scored ones, "train", and rungs such as "depth_t_4" and
+        "depth_ood_n_t_4".
+        """
         if not self._course.splits:
             return {}
         with self._decoding("answers"):
@@ -189,7 +195,7 @@ class Run:
 
     @cached_property
     def traces(self) -> dict[str, Trace]:
-        """By split, as `rows`. Empty unless the model returns a `benchmark.Trace`."""
+        """The model's traces, by split. Empty unless the model returns a `benchmark.Trace`."""
         measures = self._course.measures
         with self._decoding("trace"):
             return {
@@ -242,7 +248,7 @@ def runs(
     order: ledger.Order = "newest",
     limit: int | None = None,
 ) -> list[Run]:
-    """The recorded runs that match every filter given."""
+    """Returns the recorded runs that match every filter given."""
     filters = {"label": label, "file": file, "sha256": sha256, "dataset": dataset, "seed": seed}
     return _found(order, limit, filters | {"status": status, "sweep": sweep})
 

@@ -1,4 +1,4 @@
-"""One HTML page for a run, an entry or a comparison. It needs no script, network or other file."""
+"""Writes a self-contained HTML report on a run, an entry or a comparison of entries."""
 
 import base64
 from contextlib import suppress
@@ -22,7 +22,7 @@ from kit.pages.drawing import COLOURS
 from kit.pages.html import environment
 
 MAX_ENTRIES = len(COLOURS)
-MISTAKES = 3  # for each scored split
+MISTAKES = 3  # how many wrong answers to show for each scored split
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Report:
     page: Path
     pictures: list[Path]
     entries: list[Summary]
-    comparisons: list[Comparison]  # of each later entry with the first
+    comparisons: list[Comparison]  # each later entry against the first
     charts: list[View]
 
 
@@ -46,7 +46,7 @@ class _Entry:
 
     @property
     def shown(self) -> Run:
-        """The run that stands for it where seeds cannot be averaged."""
+        """The run to show wherever seeds cannot be averaged: the first that was scored, if any."""
         return next(iter(self.scored), self.runs[0])
 
     @property
@@ -72,7 +72,7 @@ class _Entry:
 
     @property
     def measures(self) -> dict[str, dict[str, float]]:
-        """By name, then by scored split."""
+        """The Trace's measures, averaged over seeds, by name and then by scored split."""
         found: dict[str, dict[str, list[float]]] = {}
         for run in self.scored:
             for split in self.summary.splits.keys() & run.traces.keys():
@@ -84,7 +84,10 @@ class _Entry:
 def report(
     *choices: Choice, output: str | Path | None = None, png: str | Path | None = None
 ) -> Report:
-    """`kit report`. With no choice, the last run. `png` is a folder for the charts."""
+    """Writes an HTML report on the chosen runs, or on the last run, as `kit report` does.
+
+    `png` is a folder in which to save each chart as well.
+    """
     chosen = [run for choice in choices or ["last"] for run in entries.chosen(choice)]
     groups = entries.grouped(chosen)
     if not 0 < len(groups) <= MAX_ENTRIES:

@@ -11,9 +11,9 @@ Names = frozenset[str]
 
 class Use(NamedTuple):
     name: str
-    node: ast.AST  # a Name, or whatever else gives the name: a definition, an import's alias ...
+    node: ast.AST  # a Name, or another node that binds the name, such as a definition or an alias
     sets: bool
-    locals: Names  # the names that would hide a global here
+    locals: Names  # the local names that shadow globals here
 
 
 def global_uses(tree: ast.Module) -> list[Use]:
@@ -38,7 +38,11 @@ def name_set_by(node: ast.AST) -> str | None:
 
 
 def _uses(node: ast.AST, hidden: Names, inherited: Names, in_class: bool = False) -> Iterator[Use]:
-    """A function defined here sees the locals in `inherited`, which leave out those of a class."""
+    """Yields the uses of globals within a node.
+
+    `hidden` is the local names visible at the node. `inherited` is those that a function defined
+    there would see, which excludes the names in a class body.
+    """
     if isinstance(node, ast.Global):
         yield from (Use(name, node, True, hidden) for name in node.names)
     elif name := name_set_by(node):
@@ -49,7 +53,8 @@ def _uses(node: ast.AST, hidden: Names, inherited: Names, in_class: bool = False
     outer, inner = _parts(node)
     for child in outer:
         yield from _uses(child, hidden, inherited, in_class)
-    if isinstance(node, ast.ClassDef):  # it reads a global until it has set that name itself
+    # A class body reads the global until it sets the name itself.
+    if isinstance(node, ast.ClassDef):
         own = inherited
         for child in inner:
             yield from _uses(child, own, inherited, in_class=True)
@@ -62,7 +67,7 @@ def _uses(node: ast.AST, hidden: Names, inherited: Names, in_class: bool = False
 
 
 def _parts(node: ast.AST) -> tuple[list[ast.AST], list[ast.AST]]:
-    """Returns a node's children that run in the scope around it, and those that run in its own."""
+    """Splits a node's children into those that run in the enclosing scope and those in its own."""
     children = list(ast.iter_child_nodes(node))
     inner: list[ast.AST]
     if isinstance(node, _COMPREHENSIONS):

@@ -1,7 +1,7 @@
 """Asks Optuna which settings a sweep should try next.
 
-The study lives in memory only. A resumed search gives it the earlier settings again, and they are
-answered from the ledger.
+The study is kept only in memory. A resumed search enqueues the earlier settings again, and their
+results are read from the ledger.
 """
 
 import warnings
@@ -18,8 +18,9 @@ with needs_extra("research"):
     from optuna.trial import TrialState
 
 Setting = dict[str, object]
-Space = Mapping[str, Range | Mapping[str, object]]  # a list's values go by their source text
-REPEATS, MOST_REPEATS = 5, 300  # of settings already tried: before drawing at random, and giving up
+Space = Mapping[str, Range | Mapping[str, object]]  # a list's values are keyed by their source text
+# After REPEATS duplicate settings it samples at random, and after MOST_REPEATS it gives up.
+REPEATS, MOST_REPEATS = 5, 300
 
 
 class Search:
@@ -27,7 +28,8 @@ class Search:
         self.space, self.left = space, trials
         self.axes = {name: _distribution(axis) for name, axis in space.items()}
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        with warnings.catch_warnings(action="ignore"):  # that an option is experimental
+        # Optuna warns that an option is experimental.
+        with warnings.catch_warnings(action="ignore"):
             self.guided = samplers.TPESampler(
                 seed=seed, n_startup_trials=min(10, max(3, trials // 3)), constant_liar=True
             )
@@ -49,7 +51,10 @@ class Search:
         return found
 
     def tell(self, setting: Setting, merit: float | None, stopped_at: Sequence[float]) -> None:
-        """`stopped_at` is the curve of a trial that was stopped. A failure counts as worst."""
+        """Reports a setting's merit. None means that it failed, which counts as the worst merit.
+
+        `stopped_at` is the curve of a trial that was stopped early, and is otherwise empty.
+        """
         trial = self.asked[_key(setting)]
         for number, value in enumerate(stopped_at):
             trial.report(value, number)
@@ -79,7 +84,7 @@ def _key(setting: Setting) -> str:
 def _distribution(axis: Range | Mapping[str, object]) -> Any:
     if not isinstance(axis, Range):
         return distributions.CategoricalDistribution(list(axis))
-    with warnings.catch_warnings(action="ignore"):  # that the last step falls short of the top
+    with warnings.catch_warnings(action="ignore"):  # Optuna warns if the last step misses `high`
         if axis.whole:
             low, high, step = int(axis.low), int(axis.high), int(axis.step or 1)
             return distributions.IntDistribution(low, high, axis.log, step)

@@ -1,4 +1,4 @@
-"""Gives a sweep the run of each trial that it asks for: from the ledger, or else by running it."""
+"""Gets the run for each trial of a sweep, from the ledger if it is there, or else by running it."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -26,10 +26,10 @@ class SweepRuns:
         earlier: Sequence[Run],
         on_run: Callable[[Run], None],
     ) -> None:
-        """`written` is the job of the file as written. `earlier` is the oldest run first."""
+        """`written` is the job for the unmodified file. `earlier` is past runs, oldest first."""
         self.team, self.unshared_team, self.written = team, unshared_team, written
         self.on_run = on_run
-        self.checked: Check | None = None  # of the file as written
+        self.checked: Check | None = None  # the check of the unmodified file
         self.done = {_trial_of(r): r for r in earlier if _is_settled(r) and not self._crowded(r)}
 
     def close(self) -> None:
@@ -44,7 +44,7 @@ class SweepRuns:
         return self.team.workers[0].run(check, job)
 
     def run(self, plans: Sequence[Plan]) -> None:
-        """Runs those that have no run yet. The first time, that is after checking the file."""
+        """Runs the plans that have no run yet. The file is checked before the first one."""
         left = [plan for plan in plans if not self.get(plan)]
         if left and not self.written.no_checks:
             self.checked = self.check(self.written)
@@ -72,7 +72,7 @@ def _trial_of(known: Plan | Run) -> _TrialKey:
 
 
 def _is_settled(run: Run) -> bool:
-    """Whether the trial has an outcome that is its file's own. Any other is run again."""
+    """Returns whether a run can be reused: it finished, and did not fail because of the machine."""
     error = run.result.error if run.error else None
     return run.status != "unfinished" and not (
         isinstance(error, Error) and error.blames_the_machine
@@ -80,5 +80,5 @@ def _is_settled(run: Run) -> bool:
 
 
 def _lent(checked: Check) -> Check:
-    """Without what it measured, which other constants would change."""
+    """Returns the check without its measurements, which depend on the file's constants."""
     return checked.model_copy(update={"parameters": None, "projection": None, "notes": []})

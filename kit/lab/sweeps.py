@@ -1,10 +1,10 @@
-"""Grades a file over constants, datasets and seeds: a grid of constants, or a search among them.
+"""Grades a file over constants, datasets and seeds, by a grid or by a search.
 
-The ledger is the sweep's only state. A sweep's id stands for all that its trials have in common, so
-the same command finds its finished trials again, and so does one with a wider grid or more trials.
+The ledger is a sweep's only state. A sweep's id is a hash of everything that its trials have in
+common, so repeating the command finds the finished trials, even with a wider grid or more trials.
 
-The file is checked once, as written, and the trials share that check. A constant can change what
-is legal, so the winner is checked as itself before it is written.
+The unmodified file is checked once, and the trials share that check. A constant can change what is
+legal, so the winner is checked again before it is written.
 """
 
 import hashlib
@@ -42,8 +42,8 @@ if TYPE_CHECKING:
     from kit.lab.search import Search, Space
 
 MAX_TRIALS = 10_000
-SEARCH_POINTS = 6  # of the held-out curves, unless the user says
-Watcher = Callable[[int, int, Run | None], None]  # trials done, trials in all, and the latest
+SEARCH_POINTS = 6  # the default number of validation points in a search
+Watcher = Callable[[int, int, Run | None], None]  # trials done, total trials, and the latest run
 Setting = dict[str, object]
 _Here = tuple[DeviceType | None, Host]
 
@@ -51,20 +51,21 @@ _Here = tuple[DeviceType | None, Host]
 class Standing(BaseModel):
     constants: dict[str, str]  # as source text
     accuracy: float | None  # the mean over datasets and seeds; None unless every trial was scored
-    value: float | None = None  # the same mean of the objective
+    value: float | None = None  # the objective's mean over the same trials
     stopped_early: bool = False
     datasets: list[Summary]
-    check: Check | None = None  # of this very source, if it came up to be the winner
+    check: Check | None = None  # the check of this setting's source, if it was a candidate to win
 
 
 class Sweep(BaseModel):
     id: str
     objective: str = "score"
-    check: Check | None = None  # of the file as written. Unless it passed, nothing was run
+    # The check of the unmodified file; unless it passed, nothing was run.
+    check: Check | None = None
     resumed: int = 0  # trials that the ledger already held
     standings: list[Standing] = []  # the best first
     winner: Standing | None = None
-    leads: list[Comparison] = []  # of the winner over the next on each dataset, by score
+    leads: list[Comparison] = []  # the winner's score against the runner-up's, on each dataset
     output: Path | None = None
 
 
@@ -96,7 +97,7 @@ def sweep(
     reveal: bool = False,
     on_trial: Watcher = lambda *_: None,
 ) -> Sweep:
-    """`kit sweep`. The winner is written only if `output` is given."""
+    """Runs a sweep, as `kit sweep` does. The winning file is written only if `output` is given."""
     name, source = inputs.read_source(str(file))
     if path := Path(output) if output else None:
         inputs.require_free(path)
@@ -150,7 +151,7 @@ def sweep(
         try:
             if trials:
                 settings = _search(search.Search(space, trials, seed, tried), plans_of, runs, goal)
-            else:  # seed by seed, so that a sweep cut short has tried every setting
+            else:  # seed by seed, so that an interrupted sweep has tried every setting
                 runs.run([plan for together in zip(*settings, strict=True) for plan in together])
         except CheckFailedError:
             return swept
@@ -192,10 +193,10 @@ class _Tally:
 def _search(
     study: "Search", plans_of: Callable[[Setting], list[Plan]], runs: SweepRuns, goal: Objective
 ) -> list[list[Plan]]:
-    """Returns the trials of each setting that it tried.
+    """Runs the search, and returns the trials of each setting that it tried.
 
-    A round has a setting for each worker. A setting's first trial may be stopped early, and its
-    other seeds and datasets are run only if that one is scored.
+    Each round tries one setting for each worker. A setting's first trial may be stopped early, and
+    its other seeds and datasets are run only if that trial is scored.
     """
     tried: list[list[Plan]] = []
     while asked := study.ask(len(runs.team.workers)):
@@ -241,7 +242,7 @@ def _space(constants: Mapping[str, Iterable[object] | Range]) -> "Space":
 
 
 def _grid(space: "Space", each: int, trials: int | None) -> list[Setting]:
-    """Returns every combination, or none if they are to be searched."""
+    """Returns every combination of values, or an empty list for a search."""
     lists = [axis.values() for axis in space.values() if not isinstance(axis, Range)]
     if len(lists) < len(space) and not trials:
         raise UsageError("a range needs --trials, which says how many settings to try")
@@ -267,7 +268,7 @@ def _identity(options: object, workers: Sequence[Worker]) -> str:
 
 
 def _crown(swept: Sweep, ranked: list[tuple[Standing, Job]], runs: SweepRuns) -> bytes:
-    """Makes a winner of the best that passes the checks, and returns its source."""
+    """Makes the best setting that passes the checks the winner, and returns its source."""
     whole = [pair for pair in ranked if pair[0].value is not None]
     for place, (standing, job) in enumerate(whole, 1):
         if not job.no_checks:

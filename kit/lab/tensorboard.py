@@ -14,7 +14,10 @@ _SUFFIX = ".kit"
 
 
 def export_tensorboard(runs: Choice, folder: str | Path) -> list[Path]:
-    """Gives each run a folder, and returns those. Exporting a run again replaces its events."""
+    """Writes each run into its own subfolder, and returns those folders.
+
+    Exporting a run again replaces its events.
+    """
     with needs_extra("research"):
         from tensorboardX import SummaryWriter
 

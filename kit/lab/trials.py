@@ -1,6 +1,6 @@
-"""The seam between the workbench and the judge: a `Trial` goes in and an `Outcome` comes out.
+"""Connects the workbench to the judge: a `Trial` goes in and a `TrialOutcome` comes out.
 
-Both can be pickled, and `perform` never touches the ledger, so it can run on any machine.
+Both can be pickled, and `perform` never uses the ledger, so it can run on any machine.
 """
 
 import platform
@@ -25,7 +25,7 @@ from kit.judge.sandbox import Event
 from kit.lab.records import Course
 from kit.rows import Array
 
-Listener = Callable[[Event | Check], None]  # a Check comes when one has been made
+Listener = Callable[[Event | Check], None]  # it gets the Check as soon as checking ends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +48,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Outcome:
-    """Only what its viewer may see."""
+    """What a trial produced, limited to what its viewer may see."""
 
     result: Result | Sealed
     machine: dict[str, str]

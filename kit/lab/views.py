@@ -1,7 +1,7 @@
-"""What a report's charts show, as plain data.
+"""Builds the data of a report's charts about a model's answers. `plots` draws them.
 
-One entry gets a line for each scored split. Several get a line each, over all their scored rows.
-An entry's seeds are averaged.
+With one entry, a chart has a line for each scored split. With several, it has a line for each
+entry, over all its scored rows. An entry's seeds are averaged.
 """
 
 import math
@@ -53,7 +53,7 @@ class View:
     y: Literal["accuracy", "loss", "count"] = "accuracy"
     trained: list[int] | None = None  # depths to mark; None where x is not a depth
     constant: float | None = None
-    chance: Points = field(default_factory=list)  # where it differs from one x to the next
+    chance: Points = field(default_factory=list)  # chance accuracy, if it varies with x
 
 
 @dataclass
@@ -72,7 +72,9 @@ class Subject:
         return result
 
     def numbers(self, split: str) -> Array | None:
-        """[2, rows]: the bits of N, and T. None for any other kind of prompt."""
+        """Returns a [2, rows] array of the bits of N, and T. Returns None for other kinds of
+        prompt.
+        """
         if split not in self._numbers:
             self._numbers[split] = _numbers(self.runs[0], split)
         return self._numbers[split]
@@ -87,7 +89,8 @@ class Subject:
         return np.asarray(np.mean([r.rows[split].right for r in self.runs if split in r.rows], 0))
 
 
-Measure = Callable[[Subject, str], tuple[Array, Array] | None]  # for a split: x and y of each case
+# Gives x and y for each case in a split.
+Measure = Callable[[Subject, str], tuple[Array, Array] | None]
 
 
 def views(subjects: list[Subject]) -> list[View]:
@@ -98,7 +101,7 @@ def _of_answers(subjects: list[Subject]) -> Iterator[View]:
     trained = sorted({depth for subject in subjects for depth in subject.trained})
     constant, info = subjects[0].result.constant, subjects[0].runs[0].setting.info
     assert info
-    # Splits differ in their depths, so a line over all of them would show that and not the model.
+    # Splits have different depths, so one line over all of them would mostly show how they differ.
     for place, split in enumerate(subjects[0].result.splits if subjects[1:] else [""], 1):
         yield View(
             name=f"depth-{place}" if split else "depth",
@@ -163,7 +166,7 @@ def _numbers(run: Run, split: str) -> Array | None:
         return None
     try:
         return np.array([(n.bit_length(), depth) for n, _, depth, _ in rows], np.int64).T
-    except OverflowError:  # a folder of some other kind of prompt
+    except OverflowError:  # a dataset folder with another kind of prompt
         return None
 
 
@@ -250,7 +253,10 @@ def _ladders(subjects: list[Subject]) -> Iterator[Line]:
 
 
 def _by_iteration(subject: Subject, split: str) -> tuple[Array, Array] | None:
-    """Padded to the entry's longest, so that every point is over the same splits and seeds."""
+    """Returns a split's accuracy at each iteration, averaged over seeds.
+
+    Curves are padded to the entry's longest, so that every point covers the same splits and seeds.
+    """
     traces = [run.traces for run in subject.runs]
     lengths = (len(t[s].accuracy) for t in traces for s in subject.result.splits if s in t)
     longest = max(lengths, default=0)

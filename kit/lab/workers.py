@@ -1,7 +1,7 @@
-"""Runs many trials at once, on workers that are here or on a Ray cluster.
+"""Runs many trials at once, on this machine or on a Ray cluster.
 
-Here no two trials share a CPU core, so none can eat into another's clock. They share a GPU only
-if they have no clock, and only if the user asks for more trials at once than there are GPUs.
+On this machine no two trials share a CPU core, so none can slow another. Trials share a GPU only if
+their budget is in steps, and the user asks for more trials at once than there are GPUs.
 """
 
 import math
@@ -31,8 +31,9 @@ from kit.lab.trials import machine, perform
 from kit.protocol import DeviceType
 
 MAX_JOBS = 1000
-HOLD_SECONDS = 60  # on Ray, so that short trials share a start, and others still get their turn
-Core = frozenset[int]  # its hardware threads
+# How long a worker keeps a Ray lease: short trials reuse it, but others get it soon.
+HOLD_SECONDS = 60
+Core = frozenset[int]  # the hardware threads of one physical core
 
 
 class Team(NamedTuple):
@@ -50,7 +51,7 @@ class Share:
     """One worker's part of this machine."""
 
     host: Host
-    cores: tuple[Core, ...] = ()  # none: it has the machine to itself
+    cores: tuple[Core, ...] = ()  # empty if the worker has the whole machine
 
     def worker(self) -> Worker:
         host, cpus = replace(self.host, threads=len(self.cores) or None), Core().union(*self.cores)
@@ -59,7 +60,10 @@ class Share:
 
 
 def ray_team(address: str, device: str, jobs: int | None, *, timed: bool) -> Team:
-    """All on the cluster's commonest model of GPU, since trials on two could not be compared."""
+    """Returns workers on a Ray cluster.
+
+    They all use its most common GPU model, since trials on different models are not comparable.
+    """
     if device not in ("auto", "cuda", "cpu"):
         raise UsageError("with --ray, --device must be auto, cuda or cpu")
     if jobs is not None and not 1 <= jobs <= MAX_JOBS:
@@ -88,7 +92,9 @@ def ray_team(address: str, device: str, jobs: int | None, *, timed: bool) -> Tea
 
 
 def _require_no_broken_gpu(*_: object) -> None:
-    """Runs on a node. Ray counts no GPU on one whose driver fails, so the node itself is asked."""
+    """Raises an error if this node's GPU driver is broken. Ray reports such a node as having no
+    GPU.
+    """
     installed_gpus()
 
 
@@ -104,7 +110,7 @@ def local_team(
 def divide(
     host: Host, gpus: Sequence[Gpu | None], cores: list[Core], jobs: int | None, *, timed: bool
 ) -> list[Share]:
-    """Equal shares. By default each GPU, or else the CPU, runs one trial at a time."""
+    """Divides this machine equally among workers. The default is one for each GPU, or else one."""
     usual = max(1, min(len(gpus), len(cores)))
     most = usual if host.gpu and timed else max(1, len(cores))
     if not 1 <= (count := usual if jobs is None else jobs) <= most:
@@ -119,7 +125,7 @@ def divide(
 
 
 def physical_cores() -> list[Core]:
-    """Those that this process may use. Only Linux can hold a trial to some of them."""
+    """Returns the physical cores that this process may use. It is empty except on Linux."""
     if not hasattr(os, "sched_getaffinity"):
         return []
     cores: dict[object, set[int]] = {}
@@ -134,7 +140,8 @@ class _StoppedError(Exception):
 
 
 def run_all(plans: Sequence[Plan], workers: Sequence[Worker]) -> Generator[Run, None, None]:
-    """Yields each run as it ends. Closing it ends the trials under way, and their sandboxes."""
+    """Runs the plans, and yields each run as it ends. Closing the generator ends those under way.
+    """
     waiting, ended, stopping = deque(plans), SimpleQueue[Run | BaseException](), threading.Event()
 
     def heed() -> None:

@@ -11,7 +11,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-FEW = 20  # points, for each to get a marker
+FEW = 20  # a line with fewer points than this gets markers
 _STYLE = matplotlib.rc_params_from_file(
     Path(__file__).with_suffix(".mplstyle"), use_default_template=False
 )
@@ -20,12 +20,12 @@ _drawing = threading.Lock()  # Matplotlib is not thread-safe
 
 
 def chart(label: str, draw: Callable[[Axes], None], *, png_title: str | None = None) -> bytes:
-    """An SVG for a page or, given a title, a PNG that stands alone."""
+    """Draws a chart, and returns it as an SVG or, if `png_title` is given, as a titled PNG."""
     with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a user's label may be in any script
         figure, out = Figure(figsize=(5, 2.8)), io.BytesIO()
         axes = figure.add_axes((0.13, 0.18, 0.83, 0.78), xlabel=label)
-        axes.xaxis.set_label_coords(0.5, -0.15)  # placing it by measurement takes a second layout
+        axes.xaxis.set_label_coords(0.5, -0.15)  # automatic placement would need a second layout
         axes.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
         draw(axes)
         if png_title is None:
@@ -48,10 +48,10 @@ def whole_numbers(axes: Axes) -> None:
 
 
 def losses(axes: Axes, curves: Sequence[tuple[str, Sequence[tuple[float, float]]]]) -> None:
-    """Each curve is a colour, and points of step and loss."""
+    """Plots loss curves. Each curve is a colour and a list of (step, loss) points."""
     every: list[float] = []
     for colour, points in curves:
-        bounded = [min(max(loss, -1e30), 1e30) for _, loss in points]  # a file reports its own
+        bounded = [min(max(loss, -1e30), 1e30) for _, loss in points]  # a file can report any loss
         marker = "o" if len(points) < FEW else ""
         axes.plot([step for step, _ in points], bounded, color=colour, marker=marker)
         every += bounded

@@ -1,4 +1,4 @@
-"""Templates in which other people's text stays text."""
+"""Sets up Jinja templates that escape untrusted text."""
 
 import re
 
@@ -8,14 +8,14 @@ LADDERS = {"seen_n": "Trained N", "unseen_n": "Unseen N"}
 
 
 def visible(text: str) -> str:
-    """Characters that hide or reorder text, written out: a reviewer sees what Python does."""
+    """Escapes characters that hide or reorder text, so that a reviewer sees what Python sees."""
     return re.sub(
         "[^\t\n -~]", lambda found: c if (c := found[0]).isprintable() else ascii(c)[1:-1], text
     )
 
 
 def environment(package: str) -> jinja2.Environment:
-    """For that package's templates, and those here."""
+    """Returns a Jinja environment with the templates of `package` and those of `kit.pages`."""
     made = jinja2.Environment(
         loader=jinja2.ChoiceLoader([jinja2.PackageLoader(name) for name in (package, __package__)]),
         autoescape=True,

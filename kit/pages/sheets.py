@@ -1,16 +1,16 @@
-"""Tables for spreadsheets."""
+"""Writes CSV that is safe to open in a spreadsheet."""
 
 import io
 from collections.abc import Iterable
 
-from defusedcsv import csv  # a cell that a spreadsheet would run as a formula stays text
+from defusedcsv import csv  # escapes cells that a spreadsheet would run as formulas
 
 from kit.pages.text import plain
 
 
 def to_csv(names: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
-    """The text in it is safe to print, since a table often goes to a terminal."""
+    """Returns the table as CSV. Control characters are replaced, since it may go to a terminal."""
     writer = csv.writer(text := io.StringIO())
     writer.writerow(names)
     writer.writerows((plain(c) if isinstance(c, str) else c for c in row) for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
+    return text.getvalue().encode("utf-8-sig")  # Excel needs the BOM to read UTF-8

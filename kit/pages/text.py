@@ -1,14 +1,14 @@
-"""Makes other people's text safe to print. Quick to import."""
+"""Makes untrusted text safe to print. This module is quick to import."""
 
 import re
 
-# Control characters but tab and newline, and those that reorder text.
+# Control characters other than tab and newline, and characters that reorder text.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 
 
 def plain(text: str) -> str:
-    """Text that cannot move the cursor, recolour the terminal or set its title."""
+    """Replaces the characters that could move the cursor, recolour a terminal or set its title."""
     return _CONTROL.sub("?", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 

@@ -1,1 +1,4 @@
-"""The grading server. No torch. docs/server.md has the map."""
+"""The contest server: its database, queue, API and web pages. It never imports torch.
+
+docs/architecture.md lists the modules.
+"""

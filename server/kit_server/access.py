@@ -1,8 +1,8 @@
-"""What a restore keeps from the contest that it replaces: the accounts and the audit log.
+"""Preserves the current accounts and audit log when a backup is restored.
 
-Going back to old results must not revive a leaked key, lift a ban, lock out an organiser, or erase
-the record of what organisers did. The receipts of forms are kept too, or a second click on Restore
-would restore again.
+Restoring old results must not revive a leaked key, lift a ban, lock out an organiser, or erase the
+record of what organisers did. Form receipts are preserved too, so that a second click on Restore
+does not restore again.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ Rows = Sequence[Row[*tuple[Any, ...]]]
 
 @dataclass(frozen=True)
 class Access:
-    """Rows without their ids. None stands for a table that could not be read."""
+    """The rows to preserve, without their ids. A table is None if it could not be read."""
 
     users: Rows | None
     audit: Rows | None
@@ -45,7 +45,7 @@ def salvage(damaged: Database) -> Access:
         try:
             with damaged.read() as db:
                 return _rows(db, table)
-        except (StorageError, DBAPIError, TypeError, ValueError):  # the last two for a bad value
+        except (StorageError, DBAPIError, TypeError, ValueError):  # the last two mean a bad value
             return None
 
     return Access(readable(User), readable(AuditEntry))
@@ -57,7 +57,7 @@ def _rows(db: Session, table: type[User | AuditEntry]) -> Rows:
 
 
 def carry_into(db: Session, access: Access) -> None:
-    """Brings the accounts and the audit log of a backup up to date."""
+    """Merges the preserved accounts, audit log and receipts into a restored database."""
     _carry_accounts(db, access.users or [])
     queue.cancel(db, Submission.user_id.in_(select(User.id).where(User.banned)))
     known = set(_rows(db, AuditEntry))
@@ -68,8 +68,11 @@ def carry_into(db: Session, access: Access) -> None:
 
 
 def _carry_accounts(db: Session, accounts: Rows) -> None:
-    """In a backup of another deployment, a name may belong to someone else. That account is then
-    left as it is, unless an organiser has the name here."""
+    """Adds the accounts that the backup lacks, and updates the keys and rights of the others.
+
+    In a backup from another deployment, the same name may belong to someone else. That account is
+    left unchanged, unless the name belongs to an organiser in the current contest.
+    """
     users = db.scalars(select(User)).all()
     by_name = {user.folded_name: user for user in users}
     by_github = {user.github_id: user for user in users if user.github_id}

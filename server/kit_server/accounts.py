@@ -1,4 +1,5 @@
-"""Accounts and their keys. A key is 256 random bits, so one round of SHA-256 hides it."""
+"""Accounts and their API keys. A key is 256 random bits, so it is stored as a plain SHA-256 hash.
+"""
 
 import hashlib
 import secrets
@@ -23,7 +24,7 @@ def _named(db: Session, name: str) -> User | None:
 
 
 def _lookalike(db: Session, name: str) -> User | None:
-    """The account that has this name, or else one whose name looks the same."""
+    """Returns the account with this name or, failing that, one whose name looks the same."""
     alike = select(User).filter_by(skeleton=names.skeleton(name)).order_by(User.id).limit(1)
     return _named(db, name) or db.scalar(alike)
 
@@ -85,7 +86,10 @@ def register(db: Session, name: str, origin: Origin = "open") -> tuple[User, str
 
 
 def from_github(db: Session, github_id: int, login: str) -> User:
-    """Matched by id alone: a login can be given up and taken by someone else."""
+    """Finds or creates the account of a GitHub user.
+
+    Accounts are matched by GitHub id, because a login can be given up and taken by someone else.
+    """
     user = db.scalar(select(User).where(User.github_id == str(github_id)))
     if not user:
         name = f"{login}-{secrets.token_hex(2)}" if _lookalike(db, login) else login
@@ -95,7 +99,7 @@ def from_github(db: Session, github_id: int, login: str) -> User:
 
 
 def rotate(db: Session, actor: str, user: User) -> str:
-    """Also ends every web session that began with the old key."""
+    """Replaces the account's key and returns the new one. This also ends its web sessions."""
     if actor != user.name:
         audit.record(db, actor, "replace key", user.name)
     return _new_key(user)

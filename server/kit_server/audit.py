@@ -14,7 +14,10 @@ def record(db: Session, actor: str, action: str, subject: str, detail: str = "")
 
 
 def board_changed(db: Session) -> None:
-    """Random rather than counted, so that a restored backup cannot repeat a revision."""
+    """Gives the contest a new revision, which invalidates every cached leaderboard.
+
+    The revision is random, not a counter, so that restoring a backup cannot repeat one.
+    """
     db.execute(update(Contest).values(revision=uuid4().hex))
 
 

@@ -1,7 +1,7 @@
-"""A backup is one SQLite file with the whole contest in it, Hard's keys included.
+"""Backs up and restores a contest. Both are safe while the server is running.
 
-It is the same for either database, so restoring one also moves a contest from one to the other.
-The server may be running.
+A backup is one SQLite file that holds the whole contest, including Hard's keys. The format is the
+same for SQLite and PostgreSQL, so a restore can also move a contest from one to the other.
 """
 
 import shutil
@@ -19,11 +19,11 @@ from kit_server.refusal import Refusal
 from kit_server.sqlite import SQLite, is_sound
 from kit_server.tables import now
 
-_SCRATCH = "tmp-kit-"  # begins the name of a folder that holds an unfinished copy
+_SCRATCH = "tmp-kit-"  # the prefix of a folder that holds an unfinished copy
 
 
 class Restored(NamedTuple):
-    replaced: Path | None  # where the contest that was replaced now is
+    replaced: Path | None  # where the replaced contest was saved
     kept_access: bool  # False if its accounts or its audit log could not be read
 
 
@@ -56,11 +56,15 @@ def _scratch_file(database: Database, parent: Path) -> Iterator[Path]:
 def remove_leftovers(database: Database) -> None:
     """Removes the copies that a killed backup or restore left in the server's own folders."""
     for parent in (database.folder, database.folder / "backups"):
-        _remove_unlocked(parent, "tmp*")  # 0.1.0 gave them no other prefix
+        _remove_unlocked(parent, "tmp*")  # the prefix that version 0.1.0 used
 
 
 def _remove_unlocked(parent: Path, pattern: str) -> None:
-    """Looks for the copy rather than its folder, since the copy is made only under the lock."""
+    """Removes the scratch folders that match the pattern and are not locked.
+
+    It searches for the copy inside the folder, because the copy is created only after the lock is
+    taken. An empty folder may belong to a backup that is just starting.
+    """
     for name in ("partial", "restored"):
         for copy in parent.glob(f"{pattern}/{name}"):
             with suppress(OSError), FileLock(copy.with_name("lock"), blocking=False):
@@ -68,7 +72,10 @@ def _remove_unlocked(parent: Path, pattern: str) -> None:
 
 
 def back_up(database: Database, target: Path | None = None, *, check: bool = True) -> Path:
-    """The file appears whole and sound or not at all, and only its owner can read it."""
+    """Writes a backup, and returns its path. Only the file's owner can read it.
+
+    The file appears only once it is complete and, with `check`, has passed an integrity check.
+    """
     target = target or _folder(database)
     if target.is_dir():
         target /= f"contest-{_stamp()}.sqlite"
@@ -90,7 +97,7 @@ def restore(database: Database, actor: str, backup: Path) -> Restored:
 
 
 def restore_from(database: Database, actor: str, file: BinaryIO, name: str) -> Restored:
-    """Restores an open backup. Its name is for messages and the audit log."""
+    """Restores a backup from an open file. `name` is used in messages and the audit log."""
     with _scratch_file(database, database.folder) as path:
         with path.open("wb") as copy:
             shutil.copyfileobj(file, copy, 2**20)
@@ -112,7 +119,10 @@ def restore_from(database: Database, actor: str, file: BinaryIO, name: str) -> R
 
 
 def _set_aside(database: Database) -> tuple[Path | None, access.Access | None]:
-    """Saves the present contest, if there is one. Of a damaged one, also reads what it can."""
+    """Saves the current contest, if there is one, and returns where it was saved.
+
+    If the database is damaged, it also returns whatever accounts and audit log it can still read.
+    """
     if isinstance(database, SQLite) and database.is_damaged():
         salvaged = access.salvage(database)
         database.move_to(aside := _folder(database) / f"damaged-{_stamp()}")

@@ -1,4 +1,7 @@
-"""The public board: each entrant's best Hard accuracy in a season, ties to the earlier upload."""
+"""The public leaderboard: each entrant's best Hard accuracy in a season.
+
+A tie goes to the earlier upload.
+"""
 
 import threading
 from dataclasses import dataclass, field
@@ -41,7 +44,7 @@ ORDER = Submission.accuracy.desc(), Submission.id
 
 
 def best(season_id: int) -> Select[Any, Any, Any]:
-    """One index seek for each account, however many submissions there are."""
+    """Builds the query for each entrant's best entry. It costs one index seek for each account."""
     own = aliased(Submission)
     top = select(own.id).where(own.user_id == User.id, _ranked(own, season_id))
     first = top.order_by(own.accuracy.desc(), own.id).limit(1).correlate(User).scalar_subquery()
@@ -58,7 +61,10 @@ def entries(db: Session, season_id: int) -> list[Entry]:
 
 
 def records(db: Session, season_id: int) -> list[tuple[datetime, float]]:
-    """Each upload that beat all before it. The queries add up to one pass over an index."""
+    """Returns the time and accuracy of each upload that beat all earlier ones.
+
+    Together, the queries make one pass over an index.
+    """
     better = (
         select(Submission.id, Submission.created_at, Submission.accuracy)
         .join(User)
@@ -90,7 +96,7 @@ class Board:
     entries: list[Entry]
     records: tuple[tuple[datetime, float], ...]
     credits: list[Credit]
-    pages: dict[int, str] = field(default_factory=dict)  # for the web to keep what it rendered
+    pages: dict[int, str] = field(default_factory=dict)  # rendered HTML, by page number
 
     @cached_property
     def json(self) -> bytes:
@@ -102,7 +108,7 @@ class Board:
 
 
 class Boards:
-    """Keeps boards until the database's revision changes, so none is ever stale."""
+    """Caches leaderboards until the contest's revision changes."""
 
     _REVISION = select(Contest.revision)
 
@@ -113,7 +119,7 @@ class Boards:
     def get(self, number: int | None) -> Board:
         with self.database.engine.connect() as connection:
             revision = connection.scalars(self._REVISION).one()
-            with self._building:  # once, however many ask for it
+            with self._building:  # so that concurrent requests build it only once
                 kept_at, board = self._kept.get(number, (None, None))
                 if not board or kept_at != revision:
                     with Session(connection) as db:

@@ -1,8 +1,8 @@
-"""Carrying entries over to a new season: whose files go, whose do not, and queueing them.
+"""Chooses which entries a reset carries over to the new season, and queues them.
 
-An entrant's best file on the board is carried. So is any file that could still replace it: their
-best one that awaits review, and each one that is being graded. If that file is disqualified later,
-the entrant still has the first.
+An entrant's best file on the leaderboard is carried over. So is any file that could still replace
+it: their best file that awaits review, and every file that is being graded. If one of those is
+later disqualified, the entrant still has their leaderboard file.
 """
 
 from dataclasses import dataclass
@@ -22,12 +22,12 @@ _COLUMNS = Submission.id, Submission.uuid, Submission.accuracy, User.name, *_COP
 class Line(NamedTuple):
     name: str
     why: str
-    uuid: str | None = None  # of the submission that is carried; None for an entrant left out
+    uuid: str | None = None  # the submission that is carried over; None if the entrant is left out
 
 
 @dataclass(frozen=True)
 class Plan:
-    files: list[tuple[Row[Any], str]]  # with the reason, in the order of their uploads
+    files: list[tuple[Row[Any], str]]  # each with the reason, in upload order
     left_out: list[Line]
 
     @property
@@ -39,7 +39,7 @@ class Plan:
 
     @property
     def lines(self) -> list[Line]:
-        """Those left out come first."""
+        """Lists the entrants who are left out, followed by the files that are carried over."""
         return self.left_out + sorted(Line(file.name, why, file.uuid) for file, why in self.files)
 
 
@@ -48,7 +48,10 @@ def _count(number: int, noun: str) -> str:
 
 
 def _with_review(review: Review) -> ColumnElement[bool]:
-    """A subquery, so that SQLite reads these few by their index and not the whole season."""
+    """Matches submissions in this review state.
+
+    It is a subquery so that SQLite uses the review index and does not scan the whole season.
+    """
     return Submission.id.in_(select(Submission.id).filter_by(review=review).correlate(None))
 
 
@@ -90,7 +93,10 @@ def plan(db: Session, season_id: int) -> Plan:
 
 
 def carry(db: Session, planned: Plan, new: Season) -> None:
-    """In the order of their uploads, so that ties fall as before."""
+    """Copies the planned files into the new season and queues them.
+
+    They keep their upload order, so ties are broken as before.
+    """
     fresh = {"season_id": new.id, "tier": RANKED, "dataset": RANKED, "charged": False}
     fresh["seconds"] = new.tiers[RANKED]["seconds"]
     rows = [

@@ -1,4 +1,4 @@
-"""The contest: in KIT_HOME, or in the PostgreSQL database that KIT_DATABASE_URL names."""
+"""Finds and opens the contest's database: SQLite in KIT_HOME, or PostgreSQL at KIT_DATABASE_URL."""
 
 import os
 from pathlib import Path
@@ -46,10 +46,10 @@ def _connect(url: str, folder: Path) -> Database:
 
 
 def open_contest(database: Database | None = None) -> Database:
-    """Creates it, or brings it up to this release."""
+    """Opens the contest, creating it or migrating its schema if needed."""
     database = database or locate()
     database.migrate()
-    with database.read() as db:  # so that a read-only contest can be listed and backed up
+    with database.read() as db:  # read first, so a read-only contest can be listed and backed up
         if db.get(Contest, 1):
             return database
     with database.write() as db:

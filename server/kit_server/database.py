@@ -1,7 +1,7 @@
-"""Transactions and migrations. `sqlite` and `postgres` hold all that is particular to either.
+"""The database interface: transactions and migrations. `sqlite` and `postgres` implement it.
 
-Writers take turns from their first statement, across processes too, so a count made in `write()`
-holds at its commit. A commit is on the disk before it returns.
+Only one write transaction runs at a time, across all processes, so a count made inside `write()` is
+still correct when it commits. A commit returns only once it is on disk.
 """
 
 import threading
@@ -20,7 +20,10 @@ BUSY_SECONDS = 30
 
 
 class StorageError(OSError):
-    """The transaction may be tried again. Unless its connection was lost, it did not happen."""
+    """The database is unavailable, and the transaction may be retried.
+
+    The transaction had no effect, unless the connection was lost, in which case it may have.
+    """
 
 
 class DiskError(StorageError):
@@ -28,17 +31,17 @@ class DiskError(StorageError):
 
 
 class Database(ABC):
-    reads_wait = False  # for a network, or a restore
+    reads_wait = False  # whether a read can block, on the network or during a restore
 
     def __init__(self, engine: Engine, writer: Engine, folder: Path, place: str) -> None:
         self.engine, self._writer = engine, writer
-        self.folder = folder  # for what the server keeps in files
-        self.place = place  # to show people
-        self._turn = threading.Lock()  # quicker than the database's own, and holds no connection
+        self.folder = folder  # where the server keeps its files
+        self.place = place  # describes the database in messages
+        self._turn = threading.Lock()  # quicker than the database's lock, and holds no connection
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def read(self) -> Session:
-        """A consistent snapshot, which never waits for a writer."""
+        """Opens a read session on a consistent snapshot. It never waits for a writer."""
         return Session(self.engine)
 
     @contextmanager
@@ -47,7 +50,7 @@ class Database(ABC):
             yield db
 
     def schema(self) -> str | None:
-        """None if it is empty."""
+        """Returns the id of the last migration applied, or None if the database is empty."""
         with self.engine.connect() as connection:
             stamped = inspect(connection).has_table("alembic_version")
             return connection.scalar(text("SELECT * FROM alembic_version")) if stamped else None
@@ -70,11 +73,11 @@ class Database(ABC):
 
     @abstractmethod
     def copy_to(self, file: Path) -> None:
-        """Fills an empty file with one moment of it, as a SQLite database."""
+        """Writes a consistent snapshot of the database into an empty file, in SQLite's format."""
 
     @abstractmethod
     def replace_with(self, file: Path, prepare: Callable[[], None]) -> None:
-        """Replaces it all at once with a SQLite file of this release's schema.
+        """Atomically replaces the database's contents with a SQLite file of the current schema.
 
-        `prepare` is called first, when no one else can write any more, and may change the file.
+        `prepare` is called first, once all other writers are locked out. It may change the file.
         """

@@ -1,11 +1,12 @@
-"""Organisers' decisions follow the file.
+"""Applies an organiser's decision to every copy of a file.
 
-An entrant's Hard submissions of the same bytes, in any season, are copies of one file. To
-disqualify one is to disqualify them all. Approving one, or overruling its rejection, accepts the
-findings that it had then: a later run of any copy needs no review unless it has a new finding.
+An entrant's Hard submissions with identical bytes, in any season, are copies of one file.
+Disqualifying one copy disqualifies them all. Approving a copy, or overruling its rejection, accepts
+the findings that it had at the time, so a later run of any copy needs review only if it has a new
+finding.
 
 Two findings are the same if they have the same rule, verdict and line. Their messages are not
-compared, because those quote figures that differ from run to run.
+compared, because they quote figures that differ from run to run.
 """
 
 from collections.abc import Iterable
@@ -22,7 +23,7 @@ Concern = tuple[object, ...]  # a finding, a check that could not finish, or a d
 
 
 def copies(db: Session, submission: Submission) -> list[Submission]:
-    """Includes the submission itself."""
+    """Returns every copy of the submission's file, including the submission itself."""
     if submission.tier != RANKED:
         return [submission]
     file = {"user_id": submission.user_id, "sha256": submission.sha256, "tier": RANKED}
@@ -35,7 +36,10 @@ def disqualify(db: Session, submission: Submission, reason: str) -> None:
 
 
 def approve(db: Session, submission: Submission, reason: str) -> None:
-    """Without a score it only closes the review: the rejection or the failure stands."""
+    """Approves a submission, and each of its copies that has no further findings.
+
+    If the submission has no score, this only closes the review: it stays rejected or failed.
+    """
     submission.review, submission.review_reason = "approved", reason
     if submission.status == "scored":
         for run in _current_runs(submission):
@@ -50,19 +54,22 @@ def approve(db: Session, submission: Submission, reason: str) -> None:
 
 
 def is_accepted(db: Session, submission: Submission, report: Check | Result) -> bool:
-    """Whether an organiser has decided for the file, and the report finds nothing new."""
+    """Returns whether an organiser has accepted the file, and the report finds nothing new."""
     runs = _accepted_runs(db, submission)
     return bool(runs) and _concerns(report) <= _concerns_of(runs)
 
 
 def is_reviewed(db: Session, submission: Submission) -> bool:
-    """Whether the file awaits review, or an organiser has approved or overruled it."""
+    """Returns whether the file awaits review, or an organiser has approved or overruled it."""
     pending = any(copy.review == "pending" for copy in copies(db, submission))
     return pending or bool(_accepted_runs(db, submission))
 
 
 def skips_checks(db: Session, submission: Submission, check: Check) -> bool:
-    """Whether to grade it with no checks, because they reject it only for accepted reasons."""
+    """Returns whether to grade the file without checks.
+
+    That is so when the checks reject it, but only for findings that an organiser has accepted.
+    """
     runs = _accepted_runs(db, submission)
     after_training = any(run.result and run.result["status"] == "rejected" for run in runs)
     return (check.status != "passed" or after_training) and is_accepted(db, submission, check)
@@ -76,20 +83,23 @@ def refuse_if_disqualified(db: Session, upload: Submission) -> None:
 
 
 def disqualify_originals(db: Session, season_id: int) -> None:
-    """For an undone season. In 0.1.0, disqualifying a carried entry did not reach its original."""
+    """Disqualifies the originals of a season's disqualified carried-over entries.
+
+    Undoing a reset needs this for data from version 0.1.0, which disqualified only the copy.
+    """
     barred = select(Submission).filter_by(season_id=season_id, review="disqualified")
     for carried in db.scalars(barred.where(Submission.carried_from.is_not(None))).all():
         disqualify(db, carried, carried.review_reason)
 
 
 def _current_runs(submission: Submission) -> list[Run]:
-    """The run whose result stands, and those that have ended since, such as a re-check."""
+    """Returns the current run and the later runs that have finished, such as a re-check."""
     since = next(run.id for run in submission.runs if run.stands)
     return [run for run in submission.runs if run.id >= since and run.state == "done"]
 
 
 def _accepted_runs(db: Session, submission: Submission) -> list[Run]:
-    """Those that were approved, and those that came before an overruling."""
+    """Returns the file's runs that were approved, or that came before an overruling."""
     ids = [copy.id for copy in copies(db, submission)]
     runs = db.scalars(select(Run).where(Run.submission_id.in_(ids)).order_by(Run.id)).all()
     overruled = {run.submission_id: run.id for run in runs if run.overrules}

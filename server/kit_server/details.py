@@ -16,7 +16,7 @@ LONGEST = {"name": 60, "contact": 200, "install": 300}
 class Details:
     name: str = DEFAULT_NAME
     contact: str = ""  # an email address, a web address or plain words
-    install: str = ""  # what `pip install` takes, such as a git URL or a wheel's address
+    install: str = ""  # the argument for `pip install`, such as a git URL or a wheel's URL
 
 
 def read(db: Session) -> Details:
@@ -25,7 +25,7 @@ def read(db: Session) -> Details:
 
 
 def change(db: Session, actor: str, **given: str | None) -> None:
-    """None leaves a detail as it is, and an empty string restores its default."""
+    """Updates the given details. None leaves one unchanged, and "" restores its default."""
     row, before, said = db.get_one(Contest, 1), read(db), []
     for name, text in given.items():
         if text is None:

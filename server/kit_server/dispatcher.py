@@ -1,8 +1,9 @@
-"""Keeps one slot waiting for a GPU while runs wait, and puts back the runs of a server that died.
+"""Starts slots while runs are waiting, and requeues the runs of a server that has died.
 
-Each server process has a dispatcher, and they know of each other only through the queue. One beats
-for the claims that its slots hold. A claim that stays still through MISSES of another's beats is
-put back. No clocks are compared, and while the database is away nobody is counted as missing.
+Each server process has one dispatcher. It keeps one slot waiting for each GPU model that the queued
+runs need. Dispatchers communicate only through the queue: each records heartbeats for the claims
+that its slots hold, and requeues any claim whose count has not changed for MISSES of its own
+heartbeats. No clocks are compared, and no heartbeat counts as missed while the database is down.
 """
 
 import threading
@@ -27,7 +28,7 @@ class Dispatcher(threading.Thread):
         super().__init__()
         self.database, self.machines, self.stopping = database, machines, threading.Event()
         self.slots: list[Slot] = []
-        self._seen = Counter[tuple[str, int]]()  # how often each claim was at this count of beats
+        self._seen = Counter[tuple[str, int]]()  # times seen, for each (claim, heartbeat count)
 
     def run(self) -> None:
         beaten = monotonic()
@@ -54,7 +55,7 @@ class Dispatcher(threading.Thread):
     def _staff(self) -> None:
         with self.database.read() as db:
             wanted = queue.gpus_wanted(db)
-        # One that ended because the server is stopping still has a run to put back.
+        # While the server is stopping, keep the slots that have ended: their runs must be requeued.
         self.slots = [slot for slot in self.slots if slot.is_alive() or self.stopping.is_set()]
         for gpu in wanted - {slot.gpu for slot in self.slots if not slot.claim}:
             self.slots.append(slot := Slot(self.database, self.machines, gpu, self.stopping))

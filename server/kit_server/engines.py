@@ -1,4 +1,4 @@
-"""Where a slot gets its GPU: from this machine, or from a Ray cluster."""
+"""Provides slots with GPUs, from this machine or from a Ray cluster."""
 
 import logging
 import os
@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from kit.jobs.cluster import Cluster
 
 WAIT_SECONDS = 0.2
-# A node that is shutting down may end a sandbox before its judge. That must not be a result.
+# A node that is shutting down may kill a sandbox before it kills the judge. After a crash the judge
+# waits this long, so that a shutdown loses the job and is not reported as the file's failure.
 SHUTDOWN_SECONDS = 3
 
 log = logging.getLogger("kit.server")
@@ -37,10 +38,10 @@ class Machines(Protocol):
     on_ray: ClassVar[bool]
 
     def lease(self, model: str, heed: Heed) -> AbstractContextManager[Engine]:
-        """Waits for a GPU of this model, or of any given "", and holds it."""
+        """Waits for a GPU of this model, and holds it. "" means any GPU."""
 
     def gpus(self) -> set[str]:
-        """The names of the GPUs that a season could require."""
+        """Returns the names of the GPU models that are available."""
 
 
 def _warn_if_missing(model: str, present: bool) -> None:
@@ -50,7 +51,8 @@ def _warn_if_missing(model: str, present: bool) -> None:
 
 @dataclass(frozen=True)
 class ThisMachine:
-    """A lease is a lock on a file, so that servers with one KIT_HOME never share a GPU."""
+    """Grades on this machine. A lease locks a file, so servers in one KIT_HOME never share a GPU.
+    """
 
     hosts: list[Host]
     folder: Path
@@ -73,9 +75,10 @@ class ThisMachine:
         fit = [host for host in self.hosts if not model or (host.gpu and host.gpu.is_a(model))]
         _warn_if_missing(model, bool(fit))
         host, lock = self._take(fit, heed)
-        # A run on a CPU uses every core. One on a GPU keeps a core busy: two hardware threads.
+        # A CPU run uses every core. A GPU run keeps one core busy, which is two hardware threads.
         crowded = not host.gpu or len(os.sched_getaffinity(0)) <= 2 * len(self.hosts)
-        # For the whole lease, or the pages' speed would show when a Hard run had ended.
+        # Throttle the web server for the whole lease. Otherwise its response times would reveal
+        # when a Hard run had ended.
         with lock, pacer.protecting() if crowded else nullcontext(), LocalLease(host) as lease:
             yield partial(grader.run_under, lease)
 
@@ -91,7 +94,7 @@ class ThisMachine:
 
 @dataclass(frozen=True)
 class OnRay:
-    """It never falls back to a CPU unasked: the GPUs may only be slow to join."""
+    """Grades on a Ray cluster. It uses CPUs only if asked to, since GPU nodes may join late."""
 
     cluster: "Cluster"
     cpu: bool

@@ -1,4 +1,4 @@
-"""Tables for organisers to take away, as CSV or JSON. None holds a key."""
+"""Exports tables for organisers, as CSV or JSON. No export contains a key."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -26,7 +26,8 @@ _SUBMISSIONS = select(
 
 
 def export(db: Session, table: Table, form: Format, season: int | None = None) -> bytes:
-    """With no season: the current leaderboard, or the submissions of all."""
+    """Exports a table. With no season, it is the current leaderboard or all seasons' submissions.
+    """
     rows: list[Any]
     number = seasons.numbered(db, season).id
     if table == "leaderboard":

@@ -1,7 +1,7 @@
-"""Which GPUs the servers have, so that organisers are warned of a model that none of them has.
+"""Tracks the servers' GPUs, to warn organisers who require a model that no server has.
 
-`kit admin` may run on another machine, so each server writes what it has into the database. A
-missing model is a warning and not a refusal, because a cluster may add such a node later.
+`kit admin` may run on another machine, so each server records its GPUs in the database. A missing
+model is only a warning, because a cluster may add such a node later.
 """
 
 import logging
@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # importing the judge would slow `kit admin season`
     from kit_server.engines import Machines
 
 REPORT_SECONDS = 60
-FORGOTTEN = timedelta(minutes=5)  # after which a GPU that no server reports is dropped
+FORGOTTEN = timedelta(minutes=5)  # a GPU that no server reports for this long is dropped
 
 log = logging.getLogger("kit.server")
 
@@ -43,7 +43,8 @@ def keep_reporting(database: Database, machines: "Machines", stopping: threading
 
 
 def warnings(db: Session) -> list[str]:
-    """One for each model that the season or a waiting run requires, and no server has."""
+    """Returns a warning for each GPU model that the season or a queued run needs and no server has.
+    """
     required, said = seasons.current(db).gpu, []
     seen = list(db.scalars(select(SeenGpu).order_by(SeenGpu.name)))
     for model in sorted({required, *queue.gpus_wanted(db)} - {""}):
@@ -61,7 +62,9 @@ def warnings(db: Session) -> list[str]:
 
 
 def _is_a(gpu: SeenGpu, model: str) -> bool:
-    """Ray matches its whole label; a server's own GPU matches by words of its name."""
+    """Returns whether the GPU is this model: by its whole label on Ray, or else by its name's
+    words.
+    """
     from kit.judge.gpu import Gpu
 
     return gpu.name.lower() == model.lower() if gpu.on_ray else Gpu(gpu.name, "", None).is_a(model)

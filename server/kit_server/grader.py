@@ -1,6 +1,7 @@
-"""The seam between the server and the judge: a `Task` goes in; progress and an outcome come out.
+"""Connects the server to the judge: a `GradingRequest` goes in; progress and an outcome come out.
 
-A task carries all that it needs, and the grader never touches the database. `kit.jobs` runs it.
+A request holds all the data that grading needs, so the grader never uses the database and
+`kit.jobs` can run it on any machine.
 """
 
 from collections.abc import Callable, Generator
@@ -21,7 +22,7 @@ from kit.judge.progress import Progress
 from kit.judge.result import Check, Result
 from kit.judge.sandbox import Event
 
-_last_submission: list[str] = []  # whose sandbox this process has, if it has run any
+_last_submission: list[str] = []  # the id of the submission that this process last ran, if any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +35,10 @@ class Task:
     check_only: bool
     checked: Check | None
     no_checks: bool
-    submission: str = ""  # its id. Only the stages of one submission may share a sandbox
+    submission: str = ""  # its id; only the stages of one submission may share a sandbox
 
 
-Outcome = Check | Result | str  # a str says why there is neither
+Outcome = Check | Result | str  # a str explains why there is no check or result
 Engine = Callable[[Task], Generator[Progress | Outcome | None, None, None]]
 
 
@@ -46,7 +47,7 @@ def bundled_recipe(name: str) -> dict[str, Any]:
 
 
 def self_test() -> Task:
-    """A check that every sound machine passes."""
+    """Returns a request to check a baseline, which every healthy machine passes."""
     return Task(
         source=paths.baselines()["digit_step"].read_bytes(),
         dataset="easy",
@@ -66,8 +67,10 @@ def describe(error: Exception) -> str:
 def run_under(
     lease: Lease, task: Task, function: Callable[..., Outcome] | None = None
 ) -> Generator[Progress | Outcome | None, None, None]:
-    """Given a lease, this is an `Engine`. It yields progress or None about twice a second, then
-    the outcome. Closing it ends the work."""
+    """Runs a request under a lease. With `lease` bound, this function is an `Engine`.
+
+    It yields progress or None about twice a second, and then the outcome. Closing it ends the job.
+    """
     yield (yield from lease.call(function or perform, task))
 
 
@@ -89,7 +92,8 @@ def perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Check 
 
 
 def _dataset(task: Task) -> Dataset:
-    """Secret rows are made in memory for each run, and never reach a disk."""
+    """Builds the request's dataset. Secret rows are generated in memory and never written to disk.
+    """
     recipe = catalog.from_table(task.recipe)
     if task.key:
         return generate(task.dataset, recipe, task.key, lambda _: None)

@@ -1,7 +1,7 @@
-"""Tests a season's Hard key before any run depends on it.
+"""Tests that Hard's dataset can be built with a season's key, before any run depends on it.
 
-The key picks Hard's moduli, so a recipe near its limits can be built under one key and not under
-another. Building takes seconds, so it is done outside the transaction that then stores the key.
+The key chooses Hard's moduli, so a recipe near its limits may build with one key and fail with
+another. Building takes seconds, so it happens before the transaction that stores the key.
 """
 
 from dataclasses import dataclass, field
@@ -11,19 +11,19 @@ from kit.errors import UsageError
 from kit_server.refusal import Refusal
 from kit_server.tables import Json
 
-DRAWS = 10  # of a new key, before the recipe is refused
+DRAWS = 10  # new keys to try before the recipe is refused
 
 
 @dataclass(frozen=True)
 class Tested:
-    """Hard's rows were built from this recipe and this key."""
+    """A recipe and a key from which Hard's rows were successfully built."""
 
     recipe: Json
     key: str = field(repr=False)
 
 
 def tested(name: str, recipe: Json, key: str | None = None) -> Tested:
-    """Builds the rows under `key`. Given none, draws new keys until one of them works."""
+    """Builds the rows with `key`. If `key` is None, tries new keys until one works."""
     from kit.data import catalog
     from kit.data.generate import generate
 

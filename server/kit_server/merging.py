@@ -1,4 +1,5 @@
-"""Merges the Season pages of organisers who edit at once, so that no save reverts another."""
+"""Merges concurrent edits of the Season page, so that one organiser's save never undoes another's.
+"""
 
 import hashlib
 import json
@@ -15,7 +16,9 @@ _TIMES: dict[Time, str] = {"opens_at": "the opening time", "closes_at": "the clo
 
 
 def settings(db: Session, season: Season) -> dict[str, str]:
-    """Every setting by name, as text. A page keeps these and sends them back, for `merged`."""
+    """Returns every setting as text, by name. The page sends these back with its form, for
+    `merged`.
+    """
     found = _described(
         Changes(
             times={"opens_at": season.opens_at, "closes_at": season.closes_at},
@@ -28,12 +31,12 @@ def settings(db: Session, season: Season) -> dict[str, str]:
 
 
 def merged(db: Session, season: Season, form: Changes, seen: dict[str, str]) -> Changes:
-    """Returns only what an organiser changed on a page that showed the settings `seen`.
+    """Returns only the settings that the organiser edited, given that their page showed `seen`.
 
-    Refuses if someone else has since given one of those settings another value.
+    Refuses the form if someone else has since changed one of those settings to a different value.
     """
     edited = {name: value for name, value in _described(form).items() if value != seen.get(name)}
-    edited |= _described(Changes(recipes=form.recipes))  # to choose a file is always an edit
+    edited |= _described(Changes(recipes=form.recipes))  # choosing a file always counts as an edit
     current = settings(db, season)
     if clashes := [n for n in edited if current.get(n) not in (seen.get(n), edited[n])]:
         raise Refusal(

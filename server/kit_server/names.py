@@ -1,4 +1,4 @@
-"""Accounts' names: which are allowed, which are the same name, and which only look the same."""
+"""Validates account names, and detects names that are equal or look alike."""
 
 import unicodedata
 
@@ -18,12 +18,13 @@ def checked(name: str) -> str:
 
 
 def fold(name: str) -> str:
-    """Equal for two spellings of one name. An account is found by this."""
+    """Normalises a name so that its different spellings are equal. Accounts are looked up by this.
+    """
     return unicodedata.normalize("NFKC", name).casefold().translate(JOINERS)
 
 
 def skeleton(name: str) -> str:
-    """Equal for names that look alike, by Unicode's table of confusable characters (UTS #39)."""
-    import disarm  # here, since it would slow every command
+    """Returns a form of the name that all its look-alikes share (Unicode's UTS #39 skeleton)."""
+    import disarm  # imported here, since it would slow every command
 
     return disarm.skeleton_key(name.translate(_BLANK), digit_policy="tr39")

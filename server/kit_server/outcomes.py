@@ -1,4 +1,4 @@
-"""What a finished run does to its submission: the result, the charge and the review queue."""
+"""Applies a finished run to its submission: the result, the attempt it cost, and any review."""
 
 from sqlalchemy.orm import Session
 
@@ -18,7 +18,7 @@ def blames_the_server(outcome: Check | Result | str) -> bool:
 
 
 def record(db: Session, run: Run, outcome: Check | Result | str) -> None:
-    """A str says why the server could not get either."""
+    """Stores the outcome of a run's stage. A str explains why the server got no check or result."""
     if isinstance(outcome, str):
         run.fault = outcome
         return _server_failed(db, run)
@@ -69,8 +69,8 @@ def _checked(db: Session, run: Run, check: Check) -> None:
     else:
         run.submission.charged &= run.kind != "first"
         _stand(db, run, check.status, check.error.code if check.error else check.status)
-        ordered = run.kind != "first" or run.submission.carried_from  # by an organiser
-        if ordered and decisions.is_reviewed(db, run.submission):  # so they have the last word
+        ordered = run.kind != "first" or run.submission.carried_from  # an organiser asked for it
+        if ordered and decisions.is_reviewed(db, run.submission):  # an organiser decides
             _hold(db, run)
 
 
@@ -85,14 +85,17 @@ def _graded(db: Session, run: Run, result: Result) -> None:
     if result.status == "scored" and decisions.is_accepted(db, submission, result):
         if submission.review == "none":
             submission.review = "approved"
-    elif result.verdict in ("review", "reject"):  # its owner is not told, and so cannot appeal
+    elif result.verdict in ("review", "reject"):  # its owner is not told, so cannot appeal
         _hold(db, run)
 
 
 def _server_failed(db: Session, run: Run) -> None:
-    """Costs no attempt, unless the file has seen Hard's data: it may have provoked the failure, and
-    a refund would be a signal. An organiser decides."""
-    if run.kind != "first":  # the earlier result stays
+    """Records that the server failed to run a file, and puts the submission up for review.
+
+    The attempt is given back, unless the file has seen Hard's data. Such a file could have caused
+    the failure, and a refund would leak one bit, so an organiser decides.
+    """
+    if run.kind != "first":  # the earlier result remains current
         return _finish(run)
     sealed = tiers()[run.submission.tier].secret and run.stage == "grade"
     if not sealed:

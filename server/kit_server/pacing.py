@@ -1,11 +1,11 @@
-"""Keeps the web server from taking CPU time from a timed run on the same cores.
+"""Stops the web server from taking CPU time from a timed run on the same cores.
 
 While such a run is under way, this process may use SHARE of one core, and can save up for a burst
-(a token bucket). Past that, each response is held back until the time used has been earned. The
-request itself is acted on at once, so an upload never misses a deadline by waiting.
+(a token bucket). Once the bucket is empty, each response is delayed until it has refilled. The
+request itself is handled at once, so the delay never makes an upload miss a deadline.
 
-Process priorities cannot do this. Linux divides the CPU between sessions or cgroups before it
-looks at priorities, and a sandbox has a session of its own.
+Process priorities cannot do this. Linux divides the CPU between sessions or cgroups before it looks
+at priorities, and each sandbox has its own session.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 SHARE = 0.05
 BURST_SECONDS = 0.5  # of CPU time
-LONGEST_WAIT = 10.0  # a greater debt, as after a backup, is forgiven
+LONGEST_WAIT = 10.0  # seconds; overuse beyond this, as after a backup, is ignored
 
 
 class Pacer:
@@ -28,7 +28,7 @@ class Pacer:
 
     @contextmanager
     def protecting(self) -> Iterator[None]:
-        """Limits this process for as long as the context lasts."""
+        """Limits this process's CPU use until the context exits."""
         with self._lock:
             if not self._runs:
                 self._balance, self._earned = BURST_SECONDS, _earnings()
@@ -54,11 +54,11 @@ def _earnings() -> float:
     return SHARE * monotonic() - process_time()
 
 
-pacer = Pacer()  # one, since CPU time is counted for the whole process
+pacer = Pacer()  # a single instance, since CPU time is counted for the whole process
 
 
 class Paced:
-    """Holds each response back until the pacer's debt is paid."""
+    """Middleware that delays each response while the pacer's balance is negative."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app

@@ -1,4 +1,4 @@
-"""A contest in PostgreSQL, which server processes on any number of machines can share."""
+"""Stores a contest in PostgreSQL, which servers on any number of machines can share."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -33,8 +33,8 @@ from kit_server.sqlite import SQLite
 from kit_server.tables import Base
 
 _STORAGE_ERRORS = psycopg.OperationalError, ReadOnlySqlTransaction, InsufficientPrivilege
-TURN = 0x6B6974  # the advisory lock that a writer holds
-CONNECTIONS = 20  # at most, for each process
+TURN = 0x6B6974  # the id of the advisory lock that a writer holds
+CONNECTIONS = 20  # the most that one process opens
 _SETTINGS = f"""
 SET lock_timeout = '{BUSY_SECONDS}s';
 -- Frees the turn when its holder's machine has frozen or gone.
@@ -75,7 +75,7 @@ class Postgres(Database):
             pool_use_lifo=True,
             hide_parameters=True,  # an error in the log must not quote a key
         )
-        # Each statement then sees all that was committed before the writer's turn came.
+        # With READ COMMITTED, a writer sees everything committed before it got the write lock.
         writer = engine.execution_options(isolation_level="READ COMMITTED")
         event.listen(engine, "connect", _configure)
         event.listen(engine, "handle_error", _explain)
@@ -119,14 +119,18 @@ def _is_json(column: Any) -> bool:
 
 
 def _batches(source: Connection, kind: Table) -> Iterator[Sequence[Row[Any]]]:
-    """JSON stays text: parsing it would take most of the time."""
+    """Reads a table in batches. JSON is left as text, since parsing it would take most of the time.
+    """
     columns = (cast(c, Text).label(c.name) if _is_json(c) else c for c in kind.c)
     query = select(*columns).order_by(*kind.primary_key).execution_options(yield_per=500)
     return source.execute(query).partitions()
 
 
 def _lock(raw: psycopg.Connection[Any], names: str) -> None:
-    """All or none: to wait for one table while holding another could deadlock with a reader."""
+    """Locks all the tables at once, retrying until that succeeds or times out.
+
+    Waiting for one table while holding another could deadlock with a reader.
+    """
     patience = time.monotonic() + BUSY_SECONDS
     while True:
         try:
@@ -140,7 +144,10 @@ def _lock(raw: psycopg.Connection[Any], names: str) -> None:
 
 
 def _fill(raw: psycopg.Connection[Any], kind: Table, source: Connection) -> None:
-    """Frozen rows are seen even by a reader whose snapshot is older, so none finds it empty."""
+    """Copies a table from the backup.
+
+    FREEZE makes the rows visible even to readers with older snapshots, so none sees an empty table.
+    """
     names = ", ".join(f'"{name}"' for name in kind.c.keys())  # noqa: SIM118
     with raw.cursor().copy(f"COPY {kind.name} ({names}) FROM STDIN (FREEZE)") as copy:
         for rows in _batches(source, kind):
@@ -148,7 +155,7 @@ def _fill(raw: psycopg.Connection[Any], kind: Table, source: Connection) -> None
                 copy.write_row(row)
     if "id" in kind.c:
         sequence = f"pg_get_serial_sequence('{kind.name}', 'id')"
-        # Never backwards: a sequence does not roll back if the restore fails.
+        # Never lower the sequence: that change would not be rolled back if the restore failed.
         raw.execute(
             f"SELECT setval({sequence}, greatest(max(id), nextval({sequence}))) FROM {kind}"
         )
@@ -170,7 +177,10 @@ def _explain(context: ExceptionContext) -> None:
 
 
 def _as_storage_error(error: BaseException) -> StorageError:
-    """Anyone may be shown this. Its cause, which names hosts and users, is for the log."""
+    """Converts a driver's error into one that is safe to show to anyone.
+
+    The original error names hosts and users, so it goes only to the log.
+    """
     if isinstance(error, DiskFull):
         return DiskError("The server's disk is full, so nothing was changed.")
     if isinstance(error, LockNotAvailable | PoolTimeout):

@@ -1,12 +1,13 @@
-"""The queue, which is the `runs` table: who is next, and who holds what.
+"""The grading queue, stored in the `runs` table: which run goes next, and which slot has each run.
 
-Each tier has a lane, and so have the checks and organisers' re-runs. A run's `turn` is that of the
-last in its lane, or of the front of the queue, plus its own budget; the lowest turn goes next. So
-waiting lanes share the time equally, 60 Easy runs to one Hard, and none starves (self-clocked fair
-queueing).
+Scheduling is self-clocked fair queueing. Each tier has a queue class, and so do checks, slow checks
+and organisers' re-runs. A run's virtual finish time is its own budget plus the virtual finish time
+of the last run in its class, or of the front of the queue if its class is empty. The run with the
+lowest goes next. Waiting classes therefore share time equally, such as 60 Easy runs to one Hard
+run, and none starves.
 
-A slot reports under the claim that it took. A claim is void once its run is cancelled or put back,
-so a late report changes nothing.
+A slot takes a run by making a claim, and must present that claim to report on it. Cancelling or
+requeueing the run voids the claim, so a late report changes nothing.
 """
 
 from collections.abc import Collection
@@ -18,7 +19,7 @@ from sqlalchemy.orm import Session
 
 from kit_server.tables import Run, Season, Submission, now
 
-CHECK_SECONDS = 10.0  # the usual
+CHECK_SECONDS = 10.0  # how long a check usually takes
 SLOW_SECONDS = 60.0
 RERUNS = "reruns"
 UNFINISHED = Run.state.in_(["queued", "running"])
@@ -32,7 +33,10 @@ def _last_turn(db: Session, lane: str) -> float:
 
 
 def _longest_free_check(db: Session, user_id: int) -> float:
-    """In the last day. A check that hangs costs no attempt, so it costs its owner's priority."""
+    """Returns the seconds taken by the user's longest uncharged check in the last day.
+
+    A check that hangs costs no attempt, so it lowers its owner's priority in the queue instead.
+    """
     recent = (Submission.user_id == user_id) & (Submission.created_at > now() - timedelta(days=1))
     times = select(Run.claimed_at, Run.finished_at).join(Submission)
     with db.no_autoflush:
@@ -41,7 +45,7 @@ def _longest_free_check(db: Session, user_id: int) -> float:
 
 
 def add(db: Session, run: Run) -> None:
-    """For the stage that it is at."""
+    """Queues a run for its current stage."""
     submission = run.submission
     lane, cost = submission.tier, submission.seconds
     if run.stage == "check":
@@ -65,19 +69,19 @@ def add_carried(db: Session, submission_ids: list[int]) -> None:
 
 
 def first(db: Session, gpu: str = "") -> Run | None:
-    """Of those that a GPU taken as this model may run."""
+    """Returns the next queued run that may use a GPU of this model."""
     waiting = select(Run).join(Submission).join(Season).where(Run.state == "queued")
     return db.scalar(waiting.where(Season.gpu.in_(["", gpu])).order_by(Run.turn, Run.id).limit(1))
 
 
 def gpus_wanted(db: Session) -> set[str]:
-    """The models that waiting runs require. "" is any."""
+    """Returns the GPU models that queued runs require. "" means any GPU."""
     waiting = select(Season.gpu).join_from(Run, Submission).join(Season)
     return set(db.scalars(waiting.where(Run.state == "queued").distinct()))
 
 
 def position(db: Session, run: Run) -> int:
-    """From 1."""
+    """Returns a queued run's position in the queue, counting from 1."""
     ahead = tuple_(Run.turn, Run.id) <= (run.turn, run.id)
     return db.scalars(select(func.count()).where(Run.state == "queued", ahead)).one()
 
@@ -100,7 +104,7 @@ def held(db: Session, claim: str) -> Run | None:
 
 
 def beat(db: Session, claims: Collection[str]) -> dict[str, int]:
-    """Shows that the holder of these lives. Returns the beats of every claim, whoever holds it."""
+    """Records a heartbeat for these claims. Returns the heartbeat count of every running claim."""
     running = Run.state == "running"
     db.execute(update(Run).where(running, Run.claim.in_(claims)).values(beats=Run.beats + 1))
     rows = db.execute(select(Run.claim, Run.beats).where(running))
@@ -108,8 +112,11 @@ def beat(db: Session, claims: Collection[str]) -> dict[str, int]:
 
 
 def put_back(db: Session, claims: Collection[str] | None = None) -> None:
-    """These, or all that are running. Each keeps its turn, and its one charge: one that has
-    started may have seen Hard's data, and cancelling it must not be free."""
+    """Requeues the runs with these claims, or all running runs if `claims` is None.
+
+    Each keeps its virtual finish time and its start time. A run that has started may have seen
+    Hard's data, so cancelling it must still cost the attempt.
+    """
     interrupted = update(Run).filter_by(state="running")
     if claims is not None:
         interrupted = interrupted.where(Run.claim.in_(claims))
@@ -118,7 +125,10 @@ def put_back(db: Session, claims: Collection[str] | None = None) -> None:
 
 
 def cancel(db: Session, which: ColumnElement[bool]) -> int:
-    """Ends the unfinished runs that match. The attempt is free until grading starts."""
+    """Cancels the unfinished runs that match, and returns how many there were.
+
+    The attempt is given back if grading had not started.
+    """
     ids = list(db.scalars(select(Run.id).join(Submission).where(UNFINISHED, which)))
     standing = select(Run.submission_id).where(Run.id.in_(ids), Run.stands)
     unstarted = standing.where(Run.started_at.is_(None))

@@ -1,8 +1,8 @@
-"""Counts an account's attempts: each day's quota, and the spare attempts that refunds give.
+"""Counts an account's attempts: the daily quota, and the spare attempts that refunds give.
 
-A refund must be worth an attempt whenever it comes. So a refunded submission still counts against
-its own day, and its owner gets a spare attempt, which lasts until the season ends. An upload uses
-a spare attempt only when the day's quota is spent.
+A refund must be worth one attempt even if it comes days later. So a refunded submission still
+counts against the day it was uploaded, and its owner gets a spare attempt that lasts until the
+season ends. An upload uses a spare attempt only when the day's quota is used up.
 """
 
 from datetime import datetime, timedelta
@@ -35,7 +35,7 @@ def _balances(db: Session, user_id: int) -> dict[str, tuple[int, int]]:
     balances = {}
     for name, tier in season.tiers.items():
         used, spare = found.get(name, (0, 0))
-        # A quota of 0 closes the tier, to spare attempts too.
+        # A quota of 0 closes the tier, even to spare attempts.
         balances[name] = max(0, tier["daily"] - used), max(0, spare) if tier["daily"] else 0
     return balances
 
@@ -45,7 +45,8 @@ def attempts_left(db: Session, user_id: int) -> dict[str, int]:
 
 
 def needs_spare(db: Session, user_id: int, tier: str) -> bool:
-    """Returns whether the next upload uses a spare attempt. Refuses it if there is no attempt."""
+    """Returns whether the next upload uses a spare attempt. Raises Refusal if no attempt is left.
+    """
     daily, spare = _balances(db, user_id)[tier]
     if not daily + spare:
         wait = _today() + timedelta(days=1) - now()
@@ -55,14 +56,15 @@ def needs_spare(db: Session, user_id: int, tier: str) -> bool:
 
 
 def refund(db: Session, submission: Submission) -> None:
-    """Gives its owner a spare attempt in the current season."""
+    """Gives the submission's owner a spare attempt in the current season."""
     submission.charged, submission.refunded_in = False, seasons.current(db).id
 
 
 def waive(db: Session, submission: Submission) -> None:
-    """Lifts the charge for a run that the server failed. Once its day is over, that is a refund.
+    """Gives back the attempt for a run that the server failed.
 
-    Until then it gives no spare attempt, or a file that provoked failures could hoard them.
+    On the day of the upload, the attempt returns to that day's quota. On a later day it becomes a
+    spare attempt. Giving a spare attempt at once would let a file that causes failures hoard them.
     """
     if submission.charged and submission.created_at < _today():
         refund(db, submission)

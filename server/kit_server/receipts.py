@@ -1,8 +1,8 @@
-"""Receipts: short-lived records, in the database, of what came of a web form.
+"""Stores receipts: short-lived records of the response to a submitted web form.
 
-A receipt is filed under a digest of a secret, and encrypted under a key made from that secret. The
-secret comes from the visitor's browser and is never stored. So a receipt can hold a new key, and
-neither the database nor a backup can give that key away.
+A receipt is stored under a digest of a secret, and encrypted with a key derived from that secret.
+The secret comes from the visitor's browser and is never stored. A receipt can therefore hold a new
+API key without the database or a backup revealing it.
 """
 
 import base64
@@ -27,7 +27,7 @@ def _cipher(secret: bytes) -> Fernet:
 
 
 def read(db: Session, secret: bytes) -> bytes | None:
-    """Returns the content, which is empty if the receipt is only reserved; or None."""
+    """Returns a receipt's content, b"" if it is only reserved, or None if there is no receipt."""
     fresh = select(Receipt).where(Receipt.created_at > now() - LIFETIME)
     if not (found := db.scalar(fresh.filter_by(digest=_digest(secret)))):
         return None
@@ -35,7 +35,7 @@ def read(db: Session, secret: bytes) -> bytes | None:
 
 
 def reserve(db: Session, secret: bytes) -> bool:
-    """Returns whether the caller is the first with this secret. Also deletes expired receipts."""
+    """Reserves a receipt, and returns False if it already exists. Also deletes expired receipts."""
     db.execute(delete(Receipt).where(Receipt.created_at <= now() - LIFETIME))
     if db.get(Receipt, _digest(secret)):
         return False

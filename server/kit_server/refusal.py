@@ -1,4 +1,4 @@
-"""A request that the contest turns down, and the check on text that people type."""
+"""The error for a request that the contest refuses, and validation of text that people type."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,25 +16,25 @@ Kind = Literal[
     "too_large",
     "rate_limited",
 ]
-# Zero-width, and part of the spelling of Persian, of Indic scripts and of some emoji.
+# These have no width, but are needed to write Persian, Indic scripts and some emoji.
 JOINERS = dict.fromkeys(map(ord, "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"))
 
 
 class Refusal(UsageError):
-    """The API sends the message as `detail`, a page shows it, and `kit admin` prints it."""
+    """A refused request. The API sends its message as `detail`; pages and `kit admin` show it."""
 
     def __init__(
         self, kind: Kind, message: str, retry_after: float | None = None, *, field: str = ""
     ) -> None:
-        super().__init__(message.encode(errors="replace").decode())  # it may quote anything
+        super().__init__(message.encode(errors="replace").decode())  # it may quote invalid Unicode
         self.kind, self.retry_after = kind, retry_after
-        self.extra: dict[str, str] = {}  # for the API to send beside `detail`
-        self.field = field  # of a form, for a page to show the message beside
+        self.extra: dict[str, str] = {}  # further fields for the API to send beside `detail`
+        self.field = field  # the form field beside which a page shows the message
 
 
 @contextmanager
 def about(field: str) -> Iterator[None]:
-    """Marks whatever is refused inside it as a mistake in this field of a form."""
+    """Attributes any refusal raised inside the context to this form field."""
     try:
         yield
     except UsageError as error:

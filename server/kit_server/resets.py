@@ -1,4 +1,4 @@
-"""Resetting the leaderboard, which is starting a season, and undoing that."""
+"""Resets the leaderboard by starting a new season, and undoes a reset."""
 
 from dataclasses import replace
 
@@ -21,14 +21,14 @@ def reset(
     *,
     carry_over: bool = False,
 ) -> Season:
-    """The new season has the old one's settings, but for a closing time that has passed.
+    """Starts a new season with the old one's settings, dropping a closing time that has passed.
 
-    It keeps Hard's key too, unless `seasons.with_tested_key` has put a new one in `changes`.
+    Hard's key is kept too, unless `seasons.with_tested_key` has put a new one in `changes`.
     """
     with about("reason"):
         reason = one_line(reason, "a reason", MAX_REASON)
     new = Season(
-        id=seasons.every(db)[0].id + 1,  # a sequence would skip one for each reset that is refused
+        id=seasons.every(db)[0].id + 1,  # a sequence would skip an id for each refused reset
         reason=reason,
         hard_key=changes.hard.key if changes.hard else old.hard_key,
         tiers=old.tiers,
@@ -54,7 +54,10 @@ def reset(
 
 
 def undo(db: Session, actor: str, undone: Season) -> Season:
-    """What was uploaded meanwhile stays in the undone season, whose board stays readable."""
+    """Restores the previous season, and returns it.
+
+    Uploads made since the reset stay in the undone season, whose leaderboard can still be read.
+    """
     if undone.id == 1:
         raise Refusal("conflict", "There is no reset to undo.")
     undone.undone_at = now()

@@ -1,4 +1,4 @@
-"""What an organiser can do about a submission or an account. Each act is audited."""
+"""The actions that an organiser can take on a submission or an account. Each one is audited."""
 
 from typing import Literal
 
@@ -23,7 +23,7 @@ _NO_SCORE = "It has no score to approve. To give it one, re-grade it, or grade i
 
 
 def said(action: Action, submission: Submission) -> str:
-    """What to tell the organiser who has just done this."""
+    """Returns the confirmation to show to the organiser who took this action."""
     if action == "approve" and submission.status != "scored":
         return f"The review is closed. The run stays {submission.status}, with no score."
     return _DONE[action]
@@ -56,7 +56,7 @@ def act(db: Session, actor: str, submission: Submission, action: Action, reason:
 
 
 def version(submission: Submission) -> str:
-    """Changes with each decision on the submission, and each run of it that ends."""
+    """Returns a string that changes when the submission's review state changes or a run ends."""
     ended = sum(run.state == "done" for run in submission.runs)
     return f"{submission.review} {ended}"
 
@@ -76,7 +76,10 @@ def require_version(submission: Submission, action: Action, seen: str) -> None:
 
 
 def _rerun(db: Session, submission: Submission, action: Action) -> None:
-    """Free for its owner, whose result stands meanwhile. To overrule is to grade with no checks."""
+    """Queues a re-check, a re-grade or, to overrule, a grading with no checks.
+
+    It costs the owner no attempt, and their current result stays in place until it ends.
+    """
     if any(run.state != "done" for run in submission.runs):
         raise Refusal("conflict", "It is already queued or running.")
     run = Run(

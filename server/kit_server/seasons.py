@@ -18,8 +18,8 @@ from kit_server.tables import Json, Recipe, Run, Season, Submission, now
 if TYPE_CHECKING:  # the generator is imported only where it is used, so that a reset is quick
     from kit.data.recipe import Recipe as Parsed
 
-RANKED = "hard"  # the tier, and its one dataset
-DAILY = {"easy": 60, "medium": 6, RANKED: 1}  # the hosted tiers, and a first season's quotas
+RANKED = "hard"  # the name of the ranked tier, and of its only dataset
+DAILY = {"easy": 60, "medium": 6, RANKED: 1}  # the hosted tiers, with their default quotas
 PRACTICE = [tier for tier in DAILY if tier != RANKED]
 MAX_DAILY = 100_000
 _INCOMPARABLE = "This season has Hard entries, which could not be compared with later ones."
@@ -30,7 +30,8 @@ Time = Literal["opens_at", "closes_at"]
 
 @dataclass(frozen=True, kw_only=True)
 class Changes:
-    """What is left out stays as it is. A time of None removes that limit."""
+    """Changes to a season. Omitted settings are unchanged, and a time of None removes that limit.
+    """
 
     times: dict[Time, datetime | None] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
@@ -46,7 +47,7 @@ class Hosted(BaseModel):
 
 
 class Terms(BaseModel):
-    """A tier in a season, as the official API describes one."""
+    """A tier's budgets, quota and datasets in one season, in the official API's format."""
 
     id: str
     label: str
@@ -61,7 +62,10 @@ def current(db: Session) -> Season:
 
 
 def expected(db: Session, number: int) -> Season:
-    """So that a second click, or a second organiser, does not do it twice."""
+    """Returns the current season, or raises Refusal if its number is not the expected one.
+
+    This stops a second click, or a second organiser, from repeating a reset or an undo.
+    """
     if (season := current(db)).id != number:
         raise Refusal(
             "conflict",
@@ -92,17 +96,17 @@ def recipe(db: Session, season_id: int, name: str) -> Recipe | None:
 
 
 def is_twin(hosted: Recipe) -> bool:
-    """Whether it is a practice twin of Hard, whose own tier has no quota on a server."""
+    """Returns whether the recipe is a practice twin of Hard, whose own tier is not hosted."""
     return hosted.tier not in DAILY
 
 
 def tiers_of(hosted: Recipe) -> list[str]:
-    """The tiers on whose quota and budget it can be run. The first is the default."""
+    """Returns the tiers whose quota and budget the dataset may use. The first is the default."""
     return PRACTICE if is_twin(hosted) else [hosted.tier]
 
 
 def terms(db: Session, season: Season) -> list[Terms]:
-    # A private recipe's own description could give it away.
+    # Hard's own description is not shown, since it could reveal a private recipe.
     public = sorted((r for r in recipes(db, season) if r.tier != RANKED), key=is_twin)
     hosted = [
         (tier, Hosted(id=r.name, label=r.content.get("description") or r.name))
@@ -136,7 +140,8 @@ def why_closed(season: Season) -> str | None:
 
 
 def dates(season: Season) -> str:
-    """Says whether the season is open, and gives each time that it has."""
+    """Returns a sentence that says whether the season is open, with its opening and closing times.
+    """
     opens, closes = (time and stamp(time) for time in (season.opens_at, season.closes_at))
     if season.opens_at and now() < season.opens_at:
         return f"Season {season.id} opens at {opens}" + (
@@ -164,7 +169,7 @@ def create_first(db: Session) -> None:
 
 
 def bundled_twins() -> dict[str, "Parsed"]:
-    """Hard's practice twins: the bundled datasets that are named after it, and are public."""
+    """Returns Hard's practice twins: the bundled public datasets whose names start with `hard-`."""
     from kit.data import catalog
 
     named = {
@@ -186,7 +191,10 @@ def _host(db: Session, season: Season, name: str, given: "Parsed") -> None:
 
 
 def tried_recipe(name: str, file: BinaryIO) -> dict[str, "Parsed"]:
-    """For `Changes`. Builds a public one, which can take seconds: call it outside a transaction."""
+    """Parses and validates an uploaded recipe, and returns it in the form of `Changes.recipes`.
+
+    A public recipe is also built, which can take seconds, so call this outside a transaction.
+    """
     from kit.data import catalog
     from kit.data.generate import generate
 
@@ -207,7 +215,8 @@ def tried_recipe(name: str, file: BinaryIO) -> dict[str, "Parsed"]:
 
 
 def with_tested_key(database: Database, changes: Changes, *, new_key: bool = False) -> Changes:
-    """Builds Hard as the changes would leave it, if they give it a new recipe or a new key."""
+    """Test-builds Hard if its recipe or key is changing, and adds the working key to the changes.
+    """
     if not (given := changes.recipes.get(RANKED)) and not new_key:
         return changes
     with database.read() as db:
@@ -221,7 +230,8 @@ def _hard_recipe(db: Session, season: Season) -> Json:
 
 
 def _require_tested(db: Session, season: Season, changes: Changes) -> None:
-    """Another organiser may have changed Hard's key or recipe while it was being built."""
+    """Refuses the changes if another organiser changed Hard's key or recipe during the test build.
+    """
     if (tested := changes.hard) and (
         tested.key != season.hard_key
         or (RANKED not in changes.recipes and tested.recipe != _hard_recipe(db, season))

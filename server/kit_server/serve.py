@@ -34,7 +34,11 @@ class _Server(uvicorn.Server):
     stopping: threading.Event
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        """A service manager may signal the sandboxes too, and their deaths are no result."""
+        """Stops the dispatcher at once, and then the web server.
+
+        A service manager may signal the sandboxes too, and their deaths must not be stored as
+        results.
+        """
         self.stopping.set()
         super().handle_exit(sig, frame)
 
@@ -48,7 +52,10 @@ def _machines(database: Database, ray: str | None, cpu: bool) -> Machines:
 
 
 def _sole_use(database: SQLite) -> AbstractContextManager[object]:
-    """With no other server alive, what was running need not wait to be missed."""
+    """Takes the lock that allows one server for each SQLite contest, and requeues interrupted runs.
+
+    No other server can be alive, so there is no need to wait for missed heartbeats.
+    """
     try:
         lock = FileLock(database.folder / "serve.lock").acquire(timeout=2)
     except Timeout:
@@ -89,8 +96,8 @@ def serve(
             timeout_graceful_shutdown=5,
         )
         telemetry.start_logging()
-        gc.freeze()  # a full collection of all that was imported would stall every request
-        sys.setswitchinterval(0.001)  # and so would one busy thread, at each turn it gives up
+        gc.freeze()  # a full collection of every imported object would stall all requests
+        sys.setswitchinterval(0.001)  # with the default, one busy thread would stall them too
 
         said = [f"Serving on {_url(address, listener.getsockname()[1])}"]
         if metrics:

@@ -1,11 +1,14 @@
-"""A slot waits for a GPU, and only then takes runs from the queue: one at a time, each to the end
-of its stage. It gives the GPU back when none is left.
+"""A slot is a thread that holds one GPU and runs queued work on it.
 
-A failure that is not the file's may be the machine's, so the slot then tests its machine. If that
-fails too, the run goes back to the queue, and the slot keeps the GPU out of use until it passes.
+It waits for its GPU before it takes any run. It then runs one stage of one run at a time, and
+releases the GPU when no run is left.
 
-A Hard run gives up its slot and its result only at a multiple of a sixth of its budget, whatever
-happened to it. Until then nothing about it is written, so no page can show it by mistake.
+If a run fails and the file is not to blame, the slot tests its machine. If that test fails too, the
+run is requeued, and the slot keeps the GPU out of use until the test passes.
+
+A Hard run's duration could leak data. So however the run ends, its result and its slot are released
+only at the end of a release interval, which is a sixth of the training budget. Nothing about the
+run is written to the database before then, so no page can show it by mistake.
 """
 
 import threading
@@ -28,11 +31,11 @@ from kit_server.tables import Run, Season
 from kit_server.telemetry import log
 
 RETRY_SECONDS = 2
-TRIES = 5  # of a run whose grader keeps dying, in case the file is the cause
-SEALED_TRIES = 3  # since each shows its owner a tick
-SHOW_SECONDS = 2  # between two writes of a run's progress
+TRIES = 5  # for a run whose grader keeps dying, in case the file is the cause
+SEALED_TRIES = 3  # fewer, since each try shows the owner a release time
+SHOW_SECONDS = 2  # the least time between two writes of a run's progress
 RETEST_SECONDS = 60
-TICKS = 6  # in a training budget
+TICKS = 6  # in one training budget
 
 
 class _Abandoned(BaseException):
@@ -44,14 +47,17 @@ class _BrokenError(GraderDied):
 
 
 def task_for(db: Session, run: Run) -> Task:
-    """Hard is checked on its public stand-in, so a check gets neither its key nor its recipe."""
+    """Builds the request for a run's current stage.
+
+    Hard is checked on a public stand-in dataset, so a check gets neither Hard's key nor its recipe.
+    """
     submission = run.submission
     secret = tiers()[submission.tier].secret
     if secret and run.stage == "check":
         dataset, recipe, key = STAND_IN, bundled_recipe(STAND_IN), None
     else:
         hosted = seasons.recipe(db, submission.season_id, submission.dataset)
-        assert hosted  # none is ever removed
+        assert hosted  # recipes are never deleted
         dataset, recipe = hosted.name, hosted.content
         key = db.get_one(Season, submission.season_id).hard_key if secret else None
     return Task(
@@ -73,7 +79,7 @@ class Slot(threading.Thread):
     ) -> None:
         super().__init__(daemon=True)  # Ray can be slow to give up on a lost head
         self.database, self.machines, self.gpu, self.stopping = database, machines, gpu, stopping
-        self.claim: str | None = None  # the latest; None until it has a GPU and a run
+        self.claim: str | None = None  # its latest claim; None until it has a GPU and a run
 
     def run(self) -> None:
         try:
@@ -93,7 +99,8 @@ class Slot(threading.Thread):
                 raise _Abandoned
 
     def _step(self, engine: Engine) -> bool:
-        """Takes the next run through its stage. Returns whether to go on to another."""
+        """Runs the current stage of the next queued run. Returns whether the slot should continue.
+        """
         with self.database.write() as db:
             if self.stopping.is_set() or not (run := queue.claim(db, self.gpu)):
                 return False
@@ -132,7 +139,7 @@ class Slot(threading.Thread):
         return (outcomes.blames_the_server(outcome) and self._test(engine)) or outcome, progress
 
     def _test(self, engine: Engine) -> GraderDied | None:
-        """What is wrong with the machine, if anything."""
+        """Runs the machine's self-test. Returns the failure, or None if the test passes."""
         try:
             with closing(engine(self_test())) as updates:
                 found = next(u for u in updates if isinstance(u, Check | str))
@@ -156,18 +163,22 @@ class Slot(threading.Thread):
                 progress = None if task.check_only else update or progress
                 if news := live and progress != shown and monotonic() > due:
                     shown, due = progress, monotonic() + SHOW_SECONDS
-                with suppress(StorageError):  # no reason to lose the run
+                with suppress(StorageError):  # a database outage must not end the run
                     self._look_in(progress if news else None)
         raise GraderDied("The grader gave no result.")
 
     def _held(self, db: Session) -> Run:
-        """A server that is stopping reports nothing: on Hard that would be to report early."""
+        """Returns the claimed run. Raises _Abandoned if the claim is void or the server is
+        stopping.
+
+        A stopping server stores no outcome, since on Hard that would release the result early.
+        """
         if self.stopping.is_set() or not (run := queue.held(db, str(self.claim))):
             raise _Abandoned
         return run
 
     def _look_in(self, news: Progress | None) -> None:
-        if self.stopping.is_set():  # even if the database has gone
+        if self.stopping.is_set():  # checked first, since the database may be down
             raise _Abandoned
         with self.database.write() if news else self.database.read() as db:
             run = self._held(db)
@@ -175,7 +186,8 @@ class Slot(threading.Thread):
                 run.progress = news.model_dump(mode="json")
 
     def _report(self, outcome: Outcome | GraderDied, progress: Progress | None, tries: int) -> str:
-        """Returns a word for how it ended."""
+        """Stores the outcome, or requeues a lost run. Returns how the stage ended, for telemetry.
+        """
 
         def report(db: Session, run: Run) -> str:
             if isinstance(outcome, GraderDied):
@@ -185,7 +197,7 @@ class Slot(threading.Thread):
                 else:
                     outcomes.record(db, run, str(outcome))
                 return "lost"
-            # The result has the output.
+            # The output is left out, since the result already holds it.
             run.progress = (
                 progress.model_dump(mode="json", exclude={"output"}) if progress else None
             )
@@ -194,13 +206,13 @@ class Slot(threading.Thread):
 
         try:
             return self._insist(report)
-        except Exception as error:  # left running, it would block its owner for good
+        except Exception as error:  # a run left running would block its owner's uploads forever
             log.exception("An outcome could not be stored")
             outcome, progress = describe(error), None
             return self._insist(report)
 
     def _insist[T](self, act: Callable[[Session, Run], T]) -> T:
-        """A result waits in memory for as long as the disk is full or the database away."""
+        """Calls `act` in a transaction, retrying for as long as the database is full or down."""
         while True:
             try:
                 with self.database.write() as db:

@@ -1,4 +1,4 @@
-"""A contest in one SQLite file: the default, and the form of every backup."""
+"""Stores a contest in one SQLite file. This is the default, and the format of every backup."""
 
 import shutil
 import sqlite3
@@ -33,14 +33,18 @@ class SQLite(Database):
         event.listen(engine, "handle_error", _explain)
         writer = engine.execution_options(immediate=True)
         super().__init__(engine, writer, path.parent, str(path.parent))
-        if not path.exists():  # closing a file would drop the locks that this process has on it
+        if not path.exists():  # closing an existing file would drop this process's locks on it
             path.touch(0o600)
 
     def copy_to(self, file: Path) -> None:
         _copy(self.path, file)
 
     def replace_with(self, file: Path, prepare: Callable[[], None]) -> None:
-        """A copy holds the write lock from its first step, and restarts if its source changes."""
+        """Copies the file over the database, calling `prepare` after the first step of the copy.
+
+        From that step on, the copy holds the write lock. If `prepare` changes the file, SQLite
+        restarts the copy.
+        """
         once = cache(prepare)
 
         def after_step(status: int, *_: int) -> None:
@@ -50,13 +54,16 @@ class SQLite(Database):
         pages = max(1, file.stat().st_size // 2**18)  # about 64 steps
         _copy(file, self.path, pages=pages, progress=after_step)
         with closing(sqlite3.connect(self.path, timeout=BUSY_SECONDS)) as connection:
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # or the next writer would
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")  # saves the next writer the work
 
     def is_damaged(self) -> bool:
         return bool(self.path.stat().st_size) and not is_sound(self.path)
 
     def move_to(self, aside: Path) -> None:
-        """Leaves an empty file in its place. SQLite cannot copy from or into a damaged one."""
+        """Moves the database into `aside`, and leaves an empty file in its place.
+
+        A restore needs this, because SQLite cannot copy from or into a damaged file.
+        """
         self.engine.dispose()
         aside.mkdir(0o700, parents=True)
         for part in self.folder.glob(f"{self.path.name}*"):
@@ -65,7 +72,7 @@ class SQLite(Database):
 
 
 def is_sound(file: Path) -> bool:
-    """Whether it is whole, and holds a contest."""
+    """Returns whether the file passes SQLite's integrity check and holds a contest."""
     try:
         with closing(sqlite3.connect(file)) as connection:
             sound = connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
@@ -75,7 +82,7 @@ def is_sound(file: Path) -> bool:
 
 
 def _copy(source: Path, target: Path, **options: Any) -> None:
-    """By SQLite's online backup, so either may be in use."""
+    """Copies a database with SQLite's online backup, so either file may be in use."""
     try:
         with (
             closing(sqlite3.connect(source)) as reading,

@@ -1,7 +1,8 @@
-"""What the server stores. Any change here needs a migration in `migrations/versions`.
+"""The database schema. Any change to it needs a migration in `migrations/versions`.
 
-A submission is an upload, and a run is one trip of it through the queue. Organisers can order more
-runs, but exactly one `stands`. No row is ever deleted, except a receipt.
+A submission is one upload, and a run is one attempt to check and grade it. Organisers can order
+more runs, but exactly one run of each submission is current. Only receipts and stale GPU reports
+are ever deleted.
 """
 
 from datetime import UTC, datetime
@@ -30,7 +31,7 @@ def _uuid() -> str:
 
 
 class Utc(TypeDecorator[datetime]):
-    """SQLite would drop an offset without converting."""
+    """A time that is stored in UTC. SQLite would otherwise drop the offset without converting."""
 
     impl = DateTime
     cache_ok = True
@@ -43,7 +44,8 @@ class Utc(TypeDecorator[datetime]):
 
 
 class Words(TypeDecorator[str]):
-    """PostgreSQL refuses a NUL, even in something to search for."""
+    """A string whose NUL characters are replaced, since PostgreSQL refuses them even in a search.
+    """
 
     impl = String
     cache_ok = True
@@ -70,12 +72,12 @@ class Base(DeclarativeBase):
 
 
 class Contest(Base):
-    """One row."""
+    """Contest-wide settings. The table has one row."""
 
     __tablename__ = "contest"
     id: Mapped[int] = mapped_column(primary_key=True)
-    revision: Mapped[str]  # changes whenever the board may have
-    name: Mapped[str] = mapped_column(default="")  # `details` explains these three
+    revision: Mapped[str]  # changes whenever the leaderboard may have changed
+    name: Mapped[str] = mapped_column(default="")  # see `details` for these three
     contact: Mapped[str] = mapped_column(default="")
     install: Mapped[str] = mapped_column(default="")
 
@@ -91,7 +93,7 @@ class User(Base):
     ban_reason: Mapped[str] = mapped_column(default="")  # shown to its owner
     key_hash: Mapped[str] = mapped_column(unique=True)
     key_prefix: Mapped[str]
-    sign_outs: Mapped[int] = mapped_column(default=0)  # each ends every earlier web session
+    sign_outs: Mapped[int] = mapped_column(default=0)  # raising it ends all earlier web sessions
     origin: Mapped[Origin]
     github_id: Mapped[str | None] = mapped_column(unique=True)
     github_login: Mapped[str | None]
@@ -99,14 +101,14 @@ class User(Base):
 
 
 class Season(Base):
-    """The current one is the latest that has not been undone."""
+    """A period with its own leaderboard. The current season is the latest that is not undone."""
 
     __tablename__ = "seasons"
     id: Mapped[int] = mapped_column(primary_key=True)
     reason: Mapped[str]
     hard_key: Mapped[str]
-    tiers: Mapped[Json]  # by name: `seconds` and `daily`
-    gpu: Mapped[str] = mapped_column(default="")  # the model that its runs must have, if any
+    tiers: Mapped[Json]  # `seconds` and `daily`, by tier name
+    gpu: Mapped[str] = mapped_column(default="")  # the GPU model that its runs need, if any
     opens_at: Mapped[datetime | None]
     closes_at: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -114,7 +116,8 @@ class Season(Base):
 
 
 class Recipe(Base):
-    """A season's own copy, so that upgrading the kit cannot change its data."""
+    """A season's own copy of a recipe, so that upgrading the kit cannot change the season's data.
+    """
 
     __tablename__ = "recipes"
     __table_args__ = (Index(None, "season_id", "name", unique=True),)
@@ -132,13 +135,16 @@ class Source(Base):
 
 
 class Submission(Base):
-    """`status`, `accuracy` and `error_code` are as disclosed to the owner. Ids rise with time."""
+    """One uploaded file. Ids increase with upload time.
+
+    `status`, `accuracy` and `error_code` hold only what the owner may see.
+    """
 
     __tablename__ = "submissions"
     __table_args__ = (
-        Index(None, "user_id", "created_at"),  # quotas
-        Index(None, "user_id", "season_id", "tier", "accuracy"),  # an entrant's best
-        Index(None, "season_id", "tier", "id", "accuracy"),  # the best over time
+        Index(None, "user_id", "created_at"),  # for quotas
+        Index(None, "user_id", "season_id", "tier", "accuracy"),  # for an entrant's best
+        Index(None, "season_id", "tier", "id", "accuracy"),  # for the best over time
     )
     id: Mapped[int] = mapped_column(primary_key=True)
     uuid: Mapped[str] = mapped_column(unique=True, default=_uuid)
@@ -151,7 +157,7 @@ class Submission(Base):
     tier: Mapped[str]
     dataset: Mapped[str]
     seconds: Mapped[float]
-    charged: Mapped[bool]  # whether it cost an attempt. `quotas` explains the next two
+    charged: Mapped[bool]  # whether it cost an attempt; see `quotas` for the next two
     spare: Mapped[bool] = mapped_column(default=False)  # that attempt was a spare one
     refunded_in: Mapped[int | None]  # the season in which its refund can be spent
     forced: Mapped[bool] = mapped_column(default=False)  # grade it even if a timeout is predicted
@@ -171,7 +177,10 @@ class Submission(Base):
 
 
 class Run(Base):
-    """Holds whole results: only `views` may show one."""
+    """One attempt to check and grade a submission.
+
+    It holds unredacted results, so show it only through `views`.
+    """
 
     __tablename__ = "runs"
     __table_args__ = (
@@ -195,14 +204,14 @@ class Run(Base):
     state: Mapped[State] = mapped_column(default="queued")
     lane: Mapped[str] = mapped_column(default="")
     turn: Mapped[float] = mapped_column(default=0.0)
-    claim: Mapped[str | None]  # only the holder of this may report
-    beats: Mapped[int] = mapped_column(default=0)  # rises for as long as that holder lives
-    deaths: Mapped[int] = mapped_column(default=0)  # of graders that had it
+    claim: Mapped[str | None]  # only the slot that holds this claim may report
+    beats: Mapped[int] = mapped_column(default=0)  # the claim holder's heartbeat count
+    deaths: Mapped[int] = mapped_column(default=0)  # how many graders died while running it
     created_at: Mapped[datetime] = mapped_column(default=now)
     claimed_at: Mapped[datetime | None]  # when a slot last took it
-    started_at: Mapped[datetime | None]  # when grading did, after the checks
+    started_at: Mapped[datetime | None]  # when grading started, after the checks
     finished_at: Mapped[datetime | None]
-    fault: Mapped[str | None]  # why it ended with no report
+    fault: Mapped[str | None]  # why it ended without a check or result
     progress: Mapped[Json | None] = mapped_column(deferred=True, deferred_group="reports")
     checked: Mapped[Json | None] = mapped_column(deferred=True, deferred_group="reports")
     result: Mapped[Json | None] = mapped_column(deferred=True, deferred_group="reports")
@@ -211,7 +220,8 @@ class Run(Base):
 
     @property
     def overrules(self) -> bool:
-        """Whether an organiser ordered it with no checks, and it was not cancelled or lost."""
+        """Whether an organiser ordered this run with no checks, and it was not cancelled or lost.
+        """
         return self.no_checks and not self.fault and not self.checked
 
 
@@ -238,16 +248,16 @@ class Credit(Base):
 
 
 class Receipt(Base):
-    """What came of a web form, encrypted under a secret that only its sender has."""
+    """The response to a web form, encrypted with a secret that only the form's sender has."""
 
     __tablename__ = "receipts"
     digest: Mapped[str] = mapped_column(primary_key=True)  # of that secret
-    content: Mapped[bytes | None]  # None while the form is being acted on
+    content: Mapped[bytes | None]  # None while the form is being processed
     created_at: Mapped[datetime] = mapped_column(default=now, index=True)
 
 
 class AuditEntry(Base):
-    """Triggers refuse to change or delete one."""
+    """One action by an organiser. Database triggers prevent changing or deleting it."""
 
     __tablename__ = "audit"
     id: Mapped[int] = mapped_column(primary_key=True)

@@ -41,7 +41,10 @@ def stage_ended(about: dict[str, str], ending: str, seconds: float) -> None:
 
 
 class Requests:
-    """Measures every request by its route, never its path. Logs those that may change something."""
+    """Middleware that times each request, and logs POSTs and server errors.
+
+    It records the route and never the path, which may contain what a user typed.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -68,7 +71,7 @@ class Requests:
 
 
 class _Queue(Collector):
-    """Read from the database, so the same from every process."""
+    """Collects queue metrics. They come from the database, so every server reports the same."""
 
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -96,13 +99,13 @@ class _Queue(Collector):
 
 
 def serve_metrics(database: Database, address: str, port: int) -> int:
-    """On a port of their own, which the public need not reach. Returns the port."""
+    """Serves the metrics on their own port, which need not be public. Returns the port."""
     REGISTRY.register(_Queue(database))
     return start_http_server(port, address)[0].server_port
 
 
 def start_logging() -> None:
-    """JSON lines on stderr; on a terminal, the same fields as text."""
+    """Sends logs to stderr as JSON lines or, on a terminal, as text with the same fields."""
     renderer = structlog.dev.ConsoleRenderer(
         repr_native_str=True, exception_formatter=structlog.dev.plain_traceback
     )
@@ -113,7 +116,7 @@ def start_logging() -> None:
                 structlog.processors.TimeStamper("iso", key="timestamp"),
                 structlog.stdlib.add_log_level,
                 structlog.stdlib.ExtraAdder(_FIELDS),
-                structlog.processors.format_exc_info,  # with no frame's variables
+                structlog.processors.format_exc_info,  # omits local variables
             ],
             processor=renderer if sys.stderr.isatty() else structlog.processors.JSONRenderer(),
         )

@@ -1,7 +1,8 @@
-"""Taking an upload: the source rules, the limits and the quota.
+"""Accepts or refuses an upload, by the source rules, the limits and the quota.
 
-An accepted upload is charged at once, in the transaction that counts the quota. The charge is
-lifted if the checks stop the file. Uploads that cost nothing have an hourly limit of their own.
+An accepted upload is charged an attempt at once, in the transaction that counts the quota. The
+attempt is given back if the checks stop the file. Uploads that cost no attempt have their own
+hourly limit.
 """
 
 import hashlib
@@ -26,24 +27,24 @@ from kit_server.tables import Run, Season, Source, Submission, User, now
 
 FREE_AN_HOUR = 30
 MAX_LABEL = 100
-RULES_SECONDS = 1.0  # of CPU time, for the largest file
+RULES_SECONDS = 1.0  # the CPU time that the source rules need for the largest file
 TOO_LARGE = f"The file is larger than {MAX_SOURCE_BYTES // 1024} KiB."
 _checking: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # by account
-_source_turn = threading.Lock()  # side by side they would be no quicker, and starve the pages
+_source_turn = threading.Lock()  # in parallel they are no faster, and would slow the pages
 
 
 @dataclass(frozen=True, kw_only=True)
 class Upload:
     source: bytes
     filename: str
-    tier: str = ""  # either of these two may be left out
+    tier: str = ""  # either `tier` or `dataset` may be left out
     dataset: str = ""
     label: str = ""
     force: bool = False
 
 
 class Stopped(Refusal):
-    """By the source rules. The submission is kept, so that its owner can read why."""
+    """The source rules stopped an upload. The submission is kept so that its owner can read why."""
 
     def __init__(self, uuid: str, check: Check) -> None:
         reasons = [f"line {f.line}: {f.message} [{f.rule}] {f.advice}" for f in check.findings]
@@ -55,8 +56,9 @@ class Stopped(Refusal):
 
 
 def accept(database: Database, user: User, upload: Upload) -> str:
-    """Returns the submission's id."""
-    # The rules can take a second of CPU, so an account gets one at a time and none in vain.
+    """Validates, stores and queues an upload, and returns the submission's id."""
+    # The source rules can take a second of CPU. So an account may upload one file at a time, and
+    # the cheap reasons to refuse it are tested first.
     if not _checking[user.id].acquire(blocking=False):
         raise Refusal("conflict", "Another upload of yours is being taken. One run at a time.")
     try:
@@ -83,7 +85,10 @@ def store(db: Session, user_id: int, upload: Upload, stopped: Check | None = Non
 
 
 def _source_rules(source: bytes) -> Check | None:
-    """Answers early, unless a timed run needs the CPU. The check stage applies the rules anyway."""
+    """Applies the source rules during the upload. Returns a Check only if they stop the file.
+
+    They are skipped while a timed run needs the CPU, since the check stage applies them anyway.
+    """
     try:
         with _source_turn:
             if pacer.balance() < RULES_SECONDS * len(source) / MAX_SOURCE_BYTES:
@@ -139,7 +144,7 @@ def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
 
 
 def _destination(db: Session, season: Season, upload: Upload) -> tuple[str, str]:
-    """Returns the tier and the dataset."""
+    """Returns the tier and dataset that an upload asks for, filling in whichever it left out."""
     tier = one_line(upload.tier, "the tier", 40, required=False).lower()
     name = one_line(upload.dataset, "the dataset", 40, required=False).lower() or tier or "easy"
     recipe = seasons.recipe(db, season.id, seasons.RANKED if name == "h1" else name)
@@ -158,7 +163,8 @@ def _own(user_id: int) -> Select[Submission]:
 
 
 def active_run(db: Session, user_id: int) -> Submission | None:
-    """The account's own upload that has not ended, which keeps it from uploading another."""
+    """Returns the account's unfinished upload, if any. While there is one, it cannot upload again.
+    """
     return db.scalar(_own(user_id).where(Submission.status == "active").limit(1))
 
 
@@ -184,5 +190,6 @@ def _limit_free_uploads(db: Session, user_id: int) -> None:
 def cancel(db: Session, user: User, submission: Submission) -> None:
     if submission.user_id != user.id:
         review.act(db, user.name, submission, "cancel")
-    elif not queue.cancel(db, (Submission.id == submission.id) & Run.stands):  # not a re-run
+    # An owner cannot cancel a re-run.
+    elif not queue.cancel(db, (Submission.id == submission.id) & Run.stands):
         raise Refusal("conflict", "It has already ended.")

@@ -1,6 +1,10 @@
-"""Submissions as a viewer may see them. The API, the pages and `kit admin` show nothing else.
+"""Builds what a viewer sees of submissions. The API, the pages and `kit admin` all use this.
 
-The fields of the official API keep their names and meanings; ours stand beside them.
+This module decides who may open a submission: its owner and the organisers. It also hides re-runs,
+past runs and any review but a disqualification from the owner. `kit.judge.disclosure` decides what
+they see of each result.
+
+The fields of the official API keep their names and meanings, and the kit adds its own.
 """
 
 import json
@@ -23,7 +27,7 @@ from kit_server.tables import Kind, Review, Run, Submission, User
 
 State = Literal["queued", "checking", "running", "scored", "rejected", "failed", "cancelled"]
 _OFFICIAL = {"queued": "queued", "checking": "queued", "running": "running", "scored": "succeeded"}
-_LISTED: Bundle[Any] = Bundle(  # reads as a Submission does, at a fraction of the cost
+_LISTED: Bundle[Any] = Bundle(  # has a Submission's attributes, but loads much faster
     "submission",
     *Submission.__table__.c,
     Bundle("run", Run.id, Run.uuid, Run.stage, Run.state, Run.turn),
@@ -51,9 +55,9 @@ class Summary(BaseModel):
     error_code: str | None
     charged: bool
     carried_over: bool
-    review: Review | None  # a participant learns only of a disqualification
+    review: Review | None  # an owner sees only a disqualification
     review_reason: str
-    rerun: str | None = None  # for organisers: `queued` or `running`, if they have ordered one
+    rerun: str | None = None  # `queued` or `running` during a re-run; for organisers only
     created_at: datetime
 
     @property
@@ -62,7 +66,7 @@ class Summary(BaseModel):
 
 
 class Report(BaseModel):
-    check: Check | None  # made on public data
+    check: Check | None  # always made on public data
     report: Result | Sealed | None
     progress: Progress | None
 
@@ -85,17 +89,20 @@ class PastRun(Report):
 
 class Detail(Summary, Report):
     result: dict[str, Any] | None
-    started: bool  # whether grading has begun, after which cancelling does not return the attempt
+    started: bool  # whether grading has begun; after that, cancelling does not return the attempt
     history: list[PastRun]  # for organisers
 
 
 def viewer_of(user: User | None) -> Viewer:
-    """None is whoever runs `kit admin`."""
+    """Returns the user's role for disclosure. None means `kit admin`, which is an organiser."""
     return "organiser" if user is None or user.organiser else "submitter"
 
 
 def find(db: Session, user: User | None, given: str) -> Submission:
-    """By its id, or 8 or more characters from its start. Another's is as good as missing."""
+    """Finds a submission by its id, or by the first 8 or more characters of it.
+
+    For a participant, someone else's submission is reported as not found.
+    """
     found: list[Submission] = []
     if re.fullmatch("[0-9a-f-]{8,36}", given := given.strip().lower()):
         highest = given + "ffffffff-ffff-ffff-ffff-ffffffffffff"[len(given) :]
@@ -111,19 +118,20 @@ def find(db: Session, user: User | None, given: str) -> Submission:
 
 
 def matching(db: Session, name: str, **wanted: str | int) -> list[ColumnElement[bool]]:
-    """For `listing`: the submitter's name and values of columns. An empty one matches all."""
+    """Builds `listing` filters from a submitter's name and column values, ignoring empty ones."""
     which = [_has(column, value) for column, value in wanted.items() if value]
     return [*which, Submission.user_id == accounts.named(db, name).id] if name else which
 
 
 def _has(column: str, value: str | int) -> ColumnElement[bool]:
-    if (column, value) == ("status", "active"):  # a re-run is in the queue too
+    if (column, value) == ("status", "active"):  # includes submissions that are being re-run
         return Submission.id.in_(select(Run.submission_id).where(queue.UNFINISHED))
     return Submission.__table__.c[column] == value
 
 
 def containing(text: str) -> ColumnElement[bool]:
-    """For `listing`: the start of an id, or part of a submitter's name, a label or a file name."""
+    """Builds a `listing` filter that matches an id's prefix, or part of a name, label or file name.
+    """
     text = " ".join(text.split())
     people = select(User.id).where(User.folded_name.contains(names.fold(text), autoescape=True))
     return or_(
@@ -142,7 +150,10 @@ def listing(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Summary]:
-    """Newest first; or the entries on the board of the season `board_of`, in its order."""
+    """Lists the matching submissions, newest first.
+
+    With `board_of`, it lists the entries on that season's leaderboard instead, in rank order.
+    """
     order = board.ORDER if board_of else [Submission.id.desc()]
     query = board.best(board_of) if board_of else select(Submission)
     page = query.with_only_columns(Submission.id).where(*which).order_by(*order)
@@ -157,7 +168,7 @@ def listing(
 
 
 def _reruns(db: Session, viewer: Viewer) -> dict[str, str]:
-    """The state of each unfinished re-run, by its submission's id. Only organisers see them."""
+    """Returns the state of each unfinished re-run, by submission id. Only organisers get any."""
     if viewer != "organiser":
         return {}
     unfinished = select(Submission.uuid, Run.state).join_from(Run, Submission)
@@ -202,7 +213,7 @@ def _report(viewer: Viewer, run: Run) -> Report:
     tier = tiers()[run.submission.tier]
     report = disclose(Result.model_validate(run.result), tier, viewer) if run.result else None
     if run.stands and run.submission.error_code == "failed" and viewer != "organiser":
-        # The same when the grader itself died, and left no result to disclose.
+        # If the grader died and left no result, the owner sees the same failure as for any other.
         isolation = Check.model_validate(run.checked or {}).isolation or "bubblewrap"
         report = Sealed(status="failed", accuracy=None, error=BareFailure(), isolation=isolation)
     progress = run.progress if shows_details(tier, viewer) else None
@@ -247,7 +258,10 @@ def _official_result(submission: Submission, report: object) -> dict[str, Any] |
 
 
 def metrics(shown: Detail) -> str:
-    """The official JSON Lines. The trainer measures no accuracy as it goes, so that is null."""
+    """Returns a run's metrics in the official JSON Lines format.
+
+    Training accuracy is null, since the trainer does not measure it.
+    """
     if tiers()[shown.tier].secret:
         raise Refusal("not_found", "Hard has no metrics.")
     if shown.state != "scored" or not isinstance(result := shown.report, Result):

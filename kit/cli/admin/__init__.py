@@ -1,4 +1,4 @@
-"""`kit admin`. It works on the contest in KIT_HOME directly, whether or not it is being served."""
+"""`kit admin`, which works directly on the contest's database, even while a server is running."""
 
 import typer
 

@@ -17,19 +17,19 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 
 
 def contest(*, create: bool = False) -> "Database":
-    """Opens the contest. Only a command that sets one up may create it."""
+    """Opens the contest. Only commands that set up a contest pass `create`."""
     from kit_server.contest import locate, open_contest
 
     if not (
         database := locate(must_exist=not create)
-    ).schema():  # as when KIT_HOME is not the server's
+    ).schema():  # say so, in case KIT_HOME is not the server's
         print(plain(f"Starting a new contest in {database.place}"), file=sys.stderr)
-    atexit.register(database.engine.dispose)  # so that SQLite folds its log into the file
+    atexit.register(database.engine.dispose)  # makes SQLite merge its write-ahead log into the file
     return open_contest(database)
 
 
 def actor() -> str:
-    """For the audit log."""
+    """Returns the name under which the audit log records this user."""
     try:
         return f"{getpass.getuser()} (kit admin)"
     except (KeyError, OSError):  # a container's user may have no name

@@ -58,7 +58,7 @@ def backup(
 
 @app.command()
 def restore(file: Path, yes: Yes = False, json: Json = False) -> None:
-    """Go back to a backup. Accounts and the audit log are kept, and the rest is backed up."""
+    """Restore a backup. Accounts and the audit log are kept, and the rest is backed up first."""
     from kit_server import backups
     from kit_server.contest import locate
 

@@ -36,7 +36,7 @@ def _list(json: bool, name: str, limit: int | None, ranked: bool, **wanted: str)
 
 @app.command()
 def review(json: Json = False) -> None:
-    """List what is waiting for a decision."""
+    """List the submissions that are waiting for a decision."""
     _list(json, "", None, False, review="pending")
 
 
@@ -61,7 +61,7 @@ def show(
     source: Annotated[bool, typer.Option("--source", help="Print the file instead.")] = False,
     json: Json = False,
 ) -> None:
-    """Show all of a submission, Hard's details and findings included."""
+    """Show a submission in full, including Hard's details and findings."""
     from kit.cli import results, submissions
     from kit_server import views
 
@@ -103,7 +103,7 @@ def decide(
             confirm("Approve it?", yes=not sys.stdin.isatty())
     with database.write() as db:
         chosen = dict.fromkeys(views.find(db, None, uuid) for uuid in seen)
-        for found in chosen:  # all first, since a decision on one may reach another
+        for found in chosen:  # check them all first, since deciding on one can change its copies
             review.require_version(found, action, seen[found.uuid])
         for found in chosen:
             review.act(db, actor(), found, action, reason)

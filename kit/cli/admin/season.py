@@ -153,7 +153,7 @@ def reset(
     yes: Yes = False,
     json: Json = False,
 ) -> None:
-    """Start a new season, with an empty board and a new Hard key. Nothing is deleted."""
+    """Start a new season, with an empty leaderboard and a new Hard key. Nothing is deleted."""
     from kit_server import resets, seasons
 
     changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
@@ -168,7 +168,7 @@ def reset(
 
 @app.command()
 def undo(yes: Yes = False, json: Json = False) -> None:
-    """Undo the last reset. What was uploaded since stays in the undone season."""
+    """Undo the last reset and restore the previous season. Later uploads stay in the undone one."""
     from kit_server import resets, seasons
 
     database = contest()

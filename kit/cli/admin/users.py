@@ -76,7 +76,7 @@ def rotate(name: str, json: Json = False) -> None:
 
 @app.command()
 def ban(name: str, reason: Annotated[str, typer.Option()], json: Json = False) -> None:
-    """Lock an account out, cancel its runs, and take it off every board."""
+    """Lock an account out, cancel its runs, and take it off every leaderboard."""
     from kit_server import review
 
     with _changing(name, json) as (db, user):
@@ -125,7 +125,7 @@ def list_credits(json: Json = False) -> None:
 
 @credit_app.command()
 def withdraw(number: int, json: Json = False) -> None:
-    """Take a credit down."""
+    """Remove a public credit."""
     from kit_server import review
 
     with contest().write() as db:

@@ -1,1 +1,1 @@
-"""The HTTP side: the official API, and server-rendered pages."""
+"""The server's HTTP layer: the official API, and server-rendered pages."""

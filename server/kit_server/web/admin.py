@@ -22,7 +22,7 @@ class SeasonForm(BaseModel):
     save: Literal["settings", "reset"]
     opens_at: str = ""
     closes_at: str = ""
-    seconds: list[float]  # these two by tier
+    seconds: list[float]  # `seconds` and `daily` have one value for each tier
     daily: list[int]
     gpu: str = ""
     dataset: str = ""
@@ -54,7 +54,7 @@ class DetailsForm(BaseModel):
 
 class Search(BaseModel):
     search: str = ""
-    name: str = ""  # one account's
+    name: str = ""  # show only this account's runs
     tier: str = ""
     dataset: str = ""
     season: Annotated[int, Field(ge=1, lt=2**31)] | Literal[""] = ""
@@ -169,7 +169,8 @@ def details_form(request: Request) -> Response:
 def change_details(
     request: Request, site: Here, user: Organiser, form: Annotated[DetailsForm, Form()]
 ) -> Response:
-    """Saves only what was edited, so that an outdated page reverts no other organiser's change."""
+    """Saves only the edited details, so that a stale page does not undo another organiser's change.
+    """
     typed = form.model_dump(exclude={"seen"})
     edited = {name: text for name, text in typed.items() if text != form.seen.get(name)}
     with site.database.write() as db:

@@ -1,4 +1,4 @@
-"""The official HTTP API, and what `kit` adds to it: registering, new keys and cancelling."""
+"""The official HTTP API, plus the kit's own routes to register, replace a key and cancel."""
 
 from typing import Annotated
 
@@ -31,7 +31,7 @@ class Accepted(BaseModel):
 class Me(BaseModel):
     display_name: str
     github_login: str | None
-    email: None = None  # none is collected
+    email: None = None  # the server collects no email addresses
     api_key_prefix: str
     status: str = "active"
     organiser: bool

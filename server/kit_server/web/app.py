@@ -1,4 +1,4 @@
-"""The ASGI application: its routes, the limits and headers on all of them, and its errors."""
+"""Builds the ASGI application: its routes, body limits, security headers and error responses."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -45,9 +45,10 @@ def _is_api(scope: Scope) -> bool:
 
 
 class Guard:
-    """Limits the size of a body, and gives every response its headers.
+    """Middleware that limits the size of request bodies, and adds security headers to responses.
 
-    A body of a stated length is refused unread: here for the API, and by `forms` for a page.
+    A body whose Content-Length is too large is refused without being read. That happens here for
+    the API, and in `forms` for pages.
     """
 
     def __init__(self, app: ASGIApp) -> None:
@@ -96,13 +97,13 @@ async def refuse(request: Request, error: Exception) -> Response:
         extra = error.extra if isinstance(error, Refusal) else {}
         return JSONResponse({"detail": message} | extra, status, headers)
     if status == 401:
-        if "x-refresh" in request.headers:  # a live page, which says so itself
+        if "x-refresh" in request.headers:  # from live.js, which shows its own warning
             return Response(status_code=status)
         query = request.url.query[:MAX_NEXT_QUERY]
         request.session["next"] = request.url.path + (f"?{query}" if query else "")
         return go(request, "/login")
     if not hasattr(request.state, "board") and not isinstance(error, StorageError):
-        with suppress(StorageError):  # no route has matched
+        with suppress(StorageError):  # no route matched, so the visitor is not yet identified
             await identify(request)
     page = render(request, "error.html", status, title=HTTPStatus(status).phrase, message=message)
     page.headers.update(headers)
@@ -113,7 +114,7 @@ def create_app(database: Database, options: Options) -> FastAPI:
     app = FastAPI(
         title="One Layer Deeper",
         version=version("one-layer-kit"),
-        docs_url=None,  # these two load outside assets
+        docs_url=None,  # these two pages would load assets from other sites
         redoc_url=None,
         redirect_slashes=False,  # behind a proxy, the redirect could drop https
     )
@@ -127,14 +128,14 @@ def create_app(database: Database, options: Options) -> FastAPI:
     app.add_middleware(Guard)
     app.add_middleware(
         SessionMiddleware,
-        # Not in the database: with it, a stray backup could sign anyone in.
+        # The key is kept out of the database, or a leaked backup would let anyone forge a session.
         secret_key=read_key(own_key("session.key")),
         session_cookie="kit_session",
         https_only=(options.public_url or "").startswith("https:"),
     )
     app.add_middleware(Paced)
     app.add_middleware(telemetry.Requests)
-    app.state.site.boards.get(None)  # so that no visitor waits for this, or for a template
+    app.state.site.boards.get(None)  # warm the leaderboard and template caches
     for name in templates.list_templates():
         templates.get_template(name)
     return app

@@ -1,9 +1,10 @@
-"""Keeps idle and slow connections from using up the open files that grading needs.
+"""Stops idle and slow connections from using up the file descriptors that grading needs.
 
-uvicorn times a connection out only between two requests, and only while it sends nothing. Here a
-request's head, and each MiB of its body, have a deadline.
-Connections may take half of the open files, and past that the one that has kept the server waiting
-longest is closed.
+uvicorn times out only a connection that is silent between two requests. This module adds deadlines
+for a request's headers and for each MiB of its body.
+
+Connections may use half of the open-file limit. Beyond that, the server closes the connection that
+has kept it waiting longest.
 """
 
 import asyncio
@@ -27,9 +28,11 @@ def raise_open_file_limit() -> None:
 
 
 class Connection(H11Protocol):
-    """It builds on h11 because uvicorn's other parser takes headers of any length."""
+    """An HTTP connection with deadlines. It uses h11, as uvicorn's other parser allows any header
+    size.
+    """
 
-    _waiting: ClassVar[dict["Connection", asyncio.TimerHandle]] = {}  # the longest first
+    _waiting: ClassVar[dict["Connection", asyncio.TimerHandle]] = {}  # longest wait first
     _received = 0  # bytes, since the deadline was set
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -54,7 +57,7 @@ class Connection(H11Protocol):
         super().connection_lost(exc)
 
     def _set_deadline(self) -> None:
-        """Starts the time for whichever part of a request the client is to send next, if any."""
+        """Starts the deadline for the part of a request that the client must send next, if any."""
         self._clear_deadline()
         self._received = 0
         seconds = {h11.IDLE: HEAD_SECONDS, h11.SEND_BODY: BODY_SECONDS}.get(self.conn.their_state)

@@ -1,14 +1,15 @@
-"""The route class of every page. It identifies the visitor, and makes every form act only once.
+"""The route class of every page. It identifies the visitor, and makes each form act only once.
 
-A form's hidden token has two parts: the session's guard against forgery, and a number that is new
-each time the form is drawn. The browser, the token and all that was entered identify one sending:
+A form's hidden token has two parts: the session's CSRF token, and a nonce that is new each time the
+form is rendered. Two requests are duplicates if they have the same browser, token and field values.
 
-- The first request of a sending reserves a receipt, acts, and writes its redirect in the receipt.
-- A repeat, as from a double click or a reload, waits for that receipt and gets the same redirect.
-  It gets the same changes to its session too, since the browser may have dropped the first answer.
-- A refused form leaves no receipt. Its page is drawn again, with the message and what was typed.
+- The first request reserves a receipt, runs the endpoint, and stores its redirect in the receipt.
+- A duplicate, as from a double click or a reload, waits for that receipt and gets the same
+  redirect. It also gets the same session changes, since the browser may have dropped the first
+  response.
+- A refused form leaves no receipt. Its page is rendered again, with the error and what was typed.
 
-Receipts are in the database, so this holds across restarts and for several servers.
+Receipts are stored in the database, so this works across restarts and with several servers.
 """
 
 import asyncio
@@ -39,7 +40,7 @@ from kit_server.telemetry import log
 from kit_server.web.site import Mistake, as_refusal, browser_id, go, identify, site_of
 
 MAX_FORM_BYTES = 10**6
-WAIT_SECONDS = 120.0  # for the first request of a sending
+WAIT_SECONDS = 120.0  # how long a duplicate waits for the first request
 POLL_SECONDS = 0.1
 _EXPIRED = "That form has expired, so nothing was done. Open its page again."
 _UNFINISHED = (
@@ -78,10 +79,11 @@ class Pages(APIRouter):
         public: bool = False,
         max_bytes: int = MAX_FORM_BYTES,
     ) -> Callable[[F], F]:
-        """Declares the endpoint of a form, which must redirect or refuse.
+        """Declares a form's endpoint, which must either redirect or raise a refusal.
 
-        `page` is where the form is drawn, and may use the path's parameters. A `public` form
-        changes the contest for a visitor who is not signed in. Only organisers get `max_bytes`.
+        `page` is the path that shows the form, and may use the parameters of `path`. A `public`
+        form changes the contest for a visitor who is not signed in. `max_bytes` applies only to
+        organisers.
         """
 
         def declare(endpoint: F) -> F:
@@ -127,12 +129,15 @@ async def _receive(request: Request, form: _Form, handler: Handler) -> Response:
 async def _act_once(
     request: Request, typed: FormData, handler: Handler, *, reserve: bool
 ) -> Response:
-    """A stranger's form reserves nothing unless it is public. It can only sign in, which does no
-    harm twice, and must work while the disk is full."""
+    """Runs the form's handler or, for a duplicate request, repeats the first response.
+
+    `reserve` is False for a signed-out visitor's form that is not public. Such a form can only sign
+    in, which is harmless to repeat and must work while the disk is full.
+    """
     database, session = (await site_of(request)).database, request.session
     guard = str(typed.get("csrf")).partition(".")[0]
     genuine = "csrf" in session and secrets.compare_digest(ascii(guard), ascii(session["csrf"]))
-    # A session that has no id yet must not get one from a forged form.
+    # A forged form must not give a browser id to a session that has none.
     browser = browser_id(request) if genuine else session.get("browser", "")
     secret = await run_in_threadpool(_secret, browser, request.url.path, typed)
     patience = monotonic() + WAIT_SECONDS
@@ -142,7 +147,7 @@ async def _act_once(
         await asyncio.sleep(POLL_SECONDS)
     if receipt:
         outcome = _Outcome.model_validate_json(receipt)
-        if genuine:  # otherwise the browser has moved on to a later session
+        if genuine:  # otherwise the browser already has a newer session
             for name, value in outcome.session.items():
                 session.pop(name, None) if value is None else session.update({name: value})
         return RedirectResponse(outcome.location, 303)
@@ -156,7 +161,7 @@ async def _act_once(
             with suppress(StorageError):
                 await run_in_threadpool(_release, database, secret)
         raise
-    if not (reserve or request.state.user):  # so that strangers cannot fill the table
+    if not (reserve or request.state.user):  # so that signed-out visitors cannot fill the table
         return response
     changes = {n: session.get(n) for n in {*before, *session} if session.get(n) != before.get(n)}
     outcome = _Outcome(location=response.headers["location"], session=changes)
@@ -165,7 +170,7 @@ async def _act_once(
 
 
 def _secret(browser: str, path: str, typed: FormData) -> bytes:
-    """The same for each request of one sending, and for no other."""
+    """Returns a hash that is the same for duplicate requests, and differs for all others."""
     parts: list[object] = [browser, path]
     for name, value in typed.multi_items():
         if isinstance(value, str):
@@ -178,7 +183,10 @@ def _secret(browser: str, path: str, typed: FormData) -> bytes:
 
 
 def _open(database: Database, secret: bytes, reserve: bool) -> bytes | None:
-    """Returns the receipt, which is empty while another request acts; or None for a new sending."""
+    """Looks up the receipt and, with `reserve`, reserves it if there is none.
+
+    Returns its content, b"" while another request is being handled, or None if this is the first.
+    """
     with database.read() as db:
         receipt = receipts.read(db, secret)
     if receipt is not None or not reserve:
@@ -193,7 +201,7 @@ def _release(database: Database, secret: bytes) -> None:
 
 
 def _record(database: Database, secret: bytes, outcome: _Outcome) -> None:
-    """The form has acted, so its sender gets the redirect even if this fails."""
+    """Stores the receipt. A failure is only logged, since the form has already taken effect."""
     try:
         with database.write() as db:
             receipts.write(db, secret, outcome.model_dump_json().encode())
@@ -202,7 +210,9 @@ def _record(database: Database, secret: bytes, outcome: _Outcome) -> None:
 
 
 class _Page(Response):
-    """Answers as a GET of this path would, with the same session and `request.state`."""
+    """Responds with the page that a GET of `path` gives, using the same session and
+    `request.state`.
+    """
 
     def __init__(self, path: str) -> None:
         super().__init__()

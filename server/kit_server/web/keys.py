@@ -1,7 +1,8 @@
-"""Replacing a key, and the page that shows a new one.
+"""The pages that replace an API key and show a new one.
 
-A form that makes a key redirects to that page, so that a reload or Back shows the key again. The
-key waits in a receipt, which only the page's address and the same browser's cookie can open.
+A form that makes a key redirects to the page that shows it, so that Reload or Back shows the key
+again. The key is stored in a receipt, which can be decrypted only with both that page's URL and the
+same browser's cookie.
 """
 
 import hashlib
@@ -26,7 +27,10 @@ def _secret(request: Request, viewer: User, ticket: str) -> bytes:
 
 
 def show_key(request: Request, db: Session, viewer: User, key: str) -> Response:
-    """Call it in the transaction that makes the key, so that no key is made and then lost."""
+    """Stores a new key in a receipt, and redirects to the page that shows it.
+
+    Call this in the transaction that makes the key, so that a key is never made and then lost.
+    """
     ticket = secrets.token_urlsafe()
     receipts.write(db, _secret(request, viewer, ticket), key.encode())
     return go(request, f"/keys/{ticket}")

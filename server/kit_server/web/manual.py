@@ -1,4 +1,4 @@
-"""What a newcomer needs: how to enter, the starter model, and the manual, which is `docs/`."""
+"""The pages for newcomers: how to enter, the starter model, and the manual in `docs/`."""
 
 import re
 from dataclasses import dataclass
@@ -17,13 +17,14 @@ from kit_server.refusal import Refusal
 from kit_server.web.forms import Pages
 from kit_server.web.site import address, render
 
-# The pages that the contents list first. Every other page of docs/ follows.
+# The pages that the table of contents lists first. All other pages of docs/ follow.
 SECTIONS = {
     "Entering": ["tutorial", "contract", "rules", "checks", "hard", "contest"],
     "Building a model": ["baselines", "methods", "nn", "gpu", "datasets", "recipes"],
     "Measuring it": ["grading", "runs", "sweeps", "reports", "python"],
 }
-EXAMPLE_ADDRESS = "https://contest.example.org"  # stands for this site in a `kit login` command
+# Replaced by this site's URL in `kit login` commands.
+EXAMPLE_ADDRESS = "https://contest.example.org"
 router = Pages()
 
 
@@ -40,13 +41,15 @@ def _files() -> set[str]:
 
 @cache
 def _chapter(name: str) -> Chapter:
-    """Renders a page as GitHub would, with the same anchors, and with links that stay here."""
+    """Renders a Markdown page with the anchors that GitHub gives it, and with links into this site.
+    """
     markdown = MarkdownIt("commonmark").enable("table")
     tokens = markdown.parse((paths.DOCS / f"{name}.md").read_text("utf-8"))
     for token, following in pairwise(tokens):
         if token.type == "heading_open":
             token.attrs["id"] = re.sub(r"[^\w -]", "", following.content.lower()).replace(" ", "-")
-        token.attrs.pop("style", None)  # a column's alignment, which the site's policy forbids
+        # Column alignment, which the content security policy forbids.
+        token.attrs.pop("style", None)
         _relink(following.children or [])
     _, title, _, *rest = tokens
     body = markdown.renderer.render(rest, markdown.options, {})
@@ -57,7 +60,7 @@ def _chapter(name: str) -> Chapter:
 
 
 def _relink(tokens: list[Token]) -> None:
-    """A link to a file outside docs/ loses its address, and so reads as plain text."""
+    """Points links between pages at /manual. A link to a file outside docs/ becomes plain text."""
     for link in (token for token in tokens if token.type == "link_open"):
         target = str(link.attrs.pop("href"))
         if not target.startswith("../"):

@@ -68,7 +68,9 @@ def submit_form(request: Request, site: Here, user: Member, dataset: str = "") -
 
 
 def _choices(tier: Terms, terms: list[Terms]) -> dict[str, Hosted]:
-    """A tier's datasets by their values in the form: TIER:NAME if an earlier tier has the name."""
+    """Maps form values to a tier's datasets. A value is NAME, or TIER:NAME if an earlier tier has
+    it.
+    """
     earlier = {dataset.id for each in terms[: terms.index(tier)] for dataset in each.datasets}
     return {f"{tier.id}:{d.id}" if d.id in earlier else d.id: d for d in tier.datasets}
 

@@ -33,7 +33,11 @@ def audit_log(request: Request, site: Here, search: str = "", page: Page = 1) ->
 
 
 def _subject_page(entry: AuditEntry, people: dict[str, str]) -> str | None:
-    """Goes by the action, since an account may be named like a run or a season."""
+    """Returns the URL of the page about an audit entry's subject, if there is one.
+
+    The action decides what kind of subject it is, since an account may be named like a run or
+    season.
+    """
     if entry.action in get_args(review.Action):
         return f"/runs/{entry.subject}"
     if entry.action in ("change", "reset", "undo reset"):
@@ -79,7 +83,7 @@ def download_backup(site: Here, user: Organiser, name: str) -> Response:
     with site.database.write() as db:
         audit.record(db, user.name, "download backup", name)
     response = FileResponse(path, filename=name, headers={"cache-control": "no-store"})
-    response.chunk_size = 2**20  # each is a trip to a thread
+    response.chunk_size = 2**20  # each chunk costs a switch to a worker thread
     return response
 
 

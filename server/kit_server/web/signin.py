@@ -1,4 +1,4 @@
-"""Signing in on the web, by key or by GitHub; registering; and signing out."""
+"""The pages that sign in with a key or with GitHub, register, and sign out."""
 
 from typing import Annotated, Any
 
@@ -24,7 +24,8 @@ class Profile(BaseModel):
 
 
 def github_client(github: GitHub) -> Any:
-    """It asks for no scope: a public profile is all that is needed."""
+    """Returns the OAuth client for GitHub. It requests no scope, as the public profile is enough.
+    """
     return OAuth().register(
         "github",
         client_id=github.client_id,
@@ -59,7 +60,7 @@ def login(request: Request, site: Here, key: Annotated[str, Form()] = "") -> Res
 
 @router.form("/logout", page="/account")
 def logout(request: Request, site: Here) -> Response:
-    """Ends all of the account's web sessions, and so any copy of this one's cookie."""
+    """Ends all of the account's web sessions, which also invalidates any copy of this cookie."""
     if user := request.state.user:
         with site.database.write() as db:
             db.get_one(User, user.id).sign_outs += 1

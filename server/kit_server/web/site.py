@@ -1,7 +1,7 @@
-"""What every route shares: who is asking, and rendering.
+"""What all routes share: identifying the visitor, and rendering pages.
 
-The API knows a caller by a bearer key alone and the pages by a signed cookie alone, so another site
-can make a browser do nothing but post a form, which must carry its session's token.
+The API accepts only a bearer key, and the pages accept only a signed cookie. So the most that
+another site can make a browser do is post a form, and a form needs its session's CSRF token.
 """
 
 import re
@@ -63,7 +63,11 @@ class Site:
     options: Options
 
     async def look_up[A, T](self, function: Callable[[A], T], argument: A) -> T:
-        """On the event loop where it can be: a thread would fight the requests that wait for it."""
+        """Runs a quick database read: on the event loop, or in a thread if reads can block.
+
+        The event loop is faster, since a thread would compete with the requests that are waiting
+        for it.
+        """
         if self.database.reads_wait:
             return await run_in_threadpool(function, argument)
         return function(argument)
@@ -98,7 +102,7 @@ def _caller(
 
 
 async def identify(request: Request) -> None:
-    """For every page: finds the visitor's account, and the current board with the contest's name.
+    """Puts the visitor's account and the current leaderboard in `request.state`, for every page.
 
     A session ends when its account's key is replaced, or when the account signs out.
     """
@@ -125,12 +129,14 @@ Organiser = Annotated[User, Depends(organiser)]
 
 
 def browser_id(request: Request) -> str:
-    """A secret of this browser's. It outlasts signing in and out, which the rest does not."""
+    """Returns this browser's secret id. Unlike the rest of the session, it survives signing in or
+    out.
+    """
     return str(request.session.setdefault("browser", secrets.token_urlsafe()))
 
 
 def _form_token(request: Request) -> str:
-    browser_id(request)  # so that both clicks of a double click carry it
+    browser_id(request)  # set it now, so that both requests of a double click have it
     guard = request.session.setdefault("csrf", secrets.token_urlsafe())
     return f"{guard}.{secrets.token_urlsafe(16)}"
 
@@ -161,27 +167,27 @@ def as_refusal(error: Exception) -> Refusal:
 
 @dataclass(frozen=True)
 class Mistake:
-    """A form that was refused, for its page to draw again."""
+    """A refused form, kept so that its page can show the error and what was typed."""
 
     action: str
     refusal: Refusal
     typed: FormData
 
     def text(self, name: str, default: str, index: int = 0) -> str:
-        """What was typed in a field. Several fields may share a name."""
+        """Returns what was typed in a field. `index` chooses among fields that share a name."""
         given = self.typed.getlist(name)[index : index + 1]
         return given[0] if given and isinstance(given[0], str) else default
 
 
 def contact_link(contact: str) -> str:
-    """Where a contact leads, if it is an email address or a web address."""
+    """Returns the link for a contact that is an email address or a URL, and otherwise ""."""
     if re.fullmatch(r"https?://\S+", contact):
         return contact
     return f"mailto:{contact}" if re.fullmatch(r"[\w.+-]+@[\w.-]+", contact) else ""
 
 
 def address(request: Request) -> str:
-    """The site's own, as visitors reach it."""
+    """Returns the site's URL, as visitors reach it."""
     site: Site = request.app.state.site
     return site.options.public_url or str(request.base_url).rstrip("/")
 
@@ -205,7 +211,7 @@ def render(request: Request, name: str, status: int = 200, /, **values: Any) -> 
         options=request.app.state.site.options,
         contest=board.details if board else Details(),
         mistake=mistake if status == 200 else None,
-        # A page that is refreshing itself must not use up another page's notice.
+        # A background refresh must not consume a notice that is meant for another page.
         notice=None if "x-refresh" in request.headers else request.session.pop("notice", None),
         **values,
     )
@@ -224,5 +230,6 @@ class Window(TypedDict):
 
 
 def window(page: int) -> Window:
-    """One row more than a page shows, which tells whether there is another page."""
+    """Returns a page's limit and offset. One extra row is fetched, to tell if there is a next page.
+    """
     return {"limit": PAGE_ROWS + 1, "offset": (page - 1) * PAGE_ROWS}
