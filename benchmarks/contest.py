@@ -37,7 +37,7 @@ from kit_server import accounts, audit, backups, resets, review, seasons
 from kit_server.contest import open_contest
 from kit_server.database import Database
 from kit_server.sqlite import SQLite
-from kit_server.tables import Run, Source, Submission, now
+from kit_server.tables import Source, Submission, SubmissionRun, now
 from kit_server.web.site import PAGE_ROWS
 
 ACCOUNTS, UPLOADS = 200, 16_000
@@ -83,10 +83,14 @@ def fill(database: Database, source: bytes, people: int, uploads: int) -> list[s
             for number in range(uploads)
         ]
         db.execute(insert(Submission), rows)
-        db.execute(insert(Run), [run | {"submission_id": 1}])
-        copies = select(Submission.id, Submission.uuid, *(getattr(Run, name) for name in run))
-        copies = copies.join_from(Run, Submission, Submission.id > 1).order_by(Submission.id)
-        db.execute(insert(Run).from_select(["submission_id", "uuid", *run], copies))
+        db.execute(insert(SubmissionRun), [run | {"submission_id": 1}])
+        copies = select(
+            Submission.id, Submission.uuid, *(getattr(SubmissionRun, name) for name in run)
+        )
+        copies = copies.join_from(SubmissionRun, Submission, Submission.id > 1).order_by(
+            Submission.id
+        )
+        db.execute(insert(SubmissionRun).from_select(["submission_id", "uuid", *run], copies))
         if db.get_bind().dialect.name == "postgresql":  # as it would have by itself, in a month
             db.execute(text("ANALYZE"))
     return keys

@@ -28,9 +28,9 @@ REPEATS = 9
 HOST = Host(isolation="bubblewrap", threads=1)  # as a core of the cluster has
 
 
-def _task() -> grader.Task:
+def _task() -> grader.GradingRequest:
     recipe = catalog.read_recipe(catalog.bundled()["e1"]).model_dump(exclude_unset=True)
-    return grader.Task(
+    return grader.GradingRequest(
         source=TINY,
         dataset="e1",
         recipe=recipe,

@@ -14,7 +14,7 @@ from benchmarks import methods
 from benchmarks.bench import DOCS, SEEDS, Arm, Bench, Table, publish, result, spread, with_interval
 from kit import paths
 from kit.lab import Run, plots
-from kit.lab.views import Subject, View, _by_number, _lines
+from kit.lab.charts import Chart, PlottedEntry, _by_number, _lines
 
 DATASETS = "easy", "e1", "e5"
 SHORT_SECONDS = 20
@@ -84,10 +84,10 @@ def _distinct(values: Iterable[str | None]) -> str:
 
 
 def _plot(runs: dict[str, Run]) -> None:
-    scored = [Subject(name, colour, [run]) for colour, (name, run) in enumerate(runs.items())]
+    scored = [PlottedEntry(name, colour, [run]) for colour, (name, run) in enumerate(runs.items())]
     lines = _lines(scored, lambda s, split: None if split == "fresh_x" else _by_number(1)(s, split))
     title = "easy: held-out prompts with a trained x"
-    view = View(
+    view = Chart(
         name="", title=title, caption="", x="Depth T", lines=lines, trained=scored[0].trained
     )
     (DOCS / "depth.png").write_bytes(plots.png(view))

@@ -28,7 +28,7 @@ from benchmarks.server_setup import TINY, Served, postgres
 from kit.sandbox.processes import is_alive
 from kit_server import accounts, seasons
 from kit_server.contest import URL_VARIABLE, open_contest
-from kit_server.tables import Run
+from kit_server.tables import SubmissionRun
 
 QUOTA = 1000
 PATIENCE_SECONDS = 300
@@ -109,11 +109,11 @@ def trial(
         finished.set()
         for entrant in entrants:
             entrant.join()
-    patience, stored = time.monotonic() + PATIENCE_SECONDS, set[str]()
+    deadline, stored = time.monotonic() + PATIENCE_SECONDS, set[str]()
     for key, tier in zip(keys, tiers, strict=True):
         with servers[0].client(key) as client:
             while client.get("/api/submissions").json():
-                assert time.monotonic() < patience, "a submission is stranded"
+                assert time.monotonic() < deadline, "a submission is stranded"
                 time.sleep(0.25)
             runs = client.get("/api/submissions?active=false").json()
             left = client.get("/api/me").json()["remaining_attempts_today"][tier]
@@ -123,7 +123,9 @@ def trial(
     # There may be more: a kill can fall between a commit and its answer.
     assert accepted <= stored, "an accepted upload is lost"
     with database.read() as db:
-        each = select(func.count(), func.min(Run.state)).group_by(Run.submission_id)
+        each = select(func.count(), func.min(SubmissionRun.state)).group_by(
+            SubmissionRun.submission_id
+        )
         assert set(map(tuple, db.execute(each))) == {(1, "done")}
     assert not list(filter(is_alive, doomed)), "a process outlived its owner"
     return counts + Counter(accepted=len(accepted))

@@ -164,7 +164,6 @@ def test_on_hard_only_what_was_found_before_training_is_shown():
 
     early = run(ruled(SOLVER), dataset="hard", steps=1, no_checks=False)
     assert (seen(early).status, seen(early).findings) == ("rejected", early.findings)
-    assert (seen(early, "anyone").status, seen(early, "anyone").findings) == ("failed", [])
 
     source = ruled((RULINGS / "reject/solver_after_a_weight_moves.py").read_text())
     late = run(source, dataset="hard", steps=40, no_checks=False)

@@ -17,7 +17,7 @@ from kit.errors import UsageError
 from kit.judge import gpu
 from kit.judge.gpu import Gpu, visible_gpus
 from kit.lab.inputs import this_host
-from kit.lab.workers import ray_team
+from kit.lab.workers import ray_pool
 from kit.sandbox import bubblewrap, view
 
 H100 = "NVIDIA H100 80GB HBM3"
@@ -192,12 +192,12 @@ def test_a_sweep_on_ray_does_not_fall_back_to_the_cpu_of_a_node_with_a_broken_gp
     cluster = SimpleNamespace(
         address="auto",
         capacity=lambda: SimpleNamespace(cores=1, gpus={}),
-        fit_lease=lambda *_: nullcontext(SimpleNamespace(call=call)),
+        healthy_lease=lambda *_: nullcontext(SimpleNamespace(call=call)),
     )
     monkeypatch.setattr("kit.jobs.cluster.Cluster", lambda address: cluster)
 
     def sweep(device):
-        [worker] = ray_team("auto", device, None, timed=True).workers
+        [worker] = ray_pool("auto", device, None, timed=True).workers
         return worker.run(lambda argument, host, listener: argument, "done")
 
     machine(init=NO_LIBRARY, chosen="")

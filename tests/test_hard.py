@@ -155,9 +155,9 @@ def test_who_sees_what():
     result = run(TRIVIAL, SANDBOXED, steps=1).model_copy(update={"accuracy": 0.123456})
 
     def seen(tier):
-        views = [disclose(result, tiers()[tier], v) for v in ("anyone", "submitter", "organiser")]
+        views = [disclose(result, tiers()[tier], v) for v in ("submitter", "organiser")]
         return ["all" if view is result else view and view.accuracy for view in views]
 
-    assert seen("easy") == seen("practice") == ["all", "all", "all"]
-    assert seen("medium") == [None, "all", "all"]
-    assert seen("hard") == [0.1235, 0.1235, "all"]
+    assert seen("easy") == seen("practice") == ["all", "all"]
+    assert seen("medium") == ["all", "all"]
+    assert seen("hard") == [0.1235, "all"]

@@ -14,8 +14,7 @@ MAX_COLUMNS = 16  # as many as fit in 80 characters
 
 
 def show_single_steps(console: Console, runs: Sequence[Run]) -> None:
-    """Prints the single-step breakdowns, if the ladders stop at T = 1 and so say little themselves.
-    """
+    """Prints the single-step breakdowns if the ladders stop at T = 1, and so say little."""
     results = [run.result for run in runs if run.status == "scored"]
     ladders = [ladder for r in results if isinstance(r, Result) for ladder in r.ladders.values()]
     if {depth for ladder in ladders for depth in ladder.rungs} != {1}:

@@ -49,7 +49,7 @@ def grade(
     from kit.cli.live import LiveView
     from kit.judge.job import Job
     from kit.lab.entries import single
-    from kit.lab.grading import place_of, run_here, varied
+    from kit.lab.grading import location_of, run_here, with_constants
     from kit.lab.kept import earlier_weights
     from kit.lab.recording import Plan
     from kit.lab.trials import Trial
@@ -68,13 +68,13 @@ def grade(
         start_from=None if start_from is None else earlier_weights(single(start_from), no_sandbox),
     )
     trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
-    plan = Plan(trial=trial, file=file, place=place_of(dataset, key, key_file), label=label)
-    plan = varied(plan, constants)
+    plan = Plan(trial=trial, file=file, place=location_of(dataset, key, key_file), label=label)
+    plan = with_constants(plan, constants)
     runs, checked = [], None
     for each in [plan.with_job(seed=number) for number in range(seed, seed + (seeds or 1))]:
         each = each.with_job(checked=checked)
-        called = f"{file} (seed {each.trial.job.seed})" if seeds else file
-        with LiveView(console(stderr=True), each.trial.job, called) as view:
+        title = f"{file} (seed {each.trial.job.seed})" if seeds else file
+        with LiveView(console(stderr=True), each.trial.job, title) as view:
             view.announce()
             runs.append(run_here(each, host, view.on_event))
         if (checked := view.job.checked) and checked.status != "passed":

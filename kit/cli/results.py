@@ -7,7 +7,7 @@ from rich.text import Text
 
 from kit.cli.common import plain, table
 from kit.cli.findings import place, show_findings, show_verdict
-from kit.judge.disclosure import Sealed
+from kit.judge.disclosure import RedactedResult
 from kit.judge.result import Check, Error, Result, Sampled, Score
 
 LADDERS = {"seen_n": "trained N", "unseen_n": "unseen N"}
@@ -22,7 +22,9 @@ _PHASES = {
 }
 
 
-def show(console: Console, name: str, result: Result | Sealed, said: Sequence[str] = ()) -> None:
+def show(
+    console: Console, name: str, result: Result | RedactedResult, said: Sequence[str] = ()
+) -> None:
     """Prints a result, leaving out the notes in `said`, which were shown before training."""
     console.print()
     show_findings(console, name, result.findings)
@@ -32,14 +34,15 @@ def show(console: Console, name: str, result: Result | Sealed, said: Sequence[st
         console.print(result.error.message, style="bold red")
     elif result.status == "rejected":
         show_verdict(console, "reject")
-    elif isinstance(result, Sealed):
+    elif isinstance(result, RedactedResult):
         console.print(f"Score: {result.accuracy:.2%}", style="bold green")
     else:
         _show_scores(console, result)
     if result.status == "scored" and result.verdict == "review":
         show_verdict(console, "review")
     show_notes(
-        console, [] if isinstance(result, Sealed) else [n for n in result.notes if n not in said]
+        console,
+        [] if isinstance(result, RedactedResult) else [n for n in result.notes if n not in said],
     )
 
 

@@ -128,7 +128,7 @@ def source(
 
     found = single(run)
     if output:
-        inputs.require_free(output)
+        inputs.require_safe_to_write(output)
         output.write_bytes(found.source)
         print(plain(f"Wrote the source of run {found.id} to {output}"))
     elif sys.stdout.isatty():

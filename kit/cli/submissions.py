@@ -55,13 +55,13 @@ def _show_forecast(console: Console, run: dict[str, Any]) -> None:
 
 def _show_outcome(console: Console, run: dict[str, Any]) -> None:
     from kit.cli import results
-    from kit.judge.disclosure import Sealed
+    from kit.judge.disclosure import RedactedResult
     from kit.judge.result import Check, Result
 
     if report := run["report"]:
-        kind = Result if "dataset_digest" in report else Sealed
+        kind = Result if "dataset_digest" in report else RedactedResult
         results.show(console, run["filename"], kind.model_validate(report))
-        if kind is Sealed:  # on Hard, these notes are the only clue to a failure
+        if kind is RedactedResult:  # on Hard, these notes are the only clue to a failure
             _show_forecast(console, run)
     elif run["check"] and run["state"] != "cancelled":
         results.show_check(console, run["filename"], Check.model_validate(run["check"]))

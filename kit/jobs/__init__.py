@@ -16,12 +16,11 @@ if TYPE_CHECKING:
     from kit.judge.progress import Progress
 
 BEAT_SECONDS = 0.5
-Heed = Callable[[], None]  # polled while waiting, and raises to cancel the wait
+CancelCheck = Callable[[], None]  # polled while waiting, and raises to cancel the wait
 
 
 class Lease(Protocol):
-    """The use of one GPU, a share of one, or some cores, by a process that runs one job at a time.
-    """
+    """One GPU, a share of one, or some cores, held by a process that runs one job at a time."""
 
     def call[T](
         self, function: Callable[..., T], *arguments: object
@@ -33,7 +32,7 @@ class Lease(Protocol):
         """
 
 
-def finish[T](call: Generator[object, None, T], heed: Heed) -> T:
+def finish[T](call: Generator[object, None, T], check_cancelled: CancelCheck) -> T:
     """Waits for a lease's call, and returns its value."""
     with closing(call):
         while True:
@@ -41,4 +40,4 @@ def finish[T](call: Generator[object, None, T], heed: Heed) -> T:
                 next(call)
             except StopIteration as ended:
                 return cast(T, ended.value)
-            heed()
+            check_cancelled()

@@ -24,7 +24,7 @@ from typing import Any, cast
 from urllib.parse import urlsplit
 
 from kit.errors import GraderDied, UsageError, needs_extra
-from kit.jobs import BEAT_SECONDS, Heed
+from kit.jobs import BEAT_SECONDS, CancelCheck
 from kit.judge.gpu import visible_gpus
 from kit.judge.hosts import shared
 from kit.judge.launch import Host, ensure_bytecode
@@ -57,7 +57,7 @@ class _StoppedError(BaseException):
     pass
 
 
-class UnfitError(UsageError):
+class UnhealthyNodeError(UsageError):
     """Raised when a node cannot grade. That node gets no further leases."""
 
 
@@ -145,7 +145,7 @@ def _actor_class() -> Any:
 
 
 @contextlib.contextmanager
-def _translated() -> Iterator[None]:
+def _translate_errors() -> Iterator[None]:
     try:
         yield
     except RayTaskError as error:
@@ -155,9 +155,9 @@ def _translated() -> Iterator[None]:
         raise GraderDied(f"Ray lost the job ({type(error).__name__}): {reason}") from None
 
 
-def _awaited(future: Any) -> Any:
+def _poll(future: Any) -> Any:
     """Returns the future's value, or None if it is not ready within BEAT_SECONDS."""
-    with _translated():
+    with _translate_errors():
         return ray.get(future) if ray.wait([future], timeout=BEAT_SECONDS)[0] else None
 
 
@@ -170,16 +170,16 @@ class RayLease:
     ) -> Generator[Progress | None, None, T]:
         self.calls = number = self.calls + 1
         call = _encrypt(key := os.urandom(32), (function, arguments))
-        with _translated():
+        with _translate_errors():
             running = self.actor.do.remote("run", number, key, call)
         try:
-            while not (answer := _awaited(running)):
-                with _translated():
+            while not (answer := _poll(running)):
+                with _translate_errors():
                     asked = self.actor.do.remote("progress", number, key)
                     progress = ray.get(asked, timeout=SILENCE_SECONDS)
                 yield _decrypt(key, progress)
         except GeneratorExit:
-            with _translated():
+            with _translate_errors():
                 self.actor.do.remote("stop", number)
                 ray.get(running, timeout=SILENCE_SECONDS)
             raise
@@ -192,7 +192,7 @@ def _nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
 
 
-def _knock(address: str) -> None:
+def _require_listener(address: str) -> None:
     """Raises OSError if nothing listens at the address, where Ray would wait for minutes."""
     if (url := urlsplit("//" + address.removeprefix("ray://"))).port:
         socket.create_connection((url.hostname, url.port), timeout=5).close()
@@ -211,19 +211,19 @@ class Capacity:
 class Cluster:
     def __init__(self, address: str) -> None:
         self.address, self._connecting = address, threading.Lock()
-        self._unfit: set[str] = set()  # node ids; a restarted node gets a new one
+        self._unhealthy: set[str] = set()  # node ids; a restarted node gets a new one
         self._connect()
 
     def _connect(self) -> list[dict[str, Any]]:
         """Connects to Ray unless the connection still works, and returns the live nodes."""
         with self._connecting:
             if ray.is_initialized():
-                with contextlib.suppress(GraderDied), _translated():
+                with contextlib.suppress(GraderDied), _translate_errors():
                     return _nodes()
             for tries_left in reversed(range(CONNECTS)):
                 try:
                     ray.shutdown()
-                    _knock(self.address)
+                    _require_listener(self.address)
                     ray.init(self.address, log_to_driver=False, configure_logging=False)
                     return _nodes()
                 except Exception as error:
@@ -238,38 +238,43 @@ class Cluster:
 
     def capacity(self) -> Capacity:
         """Counts the cores and GPUs of all nodes, except those known to be unhealthy."""
-        gpus, nodes = Counter[str](), [n for n in self._connect() if n["NodeID"] not in self._unfit]
+        gpus, nodes = (
+            Counter[str](),
+            [n for n in self._connect() if n["NodeID"] not in self._unhealthy],
+        )
         for node in nodes:
             gpus[node["Labels"].get(MODEL_LABEL, "")] += int(node["Resources"].get("GPU", 0))
         return Capacity(int(sum(node["Resources"].get("CPU", 0) for node in nodes)), +gpus)
 
     @contextlib.contextmanager
-    def lease(self, model: str | None, heed: Heed, sharers: int = 1) -> Iterator[RayLease]:
+    def lease(
+        self, model: str | None, check_cancelled: CancelCheck, sharers: int = 1
+    ) -> Iterator[RayLease]:
         """Waits for a GPU of this model, and holds it. "" means any GPU, and None means one core.
 
         Up to `sharers` leases may share a GPU. Raises UnhealthyNodeError if the node cannot grade.
         """
         present = self.capacity().gpus
-        labels = {"ray.io/node-id": f"!in({','.join(self._unfit)})"} if self._unfit else {}
+        labels = {"ray.io/node-id": f"!in({','.join(self._unhealthy)})"} if self._unhealthy else {}
         if model:
             spellings = {name for name in present if name.lower() == model.lower()}
             labels[MODEL_LABEL] = f"in({','.join(spellings | {model, model.upper()})})"
-        with _translated():
+        with _translate_errors():
             share = 0 if model is None else GPU_PARTS // sharers / GPU_PARTS
             wanted = _actor_class().options(num_gpus=share, label_selector=labels)
             placed = (actor := wanted.remote()).node.remote()
         try:
-            while not (place := _awaited(placed)):
-                heed()
+            while not (place := _poll(placed)):
+                check_cancelled()
             self._prepare(actor, *place, gpu=model is not None, sharers=sharers)
             yield RayLease(actor)
         finally:
-            with contextlib.suppress(GraderDied), _translated():
+            with contextlib.suppress(GraderDied), _translate_errors():
                 ray.kill(actor)
 
     def _prepare(self, actor: Any, node: str, name: str, *, gpu: bool, sharers: int) -> None:
         try:
-            with _translated():
+            with _translate_errors():
                 ready = actor.prepare.remote(node, gpu, version("one-layer-kit"), sharers)
                 if ray.wait([ready], timeout=PREPARE_SECONDS)[0]:
                     ray.get(ready)
@@ -279,20 +284,22 @@ class Cluster:
             raise
         except Exception as error:
             reason = str(error)
-        self._unfit = self._unfit | {node}
-        raise UnfitError(f"the Ray node {name} cannot grade: {reason}")
+        self._unhealthy = self._unhealthy | {node}
+        raise UnhealthyNodeError(f"the Ray node {name} cannot grade: {reason}")
 
     @contextlib.contextmanager
-    def fit_lease(self, model: str | None, heed: Heed, sharers: int = 1) -> Iterator[RayLease]:
+    def healthy_lease(
+        self, model: str | None, check_cancelled: CancelCheck, sharers: int = 1
+    ) -> Iterator[RayLease]:
         """Takes a lease, skipping unhealthy nodes. Raises only if no other node is left."""
         with contextlib.ExitStack() as held:
             while True:
                 try:
-                    lease = held.enter_context(self.lease(model, heed, sharers))
+                    lease = held.enter_context(self.lease(model, check_cancelled, sharers))
                     break
-                except UnfitError as unfit:
+                except UnhealthyNodeError as unhealthy:
                     left = self.capacity()
                     if not (left.cores if model is None else left.gpus[model]):
                         raise
-                    logging.getLogger("kit").warning("%s", unfit)
+                    logging.getLogger("kit").warning("%s", unhealthy)
             yield lease

@@ -142,14 +142,14 @@ def _run(
     try:
         answer = "value", function(*arguments, host, recorder.on_event)
     except Exception as error:
-        answer = "error", _portable(error)
+        answer = "error", _picklable(error)
     finished.set()
     beating.join()
     _write(answers, ("progress", recorder.progress))
     _write(answers, answer)
 
 
-def _portable(error: Exception) -> Exception:
+def _picklable(error: Exception) -> Exception:
     """Returns an exception that survives pickling, with a note of where it was raised."""
     place = "".join(traceback.format_tb(error.__traceback__))
     try:

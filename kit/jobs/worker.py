@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 from time import monotonic
 
 from kit.errors import GraderDied
-from kit.jobs import Heed, Lease, finish
+from kit.jobs import CancelCheck, Lease, finish
 
 TRIES = 3
 
@@ -14,7 +14,7 @@ TRIES = 3
 class Worker:
     def __init__(
         self,
-        take_lease: Callable[[Heed], AbstractContextManager[Lease]],
+        take_lease: Callable[[CancelCheck], AbstractContextManager[Lease]],
         kind: object = None,
         hold_seconds: float = math.inf,
     ) -> None:
@@ -27,14 +27,19 @@ class Worker:
         self._lease: Lease | None = None
         self._held, self._taken_at = ExitStack(), 0.0
 
-    def run[T](self, function: Callable[..., T], argument: object, heed: Heed = lambda: None) -> T:
+    def run[T](
+        self,
+        function: Callable[..., T],
+        argument: object,
+        check_cancelled: CancelCheck = lambda: None,
+    ) -> T:
         tries_left = TRIES
         while True:
             try:
                 if not self._lease:
-                    self._lease = self._held.enter_context(self.take_lease(heed))
+                    self._lease = self._held.enter_context(self.take_lease(check_cancelled))
                     self._taken_at = monotonic()
-                return finish(self._lease.call(function, argument), heed)
+                return finish(self._lease.call(function, argument), check_cancelled)
             except GraderDied:
                 self.close()
                 if not (tries_left := tries_left - 1):
@@ -43,7 +48,7 @@ class Worker:
                 if monotonic() - self._taken_at > self.hold_seconds:
                     self.close()
 
-    def rest(self) -> None:
+    def release_if_shared(self) -> None:
         """Releases the lease if the machines are shared, since others may be waiting for it."""
         if self.hold_seconds < math.inf:
             self.close()

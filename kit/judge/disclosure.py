@@ -20,7 +20,7 @@ from kit.findings import Finding, Verdict
 from kit.judge.result import Error, Result
 from kit.sandbox import Isolation
 
-Viewer = Literal["anyone", "submitter", "organiser"]
+Viewer = Literal["submitter", "organiser"]
 
 
 class BareFailure(BaseModel):
@@ -29,7 +29,7 @@ class BareFailure(BaseModel):
     message: str = "The run failed. This tier gives no reason: try the file on hard-practice."
 
 
-class Sealed(BaseModel):
+class RedactedResult(BaseModel):
     """What a submitter sees of a run on a secret tier.
 
     The fields that are always empty are kept so that scripts written for `Result` still work.
@@ -49,28 +49,27 @@ class Sealed(BaseModel):
 
 
 def shows_details(tier: Tier, viewer: Viewer) -> bool:
-    """Returns whether the viewer may see the whole result, and the run's live progress and output.
-    """
-    if viewer == "organiser" or tier.results == "public":
-        return True
-    return tier.results == "private" and viewer == "submitter"
+    """Returns whether the viewer may see the whole result, and live progress and output."""
+    return viewer == "organiser" or not tier.secret
 
 
-def disclose(result: Result, tier: Tier, viewer: Viewer) -> Result | Sealed | None:
+def redacted_failure(isolation: Isolation) -> RedactedResult:
+    """Returns the one failure that a submitter sees on a secret tier, whatever its cause."""
+    return RedactedResult(status="failed", accuracy=None, error=BareFailure(), isolation=isolation)
+
+
+def disclose(result: Result, tier: Tier, viewer: Viewer) -> Result | RedactedResult:
+    """Returns as much of the result as the viewer may see."""
     if shows_details(tier, viewer):
         return result
-    if not tier.secret:
-        return None
-    sealed = Sealed(status="failed", accuracy=None, error=BareFailure(), isolation=result.isolation)
+    redacted = redacted_failure(result.isolation)
     if result.status == "scored" and result.accuracy is not None:
-        sealed.status, sealed.error = "scored", None
-        sealed.accuracy = round(result.accuracy, 4)  # to 0.01 of a percentage point
-    if viewer != "submitter":
-        return sealed
+        redacted.status, redacted.error = "scored", None
+        redacted.accuracy = round(result.accuracy, 4)  # to 0.01 of a percentage point
     if check := result.check:
-        sealed.verdict, sealed.findings = check.verdict, check.findings
+        redacted.verdict, redacted.findings = check.verdict, check.findings
         if check.status != "passed":
-            sealed.status, sealed.error = check.status, check.error
+            redacted.status, redacted.error = check.status, check.error
     elif result.error and result.error.phase == "source":  # the file has not seen any data
-        sealed.error = result.error
-    return sealed
+        redacted.error = result.error
+    return redacted

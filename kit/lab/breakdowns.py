@@ -32,8 +32,7 @@ class SingleSteps:
 
 
 def single_steps(runs: Sequence[Run]) -> SingleSteps | None:
-    """Averages single-step accuracy over runs of one dataset. Returns None if none has T = 1 rows.
-    """
+    """Averages accuracy at T = 1 over runs of one dataset. Returns None if there is none."""
     if not (info := runs[0].setting.info):
         return None
     steps, asked = SingleSteps({}, {}, {}, {}), {}
@@ -54,8 +53,7 @@ def single_steps(runs: Sequence[Run]) -> SingleSteps | None:
 
 
 def decoded(info: Info, rows: Answers) -> list[tuple[int, int, int, int]]:
-    """Returns each row's N, x, T and answer, or an empty list if the prompts are of another kind.
-    """
+    """Returns each row's N, x, T and answer. For other kinds of prompt, the list is empty."""
     try:
         return [] if info.task else info.disguise.decode(rows)
     except ValueError:  # a dataset folder may hold any kind of prompt
@@ -75,8 +73,7 @@ def is_decimal(info: Info, rows: Answers) -> bool:
 
 
 def token_cases(info: Info, answered: Sequence[Answers], wanted: Shares) -> tuple[Array, Array]:
-    """Returns the place of each token at a `wanted` place, and the share of runs that got it right.
-    """
+    """Returns, for each token at a `wanted` place, that place and its accuracy over the runs."""
     places = _places(info, answered[0])
     same = np.mean([rows.predicted.ids == rows.answers.ids for rows in answered], 0)
     counted = np.isin(places, list(wanted))
@@ -94,8 +91,8 @@ def token_chance(info: Info, splits: Sequence[Answers]) -> Shares:
         tokens = rows.answers.ids[places > 0].tolist()
         for place, token in zip(places[places > 0].tolist(), tokens, strict=True):
             counts[place][token] += 1
-    varied = sorted(place for place, seen in counts.items() if len(seen) > 1)
-    return {place: max(counts[place].values()) / counts[place].total() for place in varied}
+    with_constants = sorted(place for place, seen in counts.items() if len(seen) > 1)
+    return {place: max(counts[place].values()) / counts[place].total() for place in with_constants}
 
 
 def _places(info: Info, rows: Answers) -> Array:

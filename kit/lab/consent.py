@@ -20,8 +20,7 @@ def answer_file() -> Path:
 def isolation_for(
     source: bytes, no_sandbox: bool, ask: Ask | None, on_trial: Callable[[Isolation], object]
 ) -> Isolation:
-    """Returns the sandbox back end to use. Raises UsageError if it would be none, without consent.
-    """
+    """Chooses the sandbox back end. Raises UsageError if there is none, and no consent."""
     if not no_sandbox:
         try:
             return selftest.choose(on_trial)

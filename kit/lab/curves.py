@@ -5,20 +5,20 @@ from statistics import fmean
 from typing import Literal
 
 from kit.judge.result import Validation
+from kit.lab.charts import Chart, Line, Points
 from kit.lab.records import Run
-from kit.lab.views import Line, Points, View
 
 Entries = Sequence[tuple[str, list[Run]]]  # each one's name and runs
 Figure = Literal["accuracy", "loss"]
 
 
-def curves(entries: Entries) -> list[View]:
-    return [view for view in _views(entries) if view.lines]
+def curves(entries: Entries) -> list[Chart]:
+    return [chart for chart in _charts(entries) if chart.lines]
 
 
-def _views(entries: Entries) -> Iterator[View]:
+def _charts(entries: Entries) -> Iterator[Chart]:
     runs = [(name, colour, run) for colour, (name, own) in enumerate(entries) for run in own]
-    yield View(
+    yield Chart(
         name="loss",
         title="Training loss",
         caption="The mean since the point before, as the sandbox reports it. A line for each run.",
@@ -30,7 +30,7 @@ def _views(entries: Entries) -> Iterator[View]:
     )
     figures: dict[Figure, str] = {"accuracy": "accuracy", "loss": "cross-entropy"}
     for figure, what in figures.items():
-        yield View(
+        yield Chart(
             name=f"validation-{figure}",
             title=f"Held-out {figure}",
             caption=f"The {what} on a fixed sample of each split. Training rows are dashed.",
@@ -39,7 +39,7 @@ def _views(entries: Entries) -> Iterator[View]:
             lines=[line for line in _held_out(entries, figure) if line.points],
         )
     for place, metric in enumerate(dict.fromkeys(m for *_, run in runs for m in run.metrics), 1):
-        yield View(
+        yield Chart(
             name=f"metric-{place}",
             title=metric,
             caption="From spec.log: the mean since the point before. One line for each run.",

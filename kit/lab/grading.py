@@ -18,8 +18,8 @@ from kit.lab.constants import Constants, literal
 from kit.lab.entries import single
 from kit.lab.kept import earlier_weights
 from kit.lab.recording import Plan, record
-from kit.lab.records import Place, Run
-from kit.lab.trials import Listener, Outcome, Trial, perform
+from kit.lab.records import DatasetLocation, Run
+from kit.lab.trials import Listener, Trial, TrialOutcome, perform
 
 Data = str | Path | Dataset
 
@@ -74,8 +74,8 @@ def grade(
         start_from=earlier_weights(earlier, no_sandbox) if earlier else None,
     )
     trial = Trial(job=job, keep=keep, trace=trace, reveal=reveal)
-    plan = Plan(trial=trial, file=inputs.called(file), place=place, label=label)
-    return run_here(varied(plan, constants or {}), host, on_event)
+    plan = Plan(trial=trial, file=inputs.recorded_name(file), place=place, label=label)
+    return run_here(with_constants(plan, constants or {}), host, on_event)
 
 
 def rescore(
@@ -128,7 +128,7 @@ def rescore(
         constants={name: literal(name, value) for name, value in run.constants.items()},
         parent=trained.id,
     )
-    plan = varied(plan, constants or {})
+    plan = with_constants(plan, constants or {})
     before, after = (Constants(s).texts() for s in (trained.source, plan.trial.job.source))
     origin = Origin(
         checkpoint=checkpoint,
@@ -138,7 +138,7 @@ def rescore(
         changed=[name for name in after if after[name] != before[name]],
     )
 
-    def noting(trial: Trial) -> Outcome:
+    def noting(trial: Trial) -> TrialOutcome:
         outcome = perform(trial, host, on_event)
         if origin.changed and data.digest == trained.digest and _repeats(outcome, trained):
             assert isinstance(outcome.result, Result)
@@ -156,7 +156,7 @@ def run_here(plan: Plan, host: Host, listener: Listener) -> Run:
     return record(plan, lambda trial: perform(trial, host, listener))
 
 
-def varied(plan: Plan, constants: Mapping[str, object]) -> Plan:
+def with_constants(plan: Plan, constants: Mapping[str, object]) -> Plan:
     if not constants:
         return plan
     source = Constants(plan.trial.job.source).rewritten(constants)
@@ -164,27 +164,27 @@ def varied(plan: Plan, constants: Mapping[str, object]) -> Plan:
     return replace(plan.with_job(source=source), constants=plan.constants | texts)
 
 
-def located(data: Data, key: str | None, key_file: Path | None) -> tuple[Dataset, Place]:
+def located(data: Data, key: str | None, key_file: Path | None) -> tuple[Dataset, DatasetLocation]:
     if isinstance(data, Dataset):
-        return data, Place(given=str(data.folder or data.name))
-    return dataset(data, key=key, key_file=key_file), place_of(str(data), key, key_file)
+        return data, DatasetLocation(given=str(data.folder or data.name))
+    return dataset(data, key=key, key_file=key_file), location_of(str(data), key, key_file)
 
 
-def place_of(given: str, key: str | None, key_file: Path | None) -> Place:
+def location_of(given: str, key: str | None, key_file: Path | None) -> DatasetLocation:
     """Returns a location from which the dataset can be loaded again, from any working directory."""
     if given.lower() not in catalog.bundled():
         given = ledger.storable(str(Path(given).expanduser().absolute()))
-    return Place(given=given, key=key, key_file=key_file and Path(key_file).absolute())
+    return DatasetLocation(given=given, key=key, key_file=key_file and Path(key_file).absolute())
 
 
-def _repeats(outcome: Outcome, run: Run) -> bool:
+def _repeats(outcome: TrialOutcome, run: Run) -> bool:
     return all(
         np.array_equal(outcome.arrays.get(f"{split}.predicted", ()), rows.predicted.ids)
         for split, rows in run.rows.items()
     )
 
 
-def _dataset_of(run: Run) -> tuple[Dataset, Place]:
+def _dataset_of(run: Run) -> tuple[Dataset, DatasetLocation]:
     place = run.setting.place
     data = dataset(place.given, key=place.key, key_file=place.key_file)
     if run.digest not in (None, data.digest):

@@ -61,7 +61,7 @@ def read_source(file: str) -> tuple[str, bytes]:
     from kit.checks.source import MAX_SOURCE_BYTES
     from kit.lab.joining import joined
 
-    if file != called(file):
+    if file != recorded_name(file):
         return TEXT, joined(file.encode(errors="surrogatepass"), Path(TEXT))
     path = _find(file)
     with path.open("rb") as opened:
@@ -69,13 +69,13 @@ def read_source(file: str) -> tuple[str, bytes]:
     return file if Path(file) == path else str(path), joined(source, path)
 
 
-def called(file: str | Path) -> str:
+def recorded_name(file: str | Path) -> str:
     """Returns the name under which the ledger records a file or source text."""
     is_text = isinstance(file, str) and "\n" in file and not os.path.isfile(file)  # noqa: PTH113
     return TEXT if is_text else str(file)
 
 
-def require_free(path: Path) -> None:
+def require_safe_to_write(path: Path) -> None:
     """Raises UsageError unless it is safe to write to the path.
 
     The kit overwrites a file only if its contents are already saved in the ledger.

@@ -212,8 +212,7 @@ class _Joiner:
             yield use._replace(node=node), found
 
     def _choose_names(self, reads: dict[_Module, list[tuple[Use, _Variable | None]]]) -> None:
-        """Chooses each global's name in the joined file. In a clash, the main file keeps its name.
-        """
+        """Chooses each global's name in the joined file. In a clash, the main file's wins."""
         every = [pair for pairs in reads.values() for pair in pairs]
         meanings: dict[str, object] = {use.name: None for use, found in every if not found}
         hidden = {found for use, found in every if found and found.name in use.locals}

@@ -174,6 +174,5 @@ def listing(
 
 
 def storable(text: str) -> str:
-    """Replaces what UTF-8 cannot encode, which a file name or a command-line argument may contain.
-    """
+    """Replaces what UTF-8 cannot encode, as a file name or an argument may contain."""
     return text.encode(errors="replace").decode()

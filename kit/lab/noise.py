@@ -30,15 +30,13 @@ def student(freedom: int) -> float:
 
 
 def seed_margin(values: Sequence[float]) -> float:
-    """Returns the 95% margin of a mean over seeds. With one seed it cannot be measured, and is 0.
-    """
+    """Returns the 95% margin of a mean over seeds, or 0 if there is only one seed."""
     count = len(values)
     return student(count - 1) * stdev(values) / math.sqrt(count) if count > 1 else 0
 
 
 def accuracy_interval(splits: Sequence[Array]) -> Interval:
-    """Returns the interval of the mean accuracy over splits. Each split is [seeds, rows] of bools.
-    """
+    """Returns the interval of the splits' mean accuracy. Each split is [seeds, rows] of bools."""
     by_seed = np.mean([right.mean(1) for right in splits], 0)
     mean, seeds = float(by_seed.mean()), seed_margin(by_seed.tolist())
     margins = [np.subtract(wilson(r.sum() / len(r), r.shape[1]), r.mean()) for r in splits]

@@ -48,8 +48,7 @@ class Objective:
         return -1 if self.kind in ("loss", "min") else 1
 
     def value(self, run: Run) -> float | None:
-        """Returns the objective's value for a run, or None if the run was not scored or lacks it.
-        """
+        """Returns a run's value of the objective, or None if it is unscored or has no value."""
         if run.status != "scored":
             return None
         if self.kind == "accuracy" and not self.name:

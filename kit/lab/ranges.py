@@ -39,8 +39,7 @@ class Range:
 
     @property
     def log(self) -> bool:
-        """Whether to search on a log scale, which is so if the range spans a factor of ten or more.
-        """
+        """Whether to search on a log scale: true if the range spans a factor of ten or more."""
         return not self.step and self.low > 0 and self.high / self.low >= 10 - 1e-9
 
     def tidy(self, value: float) -> float:

@@ -13,8 +13,8 @@ from kit.errors import UsageError
 from kit.judge.details import questions
 from kit.judge.result import Result
 from kit.lab import inputs, ledger, records
-from kit.lab.records import Place, Run, Setting, pack
-from kit.lab.trials import Outcome, Trial
+from kit.lab.records import DatasetLocation, Run, RunSetting, pack
+from kit.lab.trials import Trial, TrialOutcome
 
 MAX_LABEL = 200
 
@@ -25,7 +25,7 @@ class Plan:
 
     trial: Trial
     file: str
-    place: Place
+    place: DatasetLocation
     label: str = ""
     constants: dict[str, str] = field(default_factory=dict)  # as source text
     sweep: str | None = None
@@ -50,10 +50,10 @@ class Plan:
         return replace(self, trial=replace(self.trial, job=replace(self.trial.job, **changes)))
 
 
-def record(plan: Plan, perform: Callable[[Trial], Outcome]) -> Run:
+def record(plan: Plan, perform: Callable[[Trial], TrialOutcome]) -> Run:
     job = plan.trial.job
     info = job.dataset.info if plan.trial.open else None
-    setting = Setting(place=plan.place, info=info, threads=job.threads)
+    setting = RunSetting(place=plan.place, info=info, threads=job.threads)
     number = _begin(plan, setting)
     try:
         outcome = perform(plan.trial)
@@ -76,7 +76,7 @@ def record(plan: Plan, perform: Callable[[Trial], Outcome]) -> Run:
     return records.run(number)
 
 
-def _begin(plan: Plan, setting: Setting) -> int:
+def _begin(plan: Plan, setting: RunSetting) -> int:
     job = plan.trial.job
     row = {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -101,7 +101,7 @@ def _begin(plan: Plan, setting: Setting) -> int:
     return number
 
 
-def _finish(number: int, plan: Plan, setting: Setting, outcome: Outcome) -> None:
+def _finish(number: int, plan: Plan, setting: RunSetting, outcome: TrialOutcome) -> None:
     result, dataset = outcome.result, plan.trial.job.dataset
     summary = {
         "status": result.status,
@@ -113,7 +113,7 @@ def _finish(number: int, plan: Plan, setting: Setting, outcome: Outcome) -> None
     details = {
         "setting": setting.model_dump_json(),
         "result": result.model_dump_json(),
-        "course": outcome.course.model_dump_json(),
+        "course": outcome.history.model_dump_json(),
         "arrays": pack(outcome.arrays),
     }
     asked = None

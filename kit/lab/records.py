@@ -17,7 +17,7 @@ from kit.data.dataset import Info
 from kit.data.encoding import to_texts
 from kit.errors import UsageError
 from kit.judge.details import Trace
-from kit.judge.disclosure import Sealed
+from kit.judge.disclosure import RedactedResult
 from kit.judge.result import Result, Validation
 from kit.lab import ledger
 from kit.rows import Array, Rows, Tokens
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 
-class Place(BaseModel):
+class DatasetLocation(BaseModel):
     """Where a dataset came from, so that it can be loaded again."""
 
     given: str
@@ -34,15 +34,15 @@ class Place(BaseModel):
     key_file: Path | None = None
 
 
-class Setting(BaseModel):
-    place: Place
+class RunSetting(BaseModel):
+    place: DatasetLocation
     info: Info | None = None  # None on a secret tier
     threads: int | None = None
     machine: dict[str, str] = {}  # hardware and versions
     checkpoint_sha256: str | None = None  # None if no checkpoint was kept, or version 0.1.0 kept it
 
 
-class Course(BaseModel):
+class History(BaseModel):
     """A run's curves, metrics, timings and Trace summaries. It is empty on a secret tier."""
 
     model_config = ConfigDict(ser_json_inf_nan="strings")
@@ -75,8 +75,7 @@ class Answers(Rows):
     right: Array  # [rows], bool
 
     def texts(self) -> list[tuple[str, str, str]]:
-        """Returns each row's prompt, right answer and predicted answer. `_` is the padding token.
-        """
+        """Returns each row's prompt, right answer and predicted answer. `_` marks padding."""
         return list(zip(*map(_written, (self.prompts, self.answers, self.predicted)), strict=True))
 
 
@@ -116,11 +115,13 @@ class Run:
         return " ".join([self.label or self.file, *changes, *["(rescored)"] * bool(self.parent)])
 
     @cached_property
-    def result(self) -> Result | Sealed:
+    def result(self) -> Result | RedactedResult:
         if self.status == "unfinished":
             raise UsageError(f"run {self.id} has no result: it is still going, or was interrupted")
         with self._decoding("result"):
-            return (Result if self.digest else Sealed).model_validate_json(self._read("result"))
+            return (Result if self.digest else RedactedResult).model_validate_json(
+                self._read("result")
+            )
 
     @cached_property
     def source(self) -> bytes:
@@ -132,13 +133,12 @@ class Run:
         return source
 
     @cached_property
-    def setting(self) -> Setting:
+    def setting(self) -> RunSetting:
         with self._decoding("setting"):
-            return Setting.model_validate_json(self._read("setting"))
+            return RunSetting.model_validate_json(self._read("setting"))
 
     def read_checkpoint(self) -> bytes:
-        """Returns the kept checkpoint. Raises OSError if the file has changed since it was written.
-        """
+        """Returns the kept checkpoint. Raises OSError if its file has been changed."""
         if not (self.checkpoint and self.checkpoint.is_file()):
             raise UsageError(f"run {self.id} has no checkpoint; `kit grade --keep` keeps one")
         data, expected = self.checkpoint.read_bytes(), self.setting.checkpoint_sha256
@@ -151,12 +151,14 @@ class Run:
 
     @property
     def curve(self) -> list[Point]:
-        return [Point(*point) for point in self._course.curve]
+        return [Point(*point) for point in self._history.curve]
 
     @property
     def metrics(self) -> dict[str, list[Logged]]:
         """The values that the model passed to `spec.log`, by name."""
-        return {name: [Logged(*p) for p in points] for name, points in self._course.metrics.items()}
+        return {
+            name: [Logged(*p) for p in points] for name, points in self._history.metrics.items()
+        }
 
     @property
     def validation(self) -> list[Validation]:
@@ -173,7 +175,7 @@ class Run:
     @property
     def times(self) -> dict[str, float]:
         """The seconds that the run spent on each activity, such as "training" and "checks"."""
-        return self._course.seconds
+        return self._history.seconds
 
     @cached_property
     def rows(self) -> dict[str, Answers]:
@@ -182,11 +184,11 @@ class Run:
         The splits are the scored ones, "train", and rungs such as "depth_t_4" and
         "depth_ood_n_t_4".
         """
-        if not self._course.splits:
+        if not self._history.splits:
             return {}
         with self._decoding("answers"):
             asked, found = unpack(ledger.read("content", "questions", "digest", self.digest)), {}
-            for split in self._course.splits:
+            for split in self._history.splits:
                 rows = Rows.from_arrays(asked, split)
                 predicted = Tokens(self._arrays[f"{split}.predicted"], rows.answers.lengths)
                 right = self._arrays[f"{split}.right"]
@@ -196,17 +198,17 @@ class Run:
     @cached_property
     def traces(self) -> dict[str, Trace]:
         """The model's traces, by split. Empty unless the model returns a `benchmark.Trace`."""
-        measures = self._course.measures
+        measures = self._history.measures
         with self._decoding("trace"):
             return {
                 split: Trace(accuracy, self._arrays.get(f"{split}.iterations"), measures[split])
-                for split, accuracy in self._course.accuracy.items()
+                for split, accuracy in self._history.accuracy.items()
             }
 
     @cached_property
-    def _course(self) -> Course:
+    def _history(self) -> History:
         with self._decoding("curve"):
-            return Course.model_validate_json(self._read("course") or "{}")
+            return History.model_validate_json(self._read("course") or "{}")
 
     @cached_property
     def _arrays(self) -> dict[str, Array]:

@@ -14,10 +14,10 @@ from kit.checks.source import SourceError, source_text
 from kit.errors import UsageError
 from kit.judge.result import Result
 from kit.lab import entries, plots
+from kit.lab.charts import Chart, PlottedEntry, answer_charts
 from kit.lab.curves import curves
 from kit.lab.entries import Choice, Comparison, Summary
 from kit.lab.records import Run
-from kit.lab.views import Subject, View, views
 from kit.pages.drawing import COLOURS
 from kit.pages.html import environment
 
@@ -31,7 +31,7 @@ class Report:
     pictures: list[Path]
     entries: list[Summary]
     comparisons: list[Comparison]  # each later entry against the first
-    charts: list[View]
+    charts: list[Chart]
 
 
 @dataclass(frozen=True)
@@ -114,19 +114,21 @@ def report(
     pictures = []
     if png:
         Path(png).mkdir(parents=True, exist_ok=True)
-        for view in charts:
-            pictures.append(Path(png, f"{page.stem}-{view.name}.png"))
-            pictures[-1].write_bytes(plots.png(view))
+        for chart in charts:
+            pictures.append(Path(png, f"{page.stem}-{chart.name}.png"))
+            pictures[-1].write_bytes(plots.png(chart))
     made = [c for c in comparisons.values() if isinstance(c, Comparison)]
     return Report(page, pictures, [entry.summary for entry in shown], made, charts)
 
 
-def _charts(shown: list[_Entry]) -> list[View]:
-    subjects = [Subject(e.name, colour, e.scored) for colour, e in enumerate(shown) if e.scored]
-    return curves([(entry.name, entry.runs) for entry in shown]) + views(subjects)
+def _charts(shown: list[_Entry]) -> list[Chart]:
+    plotted = [PlottedEntry(e.name, colour, e.scored) for colour, e in enumerate(shown) if e.scored]
+    return curves([(entry.name, entry.runs) for entry in shown]) + answer_charts(plotted)
 
 
-def _page(shown: list[_Entry], comparisons: dict[str, Comparison | str], charts: list[View]) -> str:
+def _page(
+    shown: list[_Entry], comparisons: dict[str, Comparison | str], charts: list[Chart]
+) -> str:
     lines = []
     with suppress(SourceError):
         lines = source_text(shown[0].shown.source).removesuffix("\n").split("\n")
@@ -136,7 +138,7 @@ def _page(shown: list[_Entry], comparisons: dict[str, Comparison | str], charts:
         .render(
             entries=shown,
             comparisons=comparisons,
-            charts=[(view, base64.b64encode(plots.svg(view)).decode()) for view in charts],
+            charts=[(chart, base64.b64encode(plots.svg(chart)).decode()) for chart in charts],
             lines=lines,
             spans=entries.spans,
             colours=COLOURS,

@@ -28,14 +28,14 @@ from kit.judge.result import Check
 from kit.lab import inputs, records
 from kit.lab.constants import literal
 from kit.lab.entries import Comparison, Summary, compare, grouped, summarise
-from kit.lab.grading import Data, located, varied
+from kit.lab.grading import Data, located, with_constants
 from kit.lab.objectives import MedianRule, Objective
 from kit.lab.ranges import Range
 from kit.lab.recording import Plan
 from kit.lab.records import Run
 from kit.lab.sweep_runs import CheckFailedError, SweepRuns
 from kit.lab.trials import Trial
-from kit.lab.workers import Team, local_team, ray_team
+from kit.lab.workers import WorkerPool, local_pool, ray_pool
 from kit.protocol import DeviceType
 
 if TYPE_CHECKING:
@@ -100,7 +100,7 @@ def sweep(
     """Runs a sweep, as `kit sweep` does. The winning file is written only if `output` is given."""
     name, source = inputs.read_source(str(file))
     if path := Path(output) if output else None:
-        inputs.require_free(path)
+        inputs.require_safe_to_write(path)
         if path.exists() and Path(name).exists() and path.samefile(name):
             raise UsageError("a sweep never writes over its own file; choose another --output")
     named = [datasets] if isinstance(datasets, Data) else datasets
@@ -116,13 +116,13 @@ def sweep(
     if ray and no_sandbox:
         raise UsageError("a Ray node never grades without a sandbox; leave out --no-sandbox")
     here = None if ray else inputs.this_host(device, source, no_sandbox)
-    team = _team(ray, device, jobs, steps, here)
+    pool = _pool(ray, device, jobs, steps, here)
     shared: dict[str, Any] = {"source": source, "seconds": seconds, "steps": steps}
-    shared |= {"device": team.device, "threads": threads, "no_checks": no_checks}
+    shared |= {"device": pool.device, "threads": threads, "no_checks": no_checks}
     shared |= {"validate": validate} if validate else {}
     # In a search, these decide which trials are run and which are stopped.
     searched = [space, goal, seed, next(iter(found))] if trials else []
-    identity = _identity([shared, keep, trace, label, *searched], team.workers)
+    identity = _identity([shared, keep, trace, label, *searched], pool.workers)
     swept = Sweep(id=identity, objective=objective)
     bases = []
     for data, place in found.values():
@@ -134,15 +134,21 @@ def sweep(
         if here:
             require_isolation(trial.job, here[1])
         bases.append(
-            Plan(trial=trial, file=inputs.called(file), place=place, label=label, sweep=swept.id)
+            Plan(
+                trial=trial,
+                file=inputs.recorded_name(file),
+                place=place,
+                label=label,
+                sweep=swept.id,
+            )
         )
     earlier = [] if fresh else records.runs(sweep=swept.id)[::-1]
-    unshared = partial(_team, ray, device, None, steps, here)
+    unshared = partial(_pool, ray, device, None, steps, here)
     tally = _Tally(goal, on_trial, (trials or len(grid)) * len(bases) * seeds)
-    with closing(SweepRuns(team, unshared, bases[0].trial.job, earlier, tally.add)) as runs:
+    with closing(SweepRuns(pool, unshared, bases[0].trial.job, earlier, tally.add)) as runs:
 
         def plans_of(setting: Setting) -> list[Plan]:
-            row = [varied(base, setting) for base in bases]
+            row = [with_constants(base, setting) for base in bases]
             return [plan.with_job(seed=s) for s in range(seed, seed + seeds) for plan in row]
 
         tried = list({repr(run.constants): run.constants for run in earlier}.values())[:trials]
@@ -160,9 +166,9 @@ def sweep(
         ranked = [(_standing(own, runs, goal), own[0].trial.job) for own in settings]
         ranked.sort(key=lambda r: math.inf if r[0].value is None else -goal.sign * r[0].value)
         swept.standings = [standing for standing, _ in ranked]
-        won = _crown(swept, ranked, runs)
+        won = _pick_winner(swept, ranked, runs)
     if won and path:
-        inputs.require_free(path)
+        inputs.require_safe_to_write(path)
         path.write_bytes(won)
         swept.output = path
     return swept
@@ -199,7 +205,7 @@ def _search(
     its other seeds and datasets are run only if that trial is scored.
     """
     tried: list[list[Plan]] = []
-    while asked := study.ask(len(runs.team.workers)):
+    while asked := study.ask(len(runs.pool.workers)):
         batch = list(map(plans_of, asked))
         finished = list(filter(None, (runs.get(own[0]) for own in tried)))
         rule = MedianRule.of(goal, finished, batch[0][0].trial.job.validate)
@@ -254,12 +260,12 @@ def _grid(space: "Space", each: int, trials: int | None) -> list[Setting]:
     return [] if trials else [dict(zip(space, values, strict=True)) for values in product(*lists)]
 
 
-def _team(
+def _pool(
     ray: str | None, device: str, jobs: int | None, steps: int | None, here: _Here | None
-) -> Team:
+) -> WorkerPool:
     if here:
-        return local_team(here[1], device.lower(), here[0], jobs, timed=not steps)
-    return ray_team(str(ray), device.lower(), jobs, timed=not steps)
+        return local_pool(here[1], device.lower(), here[0], jobs, timed=not steps)
+    return ray_pool(str(ray), device.lower(), jobs, timed=not steps)
 
 
 def _identity(options: object, workers: Sequence[Worker]) -> str:
@@ -267,7 +273,7 @@ def _identity(options: object, workers: Sequence[Worker]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _crown(swept: Sweep, ranked: list[tuple[Standing, Job]], runs: SweepRuns) -> bytes:
+def _pick_winner(swept: Sweep, ranked: list[tuple[Standing, Job]], runs: SweepRuns) -> bytes:
     """Makes the best setting that passes the checks the winner, and returns its source."""
     whole = [pair for pair in ranked if pair[0].value is not None]
     for place, (standing, job) in enumerate(whole, 1):

@@ -14,7 +14,7 @@ import psutil
 from kit.data.answers import answers_given, correct_rows
 from kit.judge.check import check
 from kit.judge.details import Details, questions
-from kit.judge.disclosure import Sealed, Viewer, disclose, shows_details
+from kit.judge.disclosure import RedactedResult, Viewer, disclose, shows_details
 from kit.judge.grade import grade, require_isolation
 from kit.judge.job import Job
 from kit.judge.launch import Host
@@ -22,7 +22,7 @@ from kit.judge.progress import Recorder
 from kit.judge.rescore import Origin, rescore
 from kit.judge.result import Check, Result
 from kit.judge.sandbox import Event
-from kit.lab.records import Course
+from kit.lab.records import History
 from kit.rows import Array
 
 Listener = Callable[[Event | Check], None]  # it gets the Check as soon as checking ends
@@ -47,17 +47,17 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialOutcome:
     """What a trial produced, limited to what its viewer may see."""
 
-    result: Result | Sealed
+    result: Result | RedactedResult
     machine: dict[str, str]
-    course: Course = field(default_factory=Course)
+    history: History = field(default_factory=History)
     arrays: dict[str, Array] = field(default_factory=dict)
     checkpoint: bytes = b""
 
 
-def perform(trial: Trial, host: Host, listener: Listener) -> Outcome:
+def perform(trial: Trial, host: Host, listener: Listener) -> TrialOutcome:
     job, began = trial.job, monotonic()
     recorder, details = Recorder(), Details(tracing=trial.trace and trial.open)
 
@@ -75,9 +75,8 @@ def perform(trial: Trial, host: Host, listener: Listener) -> Outcome:
     else:
         whole = grade(job, host, on_event, details)
     result = disclose(whole, job.dataset.tier, trial.viewer)
-    assert result  # a submitter always gets one
     if not trial.open:
-        return Outcome(result, machine())
+        return TrialOutcome(result, machine())
 
     training = 0 if trial.origin else whole.train_seconds
     building = min(training, recorder.entered.get("train", training))
@@ -91,16 +90,16 @@ def perform(trial: Trial, host: Host, listener: Listener) -> Outcome:
     if job.validate:
         seconds["validation"] = details.seconds.get("validation", 0)
     seconds["sandboxes"] = max(0, monotonic() - began - sum(seconds.values()))
-    course = Course(
+    history = History(
         curve=recorder.progress.curve, metrics=recorder.progress.metrics, seconds=seconds
     )
     if whole.status != "scored":
-        return Outcome(result, machine(), course)
-    course.splits = list(details.predicted)
-    course.accuracy = {split: trace.accuracy for split, trace in details.traces.items()}
-    course.measures = {split: trace.measures for split, trace in details.traces.items()}
+        return TrialOutcome(result, machine(), history)
+    history.splits = list(details.predicted)
+    history.accuracy = {split: trace.accuracy for split, trace in details.traces.items()}
+    history.measures = {split: trace.measures for split, trace in details.traces.items()}
     checkpoint = details.checkpoint if trial.keep else b""
-    return Outcome(result, machine(), course, _arrays(job, details), checkpoint)
+    return TrialOutcome(result, machine(), history, _arrays(job, details), checkpoint)
 
 
 def machine() -> dict[str, str]:

@@ -19,7 +19,7 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 from kit.errors import UsageError
-from kit.jobs import Heed, Lease, finish
+from kit.jobs import CancelCheck, Lease, finish
 from kit.jobs.local import LocalLease
 from kit.jobs.worker import Worker
 from kit.judge.gpu import Gpu, installed_gpus, visible_gpus
@@ -36,7 +36,7 @@ HOLD_SECONDS = 60
 Core = frozenset[int]  # the hardware threads of one physical core
 
 
-class Team(NamedTuple):
+class WorkerPool(NamedTuple):
     workers: list[Worker]
     device: DeviceType | None
     shares_gpus: bool
@@ -59,7 +59,7 @@ class Share:
         return Worker(lambda _: LocalLease(host, cpus), kind)
 
 
-def ray_team(address: str, device: str, jobs: int | None, *, timed: bool) -> Team:
+def ray_pool(address: str, device: str, jobs: int | None, *, timed: bool) -> WorkerPool:
     """Returns workers on a Ray cluster.
 
     They all use its most common GPU model, since trials on different models are not comparable.
@@ -80,15 +80,15 @@ def ray_team(address: str, device: str, jobs: int | None, *, timed: bool) -> Tea
     sharers = 1 if timed or model is None or not count else math.ceil(jobs / count)
 
     @contextmanager
-    def take_lease(heed: Heed) -> Iterator[Lease]:
-        with cluster.fit_lease(model, heed, sharers) as lease:
+    def take_lease(check_cancelled: CancelCheck) -> Iterator[Lease]:
+        with cluster.healthy_lease(model, check_cancelled, sharers) as lease:
             if model is None and device == "auto":
-                finish(lease.call(_require_no_broken_gpu), heed)
+                finish(lease.call(_require_no_broken_gpu), check_cancelled)
             yield lease
 
     kind = cluster.address, model, version("one-layer-kit")
     workers = [Worker(take_lease, kind, HOLD_SECONDS) for _ in range(jobs)]
-    return Team(workers, "cpu" if model is None else "cuda", sharers > 1)
+    return WorkerPool(workers, "cpu" if model is None else "cuda", sharers > 1)
 
 
 def _require_no_broken_gpu(*_: object) -> None:
@@ -98,13 +98,13 @@ def _require_no_broken_gpu(*_: object) -> None:
     installed_gpus()
 
 
-def local_team(
+def local_pool(
     host: Host, device: str, device_type: DeviceType | None, jobs: int | None, *, timed: bool
-) -> Team:
+) -> WorkerPool:
     gpus = visible_gpus() if host.gpu and device in ("auto", "cuda") else [host.gpu]
     shares = divide(host, gpus, physical_cores(), jobs, timed=timed)
     sharing = bool(host.gpu) and len(shares) > len(gpus)
-    return Team([share.worker() for share in shares], device_type, sharing)
+    return WorkerPool([share.worker() for share in shares], device_type, sharing)
 
 
 def divide(
@@ -140,19 +140,20 @@ class _StoppedError(Exception):
 
 
 def run_all(plans: Sequence[Plan], workers: Sequence[Worker]) -> Generator[Run, None, None]:
-    """Runs the plans, and yields each run as it ends. Closing the generator ends those under way.
-    """
+    """Runs the plans, and yields each run as it ends. Closing it stops the running trials."""
     waiting, ended, stopping = deque(plans), SimpleQueue[Run | BaseException](), threading.Event()
 
-    def heed() -> None:
+    def check_cancelled() -> None:
         if stopping.is_set():
             raise _StoppedError
 
     def work(worker: Worker) -> None:
         try:
             while not stopping.is_set() and (plan := _next(waiting)):
-                ended.put(record(plan, partial(worker.run, perform, heed=heed)))
-            worker.rest()
+                ended.put(
+                    record(plan, partial(worker.run, perform, check_cancelled=check_cancelled))
+                )
+            worker.release_if_shared()
         except BaseException as error:
             ended.put(error)
 

@@ -1,5 +1,4 @@
-"""Accounts and their API keys. A key is 256 random bits, so it is stored as a plain SHA-256 hash.
-"""
+"""Accounts and their API keys. A key is 256 random bits, so a plain SHA-256 hash protects it."""
 
 import hashlib
 import secrets
@@ -10,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from kit_server import audit, names
 from kit_server.refusal import Refusal, one_line
-from kit_server.tables import Origin, User, now
+from kit_server.tables import SignupMethod, User, now
 
 REGISTRATIONS_AN_HOUR = 200
 
@@ -56,7 +55,7 @@ def _new_key(user: User) -> str:
     return key
 
 
-def _create(db: Session, name: str, origin: Origin) -> tuple[User, str]:
+def _create(db: Session, name: str, origin: SignupMethod) -> tuple[User, str]:
     if _lookalike(db, name := names.checked(name)):
         how = "is taken" if _named(db, name) else "looks like one that is taken"
         raise Refusal("conflict", f"The name {name} {how}.")
@@ -76,7 +75,7 @@ def invite(db: Session, actor: str, name: str, *, organiser: bool = False) -> tu
     return user, key
 
 
-def register(db: Session, name: str, origin: Origin = "open") -> tuple[User, str]:
+def register(db: Session, name: str, origin: SignupMethod = "open") -> tuple[User, str]:
     recent = (User.origin == origin) & (User.created_at > now() - timedelta(hours=1))
     if db.scalars(select(func.count()).where(recent)).one() >= REGISTRATIONS_AN_HOUR:
         raise Refusal(

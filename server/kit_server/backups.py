@@ -108,7 +108,7 @@ def restore_from(database: Database, actor: str, file: BinaryIO, name: str) -> R
 
         def bring_up_to_date() -> None:
             with restored.write() as db:
-                queue.put_back(db)
+                queue.requeue(db)
                 if replaced:
                     access.carry_into(db, salvaged or access.read(database))
                 audit.record(db, actor, "restore", name, replaced.name if replaced else "")

@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 
 from kit_server import board, queue
 from kit_server.seasons import RANKED
-from kit_server.tables import Review, Run, Season, Submission, User
+from kit_server.tables import Review, Season, Submission, SubmissionRun, User
 
 _COPIED = Submission.user_id, Submission.sha256, Submission.filename, Submission.label
 _COLUMNS = Submission.id, Submission.uuid, Submission.accuracy, User.name, *_COPIED
@@ -26,7 +26,7 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class CarryOver:
     files: list[tuple[Row[Any], str]]  # each with the reason, in upload order
     left_out: list[Line]
 
@@ -55,7 +55,7 @@ def _with_review(review: Review) -> ColumnElement[bool]:
     return Submission.id.in_(select(Submission.id).filter_by(review=review).correlate(None))
 
 
-def plan(db: Session, season_id: int) -> Plan:
+def plan(db: Session, season_id: int) -> CarryOver:
     entered = (Submission.season_id == season_id) & (Submission.tier == RANKED)
     eligible = select(*_COLUMNS).join_from(Submission, User)
     eligible = eligible.where(entered, ~User.banned, Submission.review != "disqualified")
@@ -71,7 +71,9 @@ def plan(db: Session, season_id: int) -> Plan:
         ranked = best.get(row.user_id)
         if not ranked or row.accuracy is None or row.accuracy > ranked.accuracy:
             chosen.append((row, "awaiting review"))
-    unfinished = select(Run.submission_id).where(queue.UNFINISHED, Run.kind != "recheck")
+    unfinished = select(SubmissionRun.submission_id).where(
+        queue.UNFINISHED, SubmissionRun.kind != "recheck"
+    )
     grading = eligible.where(Submission.id.in_(unfinished))
     chosen += [
         (row, "being graded") for row in db.execute(grading.where(Submission.accuracy.is_(None)))
@@ -89,10 +91,10 @@ def plan(db: Session, season_id: int) -> Plan:
         for who, name, banned in db.execute(entrants)
         if who not in carried
     ]
-    return Plan(sorted(distinct.values(), key=lambda pair: pair[0].id), left_out)
+    return CarryOver(sorted(distinct.values(), key=lambda pair: pair[0].id), left_out)
 
 
-def carry(db: Session, planned: Plan, new: Season) -> None:
+def carry(db: Session, planned: CarryOver, new: Season) -> None:
     """Copies the planned files into the new season and queues them.
 
     They keep their upload order, so ties are broken as before.

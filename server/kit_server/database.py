@@ -37,7 +37,9 @@ class Database(ABC):
         self.engine, self._writer = engine, writer
         self.folder = folder  # where the server keeps its files
         self.place = place  # describes the database in messages
-        self._turn = threading.Lock()  # quicker than the database's lock, and holds no connection
+        self._write_lock = (
+            threading.Lock()
+        )  # quicker than the database's lock, and holds no connection
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def read(self) -> Session:
@@ -46,7 +48,7 @@ class Database(ABC):
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        with self._turn, Session(self._writer, expire_on_commit=False) as db, db.begin():
+        with self._write_lock, Session(self._writer, expire_on_commit=False) as db, db.begin():
             yield db
 
     def schema(self) -> str | None:

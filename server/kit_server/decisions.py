@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from kit.judge.result import Check, Result
 from kit_server.refusal import Refusal
 from kit_server.seasons import RANKED
-from kit_server.tables import Run, Submission
+from kit_server.tables import Submission, SubmissionRun
 
 Concern = tuple[object, ...]  # a finding, a check that could not finish, or a dry run's failure
 
@@ -92,21 +92,23 @@ def disqualify_originals(db: Session, season_id: int) -> None:
         disqualify(db, carried, carried.review_reason)
 
 
-def _current_runs(submission: Submission) -> list[Run]:
+def _current_runs(submission: Submission) -> list[SubmissionRun]:
     """Returns the current run and the later runs that have finished, such as a re-check."""
-    since = next(run.id for run in submission.runs if run.stands)
+    since = next(run.id for run in submission.runs if run.is_current)
     return [run for run in submission.runs if run.id >= since and run.state == "done"]
 
 
-def _accepted_runs(db: Session, submission: Submission) -> list[Run]:
+def _accepted_runs(db: Session, submission: Submission) -> list[SubmissionRun]:
     """Returns the file's runs that were approved, or that came before an overruling."""
     ids = [copy.id for copy in copies(db, submission)]
-    runs = db.scalars(select(Run).where(Run.submission_id.in_(ids)).order_by(Run.id)).all()
+    runs = db.scalars(
+        select(SubmissionRun).where(SubmissionRun.submission_id.in_(ids)).order_by(SubmissionRun.id)
+    ).all()
     overruled = {run.submission_id: run.id for run in runs if run.overrules}
     return [run for run in runs if run.approved or run.id < overruled.get(run.submission_id, 0)]
 
 
-def _concerns_of(runs: Iterable[Run]) -> set[Concern]:
+def _concerns_of(runs: Iterable[SubmissionRun]) -> set[Concern]:
     found: set[Concern] = set()
     for run in runs:
         if run.checked:

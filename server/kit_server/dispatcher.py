@@ -34,7 +34,7 @@ class Dispatcher(threading.Thread):
         beaten = monotonic()
         while not self.stopping.is_set():
             try:
-                self._staff()
+                self._start_slots()
                 if monotonic() - beaten > BEAT_SECONDS:
                     self._beat()
                     beaten = monotonic()
@@ -44,15 +44,15 @@ class Dispatcher(threading.Thread):
                 log.error("The queue must wait", extra={"reason": str(error)}, exc_info=trace)
                 self.stopping.wait(RETRY_SECONDS)
         with suppress(StorageError), self.database.write() as db:
-            queue.put_back(db, self._claims())
-        patience = monotonic() + STOP_SECONDS
+            queue.requeue(db, self._claims())
+        deadline = monotonic() + STOP_SECONDS
         for slot in self.slots:
-            slot.join(max(0, patience - monotonic()))
+            slot.join(max(0, deadline - monotonic()))
 
     def _claims(self) -> list[str]:
         return [slot.claim for slot in self.slots if slot.claim]
 
-    def _staff(self) -> None:
+    def _start_slots(self) -> None:
         with self.database.read() as db:
             wanted = queue.gpus_wanted(db)
         # While the server is stopping, keep the slots that have ended: their runs must be requeued.
@@ -63,9 +63,9 @@ class Dispatcher(threading.Thread):
 
     def _beat(self) -> None:
         with self.database.write() as db:
-            beats = queue.beat(db, self._claims())
+            beats = queue.heartbeat(db, self._claims())
             seen = Counter({pair: self._seen[pair] + 1 for pair in beats.items()})
             if missing := [claim for (claim, _), times in seen.items() if times > MISSES]:
-                queue.put_back(db, missing)
+                queue.requeue(db, missing)
                 log.warning("A silent server's runs are put back", extra={"runs": len(missing)})
         self._seen = seen

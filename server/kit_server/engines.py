@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from filelock import FileLock, Timeout
 
-from kit.jobs import Heed
+from kit.jobs import CancelCheck
 from kit.jobs.local import LocalLease
 from kit.judge.gpu import visible_gpus
 from kit.judge.hosts import shared
@@ -20,7 +20,7 @@ from kit.judge.launch import Host
 from kit.judge.sandbox import Event
 from kit.sandbox import selftest
 from kit_server import grader
-from kit_server.grader import Engine, Outcome, Task
+from kit_server.grader import Engine, GradingOutcome, GradingRequest
 from kit_server.pacing import pacer
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ log = logging.getLogger("kit.server")
 class Machines(Protocol):
     on_ray: ClassVar[bool]
 
-    def lease(self, model: str, heed: Heed) -> AbstractContextManager[Engine]:
+    def lease(self, model: str, check_cancelled: CancelCheck) -> AbstractContextManager[Engine]:
         """Waits for a GPU of this model, and holds it. "" means any GPU."""
 
     def gpus(self) -> set[str]:
@@ -51,8 +51,7 @@ def _warn_if_missing(model: str, present: bool) -> None:
 
 @dataclass(frozen=True)
 class ThisMachine:
-    """Grades on this machine. A lease locks a file, so servers in one KIT_HOME never share a GPU.
-    """
+    """Grades on this machine. A lock file stops servers in one KIT_HOME from sharing a GPU."""
 
     hosts: list[Host]
     folder: Path
@@ -71,10 +70,10 @@ class ThisMachine:
         return {host.gpu.name for host in self.hosts if host.gpu and not host.gpu.is_mig}
 
     @contextmanager
-    def lease(self, model: str, heed: Heed) -> Iterator[Engine]:
-        fit = [host for host in self.hosts if not model or (host.gpu and host.gpu.is_a(model))]
-        _warn_if_missing(model, bool(fit))
-        host, lock = self._take(fit, heed)
+    def lease(self, model: str, check_cancelled: CancelCheck) -> Iterator[Engine]:
+        matching = [host for host in self.hosts if not model or (host.gpu and host.gpu.is_a(model))]
+        _warn_if_missing(model, bool(matching))
+        host, lock = self._take(matching, check_cancelled)
         # A CPU run uses every core. A GPU run keeps one core busy, which is two hardware threads.
         crowded = not host.gpu or len(os.sched_getaffinity(0)) <= 2 * len(self.hosts)
         # Throttle the web server for the whole lease. Otherwise its response times would reveal
@@ -82,14 +81,16 @@ class ThisMachine:
         with lock, pacer.protecting() if crowded else nullcontext(), LocalLease(host) as lease:
             yield partial(grader.run_under, lease)
 
-    def _take(self, hosts: list[Host], heed: Heed) -> tuple[Host, AbstractContextManager[object]]:
+    def _take(
+        self, hosts: list[Host], check_cancelled: CancelCheck
+    ) -> tuple[Host, AbstractContextManager[object]]:
         while True:
             for host in hosts:
                 lock = FileLock(self.folder / f"{host.gpu.uuid if host.gpu else 'cpu'}.lock")
                 with suppress(Timeout):
                     return host, lock.acquire(blocking=False)
             time.sleep(WAIT_SECONDS)
-            heed()
+            check_cancelled()
 
 
 @dataclass(frozen=True)
@@ -110,16 +111,18 @@ class OnRay:
         return set(self.cluster.capacity().gpus)
 
     @contextmanager
-    def lease(self, model: str, heed: Heed) -> Iterator[Engine]:
+    def lease(self, model: str, check_cancelled: CancelCheck) -> Iterator[Engine]:
         if model or not self.cpu:
             present = map(str.lower, self.gpus())
             _warn_if_missing(model, any(model.lower() in ("", name) for name in present))
-        with self.cluster.lease(model or (None if self.cpu else ""), heed) as lease:
+        with self.cluster.lease(model or (None if self.cpu else ""), check_cancelled) as lease:
             yield partial(grader.run_under, lease, function=_perform_on_ray)
 
 
-def _perform_on_ray(task: Task, host: Host, on_event: Callable[[Event], None]) -> Outcome:
-    outcome = grader.perform(task, host, on_event)
+def _perform_on_ray(
+    request: GradingRequest, host: Host, on_event: Callable[[Event], None]
+) -> GradingOutcome:
+    outcome = grader.perform(request, host, on_event)
     if outcome.error and outcome.error.code in ("crash", "sandbox_failed"):
         time.sleep(SHUTDOWN_SECONDS)
     return outcome

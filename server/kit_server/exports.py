@@ -26,8 +26,7 @@ _SUBMISSIONS = select(
 
 
 def export(db: Session, table: Table, form: Format, season: int | None = None) -> bytes:
-    """Exports a table. With no season, it is the current leaderboard or all seasons' submissions.
-    """
+    """Exports a table. By default, it is the current leaderboard or all seasons' submissions."""
     rows: list[Any]
     number = seasons.numbered(db, season).id
     if table == "leaderboard":

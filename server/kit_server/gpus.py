@@ -43,8 +43,7 @@ def keep_reporting(database: Database, machines: "Machines", stopping: threading
 
 
 def warnings(db: Session) -> list[str]:
-    """Returns a warning for each GPU model that the season or a queued run needs and no server has.
-    """
+    """Warns of each GPU model that the season or a queued run needs, and no server has."""
     required, said = seasons.current(db).gpu, []
     seen = list(db.scalars(select(SeenGpu).order_by(SeenGpu.name)))
     for model in sorted({required, *queue.gpus_wanted(db)} - {""}):

@@ -26,7 +26,7 @@ _last_submission: list[str] = []  # the id of the submission that this process l
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task:
+class GradingRequest:
     source: bytes
     dataset: str
     recipe: dict[str, Any] = field(repr=False)
@@ -38,17 +38,17 @@ class Task:
     submission: str = ""  # its id; only the stages of one submission may share a sandbox
 
 
-Outcome = Check | Result | str  # a str explains why there is no check or result
-Engine = Callable[[Task], Generator[Progress | Outcome | None, None, None]]
+GradingOutcome = Check | Result | str  # a str explains why there is no check or result
+Engine = Callable[[GradingRequest], Generator[Progress | GradingOutcome | None, None, None]]
 
 
 def bundled_recipe(name: str) -> dict[str, Any]:
     return catalog.read_recipe(catalog.bundled()[name]).model_dump(exclude_unset=True)
 
 
-def self_test() -> Task:
+def self_test() -> GradingRequest:
     """Returns a request to check a baseline, which every healthy machine passes."""
-    return Task(
+    return GradingRequest(
         source=paths.baselines()["digit_step"].read_bytes(),
         dataset="easy",
         recipe=bundled_recipe("easy"),
@@ -65,36 +65,37 @@ def describe(error: Exception) -> str:
 
 
 def run_under(
-    lease: Lease, task: Task, function: Callable[..., Outcome] | None = None
-) -> Generator[Progress | Outcome | None, None, None]:
+    lease: Lease, request: GradingRequest, function: Callable[..., GradingOutcome] | None = None
+) -> Generator[Progress | GradingOutcome | None, None, None]:
     """Runs a request under a lease. With `lease` bound, this function is an `Engine`.
 
     It yields progress or None about twice a second, and then the outcome. Closing it ends the job.
     """
-    yield (yield from lease.call(function or perform, task))
+    yield (yield from lease.call(function or perform, request))
 
 
-def perform(task: Task, host: Host, on_event: Callable[[Event], None]) -> Check | Result:
+def perform(
+    request: GradingRequest, host: Host, on_event: Callable[[Event], None]
+) -> Check | Result:
     if host.isolation == "none":
         raise RuntimeError("the server never grades without the sandbox")
-    if _last_submission and not (task.submission and _last_submission == [task.submission]):
+    if _last_submission and not (request.submission and _last_submission == [request.submission]):
         close_idle()
-    _last_submission[:] = [task.submission]
+    _last_submission[:] = [request.submission]
     job = Job(
-        source=task.source,
-        dataset=_dataset(task),
-        seconds=task.seconds,
+        source=request.source,
+        dataset=_dataset(request),
+        seconds=request.seconds,
         device="cuda" if host.gpu else "cpu",  # a slot must not fall back to a slower device
-        checked=task.checked,
-        no_checks=task.no_checks,
+        checked=request.checked,
+        no_checks=request.no_checks,
     )
-    return (check if task.check_only else grade)(job, host, on_event)
+    return (check if request.check_only else grade)(job, host, on_event)
 
 
-def _dataset(task: Task) -> Dataset:
-    """Builds the request's dataset. Secret rows are generated in memory and never written to disk.
-    """
-    recipe = catalog.from_table(task.recipe)
-    if task.key:
-        return generate(task.dataset, recipe, task.key, lambda _: None)
-    return load_or_build(task.dataset, recipe, catalog.public_key(recipe), lambda _: None)
+def _dataset(request: GradingRequest) -> Dataset:
+    """Builds the request's dataset. Secret rows are made in memory and never written to disk."""
+    recipe = catalog.from_table(request.recipe)
+    if request.key:
+        return generate(request.dataset, recipe, request.key, lambda _: None)
+    return load_or_build(request.dataset, recipe, catalog.public_key(recipe), lambda _: None)

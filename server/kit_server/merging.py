@@ -1,5 +1,4 @@
-"""Merges concurrent edits of the Season page, so that one organiser's save never undoes another's.
-"""
+"""Merges concurrent edits of the Season page, so that no save undoes another organiser's."""
 
 import hashlib
 import json

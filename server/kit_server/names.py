@@ -18,8 +18,7 @@ def checked(name: str) -> str:
 
 
 def fold(name: str) -> str:
-    """Normalises a name so that its different spellings are equal. Accounts are looked up by this.
-    """
+    """Normalises a name for looking up an account, so that all its spellings are equal."""
     return unicodedata.normalize("NFKC", name).casefold().translate(JOINERS)
 
 

@@ -7,7 +7,7 @@ from kit.judge.disclosure import disclose
 from kit.judge.result import Check, Error, Result
 from kit_server import audit, decisions, queue, quotas
 from kit_server.seasons import RANKED
-from kit_server.tables import Run, Status, now
+from kit_server.tables import Status, SubmissionRun, now
 
 NOT_ITS_FAULT = "sandbox_failed"
 _OVERRULED = "An organiser has overruled the checks for this file, so it is graded without them."
@@ -17,7 +17,7 @@ def blames_the_server(outcome: Check | Result | str) -> bool:
     return isinstance(outcome, str) or bool(outcome.error and outcome.error.blames_the_machine)
 
 
-def record(db: Session, run: Run, outcome: Check | Result | str) -> None:
+def record(db: Session, run: SubmissionRun, outcome: Check | Result | str) -> None:
     """Stores the outcome of a run's stage. A str explains why the server got no check or result."""
     if isinstance(outcome, str):
         run.fault = outcome
@@ -35,7 +35,7 @@ def record(db: Session, run: Run, outcome: Check | Result | str) -> None:
         _graded(db, run, outcome)
 
 
-def _stopped_if_too_slow(run: Run, check: Check) -> Check:
+def _stopped_if_too_slow(run: SubmissionRun, check: Check) -> Check:
     """Fails a check that predicts a timeout in evaluation, unless the run is free or forced."""
     at_stake = run.kind == "first" and run.submission.charged and not run.submission.forced
     if not (at_stake and check.status == "passed" and check.projection):
@@ -53,12 +53,12 @@ def _stopped_if_too_slow(run: Run, check: Check) -> Check:
     return check.model_copy(update=stopped)
 
 
-def _checked(db: Session, run: Run, check: Check) -> None:
+def _checked(db: Session, run: SubmissionRun, check: Check) -> None:
     if run.kind == "recheck":
         _finish(run)
         found = check.status != "passed" or check.verdict != "pass"
         if found and not decisions.is_accepted(db, run.submission, check):
-            _hold(db, run)
+            _hold_for_review(db, run)
         return
     run.no_checks = decisions.skips_checks(db, run.submission, check)
     if check.status == "passed" or run.no_checks:
@@ -68,28 +68,27 @@ def _checked(db: Session, run: Run, check: Check) -> None:
         queue.add(db, run)
     else:
         run.submission.charged &= run.kind != "first"
-        _stand(db, run, check.status, check.error.code if check.error else check.status)
+        _make_current(db, run, check.status, check.error.code if check.error else check.status)
         ordered = run.kind != "first" or run.submission.carried_from  # an organiser asked for it
         if ordered and decisions.is_reviewed(db, run.submission):  # an organiser decides
-            _hold(db, run)
+            _hold_for_review(db, run)
 
 
-def _graded(db: Session, run: Run, result: Result) -> None:
+def _graded(db: Session, run: SubmissionRun, result: Result) -> None:
     submission = run.submission
     shown = disclose(result, tiers()[submission.tier], "submitter")
-    assert shown  # a submitter always gets one
     code = shown.error.code if shown.error else None if shown.status == "scored" else shown.status
-    _stand(db, run, shown.status, code, shown.accuracy)
+    _make_current(db, run, shown.status, code, shown.accuracy)
     if submission.tier != RANKED:
         return
     if result.status == "scored" and decisions.is_accepted(db, submission, result):
         if submission.review == "none":
             submission.review = "approved"
     elif result.verdict in ("review", "reject"):  # its owner is not told, so cannot appeal
-        _hold(db, run)
+        _hold_for_review(db, run)
 
 
-def _server_failed(db: Session, run: Run) -> None:
+def _server_failed(db: Session, run: SubmissionRun) -> None:
     """Records that the server failed to run a file, and puts the submission up for review.
 
     The attempt is given back, unless the file has seen Hard's data. Such a file could have caused
@@ -97,26 +96,26 @@ def _server_failed(db: Session, run: Run) -> None:
     """
     if run.kind != "first":  # the earlier result remains current
         return _finish(run)
-    sealed = tiers()[run.submission.tier].secret and run.stage == "grade"
-    if not sealed:
+    redacted = tiers()[run.submission.tier].secret and run.stage == "grade"
+    if not redacted:
         quotas.waive(db, run.submission)
-    _stand(db, run, "failed", "failed" if sealed else NOT_ITS_FAULT)
-    _hold(db, run)
+    _make_current(db, run, "failed", "failed" if redacted else NOT_ITS_FAULT)
+    _hold_for_review(db, run)
 
 
-def _finish(run: Run) -> None:
+def _finish(run: SubmissionRun) -> None:
     run.state, run.claim, run.finished_at = "done", None, now()
 
 
-def _stand(
-    db: Session, run: Run, status: Status, code: str | None, accuracy: float | None = None
+def _make_current(
+    db: Session, run: SubmissionRun, status: Status, code: str | None, accuracy: float | None = None
 ) -> None:
     _finish(run)
     submission = run.submission
-    if not run.stands:
-        submission.run.stands = False
+    if not run.is_current:
+        submission.run.is_current = False
         db.flush()
-        run.stands = True
+        run.is_current = True
         if submission.review == "pending":  # its findings are superseded
             submission.review = "none"
     submission.status, submission.error_code, submission.accuracy = status, code, accuracy
@@ -124,7 +123,7 @@ def _stand(
         audit.board_changed(db)
 
 
-def _hold(db: Session, run: Run) -> None:
+def _hold_for_review(db: Session, run: SubmissionRun) -> None:
     if run.submission.review != "disqualified":
         run.submission.review = "pending"
         audit.board_changed(db)

@@ -33,11 +33,11 @@ from kit_server.sqlite import SQLite
 from kit_server.tables import Base
 
 _STORAGE_ERRORS = psycopg.OperationalError, ReadOnlySqlTransaction, InsufficientPrivilege
-TURN = 0x6B6974  # the id of the advisory lock that a writer holds
+WRITE_LOCK = 0x6B6974  # the id of the advisory lock that a writer holds
 CONNECTIONS = 20  # the most that one process opens
 _SETTINGS = f"""
 SET lock_timeout = '{BUSY_SECONDS}s';
--- Frees the turn when its holder's machine has frozen or gone.
+-- Frees the write lock when its holder's machine has frozen or gone.
 SET idle_in_transaction_session_timeout = '20s';
 -- Every join is along an index. By hashing, the board would read every submission.
 SET enable_hashjoin = off;
@@ -79,7 +79,7 @@ class Postgres(Database):
         writer = engine.execution_options(isolation_level="READ COMMITTED")
         event.listen(engine, "connect", _configure)
         event.listen(engine, "handle_error", _explain)
-        event.listen(writer, "begin", _take_turn)
+        event.listen(writer, "begin", _take_write_lock)
         place = f"the PostgreSQL database {url.database}" + (f" on {url.host}" if url.host else "")
         super().__init__(engine, writer, folder, place)
 
@@ -119,8 +119,7 @@ def _is_json(column: Any) -> bool:
 
 
 def _batches(source: Connection, kind: Table) -> Iterator[Sequence[Row[Any]]]:
-    """Reads a table in batches. JSON is left as text, since parsing it would take most of the time.
-    """
+    """Reads a table in batches. JSON is left as text, since parsing it would be slow."""
     columns = (cast(c, Text).label(c.name) if _is_json(c) else c for c in kind.c)
     query = select(*columns).order_by(*kind.primary_key).execution_options(yield_per=500)
     return source.execute(query).partitions()
@@ -131,14 +130,14 @@ def _lock(raw: psycopg.Connection[Any], names: str) -> None:
 
     Waiting for one table while holding another could deadlock with a reader.
     """
-    patience = time.monotonic() + BUSY_SECONDS
+    deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
             with raw.transaction():
                 raw.execute(f"LOCK TABLE {names} NOWAIT")
             return
         except LockNotAvailable:
-            if time.monotonic() > patience:
+            if time.monotonic() > deadline:
                 raise
             time.sleep(0.005)
 
@@ -166,8 +165,8 @@ def _configure(connection: psycopg.Connection[Any], _: object) -> None:
     connection.commit()
 
 
-def _take_turn(connection: Connection) -> None:
-    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({TURN})")
+def _take_write_lock(connection: Connection) -> None:
+    connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
 
 
 def _explain(context: ExceptionContext) -> None:

@@ -17,18 +17,20 @@ from uuid import uuid4
 from sqlalchemy import ColumnElement, func, insert, select, tuple_, update
 from sqlalchemy.orm import Session
 
-from kit_server.tables import Run, Season, Submission, now
+from kit_server.tables import Season, Submission, SubmissionRun, now
 
 CHECK_SECONDS = 10.0  # how long a check usually takes
 SLOW_SECONDS = 60.0
 RERUNS = "reruns"
-UNFINISHED = Run.state.in_(["queued", "running"])
+UNFINISHED = SubmissionRun.state.in_(["queued", "running"])
 
 
-def _last_turn(db: Session, lane: str) -> float:
+def _last_virtual_finish(db: Session, queue_class: str) -> float:
+    """Returns the latest virtual finish time in a class or, if it is empty, the queue's lowest."""
     with db.no_autoflush:
-        front = db.scalar(select(func.min(Run.turn)).where(UNFINISHED))
-        last = db.scalar(select(func.max(Run.turn)).where(UNFINISHED, Run.lane == lane))
+        front = db.scalar(select(func.min(SubmissionRun.virtual_finish)).where(UNFINISHED))
+        latest = select(func.max(SubmissionRun.virtual_finish)).where(UNFINISHED)
+        last = db.scalar(latest.where(SubmissionRun.queue_class == queue_class))
     return last or front or 0.0
 
 
@@ -38,60 +40,67 @@ def _longest_free_check(db: Session, user_id: int) -> float:
     A check that hangs costs no attempt, so it lowers its owner's priority in the queue instead.
     """
     recent = (Submission.user_id == user_id) & (Submission.created_at > now() - timedelta(days=1))
-    times = select(Run.claimed_at, Run.finished_at).join(Submission)
+    times = select(SubmissionRun.claimed_at, SubmissionRun.finished_at).join(Submission)
     with db.no_autoflush:
-        rows = db.execute(times.where(recent, ~Submission.charged, Run.stage == "check"))
+        rows = db.execute(times.where(recent, ~Submission.charged, SubmissionRun.stage == "check"))
     return max(((end - start).total_seconds() for start, end in rows if start and end), default=0)
 
 
-def add(db: Session, run: Run) -> None:
+def add(db: Session, run: SubmissionRun) -> None:
     """Queues a run for its current stage."""
     submission = run.submission
-    lane, cost = submission.tier, submission.seconds
+    queue_class, cost = submission.tier, submission.seconds
     if run.stage == "check":
         cost = max(CHECK_SECONDS, _longest_free_check(db, submission.user_id))
-        lane = "slow checks" if cost > SLOW_SECONDS else "checks"
+        queue_class = "slow checks" if cost > SLOW_SECONDS else "checks"
     if run.kind != "first" or submission.carried_from:
-        lane = RERUNS
-    run.turn = _last_turn(db, lane) + cost
-    run.lane, run.state, run.claim = lane, "queued", None
+        queue_class = RERUNS
+    run.virtual_finish = _last_virtual_finish(db, queue_class) + cost
+    run.queue_class, run.state, run.claim = queue_class, "queued", None
     db.add(run)
     db.flush()
 
 
 def add_carried(db: Session, submission_ids: list[int]) -> None:
-    last = _last_turn(db, RERUNS)
+    last = _last_virtual_finish(db, RERUNS)
     rows = [
-        {"submission_id": submission_id, "lane": RERUNS, "turn": last + place * CHECK_SECONDS}
+        {
+            "submission_id": submission_id,
+            "queue_class": RERUNS,
+            "virtual_finish": last + place * CHECK_SECONDS,
+        }
         for place, submission_id in enumerate(submission_ids, 1)
     ]
-    db.execute(insert(Run), rows)
+    db.execute(insert(SubmissionRun), rows)
 
 
-def first(db: Session, gpu: str = "") -> Run | None:
+def first(db: Session, gpu: str = "") -> SubmissionRun | None:
     """Returns the next queued run that may use a GPU of this model."""
-    waiting = select(Run).join(Submission).join(Season).where(Run.state == "queued")
-    return db.scalar(waiting.where(Season.gpu.in_(["", gpu])).order_by(Run.turn, Run.id).limit(1))
+    waiting = select(SubmissionRun).join(Submission).join(Season)
+    waiting = waiting.where(SubmissionRun.state == "queued", Season.gpu.in_(["", gpu]))
+    return db.scalar(waiting.order_by(SubmissionRun.virtual_finish, SubmissionRun.id).limit(1))
 
 
 def gpus_wanted(db: Session) -> set[str]:
     """Returns the GPU models that queued runs require. "" means any GPU."""
-    waiting = select(Season.gpu).join_from(Run, Submission).join(Season)
-    return set(db.scalars(waiting.where(Run.state == "queued").distinct()))
+    waiting = select(Season.gpu).join_from(SubmissionRun, Submission).join(Season)
+    return set(db.scalars(waiting.where(SubmissionRun.state == "queued").distinct()))
 
 
-def position(db: Session, run: Run) -> int:
+def position(db: Session, run: SubmissionRun) -> int:
     """Returns a queued run's position in the queue, counting from 1."""
-    ahead = tuple_(Run.turn, Run.id) <= (run.turn, run.id)
-    return db.scalars(select(func.count()).where(Run.state == "queued", ahead)).one()
+    ahead = tuple_(SubmissionRun.virtual_finish, SubmissionRun.id) <= (run.virtual_finish, run.id)
+    return db.scalars(select(func.count()).where(SubmissionRun.state == "queued", ahead)).one()
 
 
 def counts(db: Session) -> dict[str, int]:
-    rows = db.execute(select(Run.state, func.count()).where(UNFINISHED).group_by(Run.state))
+    by_state = select(SubmissionRun.state, func.count()).group_by(SubmissionRun.state)
+    rows = db.execute(by_state.where(UNFINISHED))
     return {"queued": 0, "running": 0} | dict(rows.all())
 
 
-def claim(db: Session, gpu: str = "") -> Run | None:
+def claim(db: Session, gpu: str = "") -> SubmissionRun | None:
+    """Marks the next run for this GPU model as running under a new claim, and returns it."""
     if run := first(db, gpu):
         run.state, run.claim, run.claimed_at = "running", uuid4().hex, now()
         if run.stage == "grade":
@@ -99,27 +108,29 @@ def claim(db: Session, gpu: str = "") -> Run | None:
     return run
 
 
-def held(db: Session, claim: str) -> Run | None:
-    return db.scalar(select(Run).filter_by(state="running", claim=claim))
+def held(db: Session, claim: str) -> SubmissionRun | None:
+    """Returns the run that this claim holds, or None if the claim is void."""
+    return db.scalar(select(SubmissionRun).filter_by(state="running", claim=claim))
 
 
-def beat(db: Session, claims: Collection[str]) -> dict[str, int]:
+def heartbeat(db: Session, claims: Collection[str]) -> dict[str, int]:
     """Records a heartbeat for these claims. Returns the heartbeat count of every running claim."""
-    running = Run.state == "running"
-    db.execute(update(Run).where(running, Run.claim.in_(claims)).values(beats=Run.beats + 1))
-    rows = db.execute(select(Run.claim, Run.beats).where(running))
+    running = SubmissionRun.state == "running"
+    own = update(SubmissionRun).where(running, SubmissionRun.claim.in_(claims))
+    db.execute(own.values(beats=SubmissionRun.beats + 1))
+    rows = db.execute(select(SubmissionRun.claim, SubmissionRun.beats).where(running))
     return {str(claim): beats for claim, beats in rows}
 
 
-def put_back(db: Session, claims: Collection[str] | None = None) -> None:
+def requeue(db: Session, claims: Collection[str] | None = None) -> None:
     """Requeues the runs with these claims, or all running runs if `claims` is None.
 
     Each keeps its virtual finish time and its start time. A run that has started may have seen
     Hard's data, so cancelling it must still cost the attempt.
     """
-    interrupted = update(Run).filter_by(state="running")
+    interrupted = update(SubmissionRun).filter_by(state="running")
     if claims is not None:
-        interrupted = interrupted.where(Run.claim.in_(claims))
+        interrupted = interrupted.where(SubmissionRun.claim.in_(claims))
     cleared = dict.fromkeys(["claim", "claimed_at", "progress"])
     db.execute(interrupted.values(state="queued", **cleared))
 
@@ -129,12 +140,13 @@ def cancel(db: Session, which: ColumnElement[bool]) -> int:
 
     The attempt is given back if grading had not started.
     """
-    ids = list(db.scalars(select(Run.id).join(Submission).where(UNFINISHED, which)))
-    standing = select(Run.submission_id).where(Run.id.in_(ids), Run.stands)
-    unstarted = standing.where(Run.started_at.is_(None))
+    ids = list(db.scalars(select(SubmissionRun.id).join(Submission).where(UNFINISHED, which)))
+    chosen = SubmissionRun.id.in_(ids)
+    current = select(SubmissionRun.submission_id).where(chosen, SubmissionRun.is_current)
+    unstarted = current.where(SubmissionRun.started_at.is_(None))
     ended = update(Submission).values(status="cancelled", error_code="cancelled")
-    db.execute(ended.where(Submission.id.in_(standing)))
+    db.execute(ended.where(Submission.id.in_(current)))
     db.execute(update(Submission).values(charged=False).where(Submission.id.in_(unstarted)))
-    done = update(Run).values(state="done", claim=None, finished_at=now(), fault="Cancelled.")
-    db.execute(done.where(Run.id.in_(ids)))
+    runs = update(SubmissionRun).where(chosen)
+    db.execute(runs.values(state="done", claim=None, finished_at=now(), fault="Cancelled."))
     return len(ids)

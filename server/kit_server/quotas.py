@@ -45,8 +45,7 @@ def attempts_left(db: Session, user_id: int) -> dict[str, int]:
 
 
 def needs_spare(db: Session, user_id: int, tier: str) -> bool:
-    """Returns whether the next upload uses a spare attempt. Raises Refusal if no attempt is left.
-    """
+    """Returns whether the next upload uses a spare attempt. Refuses if no attempt is left."""
     daily, spare = _balances(db, user_id)[tier]
     if not daily + spare:
         wait = _today() + timedelta(days=1) - now()

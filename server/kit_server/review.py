@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from kit_server import audit, decisions, queue, quotas
 from kit_server.refusal import Refusal, about, one_line
 from kit_server.resets import MAX_REASON
-from kit_server.tables import Credit, Run, Submission, User
+from kit_server.tables import Credit, Submission, SubmissionRun, User
 
 Action = Literal["approve", "disqualify", "refund", "recheck", "regrade", "overrule", "cancel"]
 _DONE: dict[Action, str] = {
@@ -22,7 +22,7 @@ _DONE: dict[Action, str] = {
 _NO_SCORE = "It has no score to approve. To give it one, re-grade it, or grade it with no checks."
 
 
-def said(action: Action, submission: Submission) -> str:
+def confirmation(action: Action, submission: Submission) -> str:
     """Returns the confirmation to show to the organiser who took this action."""
     if action == "approve" and submission.status != "scored":
         return f"The review is closed. The run stays {submission.status}, with no score."
@@ -82,12 +82,12 @@ def _rerun(db: Session, submission: Submission, action: Action) -> None:
     """
     if any(run.state != "done" for run in submission.runs):
         raise Refusal("conflict", "It is already queued or running.")
-    run = Run(
+    run = SubmissionRun(
         submission=submission,
         kind="recheck" if action == "recheck" else "regrade",
         stage="grade" if action == "overrule" else "check",
         no_checks=action == "overrule",
-        stands=False,
+        is_current=False,
     )
     queue.add(db, run)
 

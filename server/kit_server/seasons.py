@@ -13,7 +13,7 @@ from kit.data.tiers import MAX_SECONDS, tiers
 from kit_server import audit, hard_keys
 from kit_server.database import Database
 from kit_server.refusal import Refusal
-from kit_server.tables import Json, Recipe, Run, Season, Submission, now
+from kit_server.tables import Json, Recipe, Season, Submission, SubmissionRun, now
 
 if TYPE_CHECKING:  # the generator is imported only where it is used, so that a reset is quick
     from kit.data.recipe import Recipe as Parsed
@@ -30,8 +30,7 @@ Time = Literal["opens_at", "closes_at"]
 
 @dataclass(frozen=True, kw_only=True)
 class Changes:
-    """Changes to a season. Omitted settings are unchanged, and a time of None removes that limit.
-    """
+    """Changes to a season. Omitted settings are unchanged. A time of None removes that limit."""
 
     times: dict[Time, datetime | None] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
@@ -140,8 +139,7 @@ def why_closed(season: Season) -> str | None:
 
 
 def dates(season: Season) -> str:
-    """Returns a sentence that says whether the season is open, with its opening and closing times.
-    """
+    """Returns a sentence on whether the season is open, with its opening and closing times."""
     opens, closes = (time and stamp(time) for time in (season.opens_at, season.closes_at))
     if season.opens_at and now() < season.opens_at:
         return f"Season {season.id} opens at {opens}" + (
@@ -215,8 +213,7 @@ def tried_recipe(name: str, file: BinaryIO) -> dict[str, "Parsed"]:
 
 
 def with_tested_key(database: Database, changes: Changes, *, new_key: bool = False) -> Changes:
-    """Test-builds Hard if its recipe or key is changing, and adds the working key to the changes.
-    """
+    """Test-builds Hard if its recipe or key is changing, and adds the key to the changes."""
     if not (given := changes.recipes.get(RANKED)) and not new_key:
         return changes
     with database.read() as db:
@@ -230,8 +227,7 @@ def _hard_recipe(db: Session, season: Season) -> Json:
 
 
 def _require_tested(db: Session, season: Season, changes: Changes) -> None:
-    """Refuses the changes if another organiser changed Hard's key or recipe during the test build.
-    """
+    """Refuses if another organiser changed Hard's key or recipe during the test build."""
     if (tested := changes.hard) and (
         tested.key != season.hard_key
         or (RANKED not in changes.recipes and tested.recipe != _hard_recipe(db, season))
@@ -279,7 +275,7 @@ def change(db: Session, actor: str, season: Season, changes: Changes) -> None:
         )
     season.tiers = wanted
     if changes.gpu is not None and (gpu := gpu_model(changes.gpu)) != season.gpu:
-        if _has_ranked_entries(db, season, Run.started_at.is_not(None)):
+        if _has_ranked_entries(db, season, SubmissionRun.started_at.is_not(None)):
             raise Refusal("conflict", f"{_INCOMPARABLE} Change the GPU as part of a reset.")
         season.gpu = gpu
         said.append(f"GPU {gpu or 'any'}")
@@ -310,5 +306,5 @@ def gpu_model(text: str) -> str:
 
 def _has_ranked_entries(db: Session, season: Season, *which: ColumnElement[bool]) -> bool:
     entries = select(Submission.id).filter_by(season_id=season.id, tier=RANKED)
-    entries = entries.join(Run).where(*which)
+    entries = entries.join(SubmissionRun).where(*which)
     return bool(db.scalar(entries.where(Submission.status.in_(["active", "scored"])).limit(1)))

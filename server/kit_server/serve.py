@@ -51,7 +51,7 @@ def _machines(database: Database, ray: str | None, cpu: bool) -> Machines:
     return OnRay(Cluster(ray), cpu)
 
 
-def _sole_use(database: SQLite) -> AbstractContextManager[object]:
+def _lock_sole_server(database: SQLite) -> AbstractContextManager[object]:
     """Takes the lock that allows one server for each SQLite contest, and requeues interrupted runs.
 
     No other server can be alive, so there is no need to wait for missed heartbeats.
@@ -62,7 +62,7 @@ def _sole_use(database: SQLite) -> AbstractContextManager[object]:
         fault = f"another `kit serve` is running on {database.place}; several need PostgreSQL"
         raise UsageError(fault) from None
     with database.write() as db:
-        queue.put_back(db)
+        queue.requeue(db)
     return lock
 
 
@@ -84,7 +84,7 @@ def serve(
     database = open_contest()
     backups.remove_leftovers(database)
     machines = _machines(database, ray, cpu)
-    lock = _sole_use(database) if isinstance(database, SQLite) else nullcontext()
+    lock = _lock_sole_server(database) if isinstance(database, SQLite) else nullcontext()
     family = socket.AF_INET6 if ":" in address else socket.AF_INET
     with lock, socket.create_server((address, port), family=family, backlog=2048) as listener:
         config = uvicorn.Config(

@@ -26,16 +26,23 @@ from kit.judge.result import Check
 from kit_server import outcomes, queue, seasons, telemetry
 from kit_server.database import Database, StorageError
 from kit_server.engines import Machines
-from kit_server.grader import Engine, Outcome, Task, bundled_recipe, describe, self_test
-from kit_server.tables import Run, Season
+from kit_server.grader import (
+    Engine,
+    GradingOutcome,
+    GradingRequest,
+    bundled_recipe,
+    describe,
+    self_test,
+)
+from kit_server.tables import Season, SubmissionRun
 from kit_server.telemetry import log
 
 RETRY_SECONDS = 2
 TRIES = 5  # for a run whose grader keeps dying, in case the file is the cause
-SEALED_TRIES = 3  # fewer, since each try shows the owner a release time
+REDACTED_TRIES = 3  # fewer, since each try shows the owner a release time
 SHOW_SECONDS = 2  # the least time between two writes of a run's progress
 RETEST_SECONDS = 60
-TICKS = 6  # in one training budget
+RELEASE_INTERVALS = 6  # in one training budget
 
 
 class _Abandoned(BaseException):
@@ -46,7 +53,7 @@ class _BrokenError(GraderDied):
     """The machine failed its self-test."""
 
 
-def task_for(db: Session, run: Run) -> Task:
+def request_for(db: Session, run: SubmissionRun) -> GradingRequest:
     """Builds the request for a run's current stage.
 
     Hard is checked on a public stand-in dataset, so a check gets neither Hard's key nor its recipe.
@@ -60,7 +67,7 @@ def task_for(db: Session, run: Run) -> Task:
         assert hosted  # recipes are never deleted
         dataset, recipe = hosted.name, hosted.content
         key = db.get_one(Season, submission.season_id).hard_key if secret else None
-    return Task(
+    return GradingRequest(
         source=submission.source.content,
         dataset=dataset,
         recipe=recipe,
@@ -83,7 +90,10 @@ class Slot(threading.Thread):
 
     def run(self) -> None:
         try:
-            with self.machines.lease(self.gpu, self._heed) as engine, telemetry.holding():
+            with (
+                self.machines.lease(self.gpu, self._check_cancelled) as engine,
+                telemetry.holding(),
+            ):
                 while self._step(engine):
                     pass
         except _Abandoned:
@@ -93,52 +103,55 @@ class Slot(threading.Thread):
             log.error("A slot is lost", extra={"reason": str(error)}, exc_info=not expected)
             self.stopping.wait(RETRY_SECONDS)
 
-    def _heed(self) -> None:
+    def _check_cancelled(self) -> None:
         with self.database.read() as db:
             if self.stopping.is_set() or self.gpu not in queue.gpus_wanted(db):
                 raise _Abandoned
 
     def _step(self, engine: Engine) -> bool:
-        """Runs the current stage of the next queued run. Returns whether the slot should continue.
-        """
+        """Runs one stage of the next queued run. Returns whether the slot should continue."""
         with self.database.write() as db:
             if self.stopping.is_set() or not (run := queue.claim(db, self.gpu)):
                 return False
             self.claim, submission = str(run.claim), run.submission
-            sealed = tiers()[submission.tier].secret and run.stage == "grade"
+            redacted = tiers()[submission.tier].secret and run.stage == "grade"
         about = {"submission": submission.uuid, "tier": submission.tier, "stage": run.stage}
         log.info("A stage began", extra=about)
         began, death = monotonic(), None
         try:
             try:
-                outcome, progress = self._attempt(engine, live=not sealed)
+                outcome, progress = self._attempt(engine, live=not redacted)
                 death = outcome if isinstance(outcome, GraderDied) else None
             finally:
-                if sealed:
-                    self.stopping.wait((began - monotonic()) % (submission.seconds / TICKS))
-            ending = self._report(outcome, progress, SEALED_TRIES if sealed else TRIES)
+                if redacted:
+                    self.stopping.wait(
+                        (began - monotonic()) % (submission.seconds / RELEASE_INTERVALS)
+                    )
+            ending = self._report(outcome, progress, REDACTED_TRIES if redacted else TRIES)
         except _Abandoned:
             ending = "abandoned"
         telemetry.stage_ended(about, ending, monotonic() - began)
         while isinstance(death, _BrokenError) and not self.stopping.wait(RETEST_SECONDS):
-            death = self._test(engine)
+            death = self._self_test(engine)
         return not death
 
     def _attempt(
         self, engine: Engine, *, live: bool
-    ) -> tuple[Outcome | GraderDied, Progress | None]:
-        outcome: Outcome
+    ) -> tuple[GradingOutcome | GraderDied, Progress | None]:
+        outcome: GradingOutcome
         try:
-            outcome, progress = self._follow(engine, live=live)
+            outcome, progress = self._run_stage(engine, live=live)
         except GraderDied as death:
             log.warning("A grader died", extra={"reason": str(death)})
             return death, None
         except Exception as error:
             log.exception("A run could not be graded")
             outcome, progress = describe(error), None
-        return (outcomes.blames_the_server(outcome) and self._test(engine)) or outcome, progress
+        return (
+            outcomes.blames_the_server(outcome) and self._self_test(engine)
+        ) or outcome, progress
 
-    def _test(self, engine: Engine) -> GraderDied | None:
+    def _self_test(self, engine: Engine) -> GraderDied | None:
         """Runs the machine's self-test. Returns the failure, or None if the test passes."""
         try:
             with closing(engine(self_test())) as updates:
@@ -154,20 +167,20 @@ class Slot(threading.Thread):
         log.error("A machine is out of use until it passes its self-test", extra={"reason": found})
         return _BrokenError(f"The machine is broken: {found}")
 
-    def _follow(self, engine: Engine, *, live: bool) -> tuple[Outcome, Progress | None]:
-        task, progress, shown, due = self._insist(task_for), None, None, 0.0
-        with closing(engine(task)) as updates:
+    def _run_stage(self, engine: Engine, *, live: bool) -> tuple[GradingOutcome, Progress | None]:
+        request, progress, shown, due = self._with_retries(request_for), None, None, 0.0
+        with closing(engine(request)) as updates:
             for update in updates:
                 if update is not None and not isinstance(update, Progress):
                     return update, progress
-                progress = None if task.check_only else update or progress
-                if news := live and progress != shown and monotonic() > due:
+                progress = None if request.check_only else update or progress
+                if new_progress := live and progress != shown and monotonic() > due:
                     shown, due = progress, monotonic() + SHOW_SECONDS
                 with suppress(StorageError):  # a database outage must not end the run
-                    self._look_in(progress if news else None)
+                    self._check_in(progress if new_progress else None)
         raise GraderDied("The grader gave no result.")
 
-    def _held(self, db: Session) -> Run:
+    def _held(self, db: Session) -> SubmissionRun:
         """Returns the claimed run. Raises _Abandoned if the claim is void or the server is
         stopping.
 
@@ -177,23 +190,24 @@ class Slot(threading.Thread):
             raise _Abandoned
         return run
 
-    def _look_in(self, news: Progress | None) -> None:
+    def _check_in(self, new_progress: Progress | None) -> None:
         if self.stopping.is_set():  # checked first, since the database may be down
             raise _Abandoned
-        with self.database.write() if news else self.database.read() as db:
+        with self.database.write() if new_progress else self.database.read() as db:
             run = self._held(db)
-            if news:
-                run.progress = news.model_dump(mode="json")
+            if new_progress:
+                run.progress = new_progress.model_dump(mode="json")
 
-    def _report(self, outcome: Outcome | GraderDied, progress: Progress | None, tries: int) -> str:
-        """Stores the outcome, or requeues a lost run. Returns how the stage ended, for telemetry.
-        """
+    def _report(
+        self, outcome: GradingOutcome | GraderDied, progress: Progress | None, tries: int
+    ) -> str:
+        """Stores the outcome, or requeues a lost run. Returns how the stage ended."""
 
-        def report(db: Session, run: Run) -> str:
+        def report(db: Session, run: SubmissionRun) -> str:
             if isinstance(outcome, GraderDied):
                 run.deaths += 1
                 if run.deaths < tries:
-                    queue.put_back(db, [str(run.claim)])
+                    queue.requeue(db, [str(run.claim)])
                 else:
                     outcomes.record(db, run, str(outcome))
                 return "lost"
@@ -205,13 +219,13 @@ class Slot(threading.Thread):
             return "fault" if isinstance(outcome, str) else outcome.status
 
         try:
-            return self._insist(report)
+            return self._with_retries(report)
         except Exception as error:  # a run left running would block its owner's uploads forever
             log.exception("An outcome could not be stored")
             outcome, progress = describe(error), None
-            return self._insist(report)
+            return self._with_retries(report)
 
-    def _insist[T](self, act: Callable[[Session, Run], T]) -> T:
+    def _with_retries[T](self, act: Callable[[Session, SubmissionRun], T]) -> T:
         """Calls `act` in a transaction, retrying for as long as the database is full or down."""
         while True:
             try:

@@ -13,12 +13,12 @@ from sqlalchemy import JSON, DateTime, Dialect, Double, ForeignKey, Index, MetaD
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 from sqlalchemy.types import TypeDecorator
 
-Origin = Literal["invited", "open", "github"]
+SignupMethod = Literal["invited", "open", "github"]
 Status = Literal["active", "scored", "rejected", "failed", "cancelled"]
 Review = Literal["none", "pending", "approved", "disqualified"]
-Kind = Literal["first", "regrade", "recheck"]
+RunKind = Literal["first", "regrade", "recheck"]
 Stage = Literal["check", "grade"]
-State = Literal["queued", "running", "done"]
+RunState = Literal["queued", "running", "done"]
 Json = dict[str, Any]
 
 
@@ -43,9 +43,8 @@ class Utc(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
-class Words(TypeDecorator[str]):
-    """A string whose NUL characters are replaced, since PostgreSQL refuses them even in a search.
-    """
+class NulSafeString(TypeDecorator[str]):
+    """A string with its NULs replaced, since PostgreSQL refuses them even in a search."""
 
     impl = String
     cache_ok = True
@@ -67,7 +66,9 @@ class Base(DeclarativeBase):
         datetime: Utc,
         float: Double,
         Json: JSON(none_as_null=True),
-        **dict.fromkeys((str, Origin, Status, Review, Kind, Stage, State), Words),
+        **dict.fromkeys(
+            (str, SignupMethod, Status, Review, RunKind, Stage, RunState), NulSafeString
+        ),
     }
 
 
@@ -94,7 +95,7 @@ class User(Base):
     key_hash: Mapped[str] = mapped_column(unique=True)
     key_prefix: Mapped[str]
     sign_outs: Mapped[int] = mapped_column(default=0)  # raising it ends all earlier web sessions
-    origin: Mapped[Origin]
+    origin: Mapped[SignupMethod]
     github_id: Mapped[str | None] = mapped_column(unique=True)
     github_login: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -116,8 +117,7 @@ class Season(Base):
 
 
 class Recipe(Base):
-    """A season's own copy of a recipe, so that upgrading the kit cannot change the season's data.
-    """
+    """A season's own copy of a recipe, so that upgrading the kit cannot change its data."""
 
     __tablename__ = "recipes"
     __table_args__ = (Index(None, "season_id", "name", unique=True),)
@@ -170,13 +170,16 @@ class Submission(Base):
 
     user: Mapped[User] = relationship()
     source: Mapped[Source] = relationship()
-    runs: Mapped[list["Run"]] = relationship(back_populates="submission", order_by="Run.id")
-    run: Mapped["Run"] = relationship(
-        primaryjoin="and_(Run.submission_id == Submission.id, Run.stands)", viewonly=True
+    runs: Mapped[list["SubmissionRun"]] = relationship(
+        back_populates="submission", order_by="SubmissionRun.id"
+    )
+    run: Mapped["SubmissionRun"] = relationship(
+        primaryjoin="and_(SubmissionRun.submission_id == Submission.id, SubmissionRun.is_current)",
+        viewonly=True,
     )
 
 
-class Run(Base):
+class SubmissionRun(Base):
     """One attempt to check and grade a submission.
 
     It holds unredacted results, so show it only through `views`.
@@ -196,14 +199,14 @@ class Run(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     uuid: Mapped[str] = mapped_column(default=_uuid)
     submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), index=True)
-    kind: Mapped[Kind] = mapped_column(default="first")
-    stands: Mapped[bool] = mapped_column(default=True)
+    kind: Mapped[RunKind] = mapped_column(default="first")
+    is_current: Mapped[bool] = mapped_column("stands", default=True)
     no_checks: Mapped[bool] = mapped_column(default=False)
     approved: Mapped[bool] = mapped_column(default=False)  # an organiser accepted its findings
     stage: Mapped[Stage] = mapped_column(default="check")
-    state: Mapped[State] = mapped_column(default="queued")
-    lane: Mapped[str] = mapped_column(default="")
-    turn: Mapped[float] = mapped_column(default=0.0)
+    state: Mapped[RunState] = mapped_column(default="queued")
+    queue_class: Mapped[str] = mapped_column("lane", default="")
+    virtual_finish: Mapped[float] = mapped_column("turn", default=0.0)  # see `queue`
     claim: Mapped[str | None]  # only the slot that holds this claim may report
     beats: Mapped[int] = mapped_column(default=0)  # the claim holder's heartbeat count
     deaths: Mapped[int] = mapped_column(default=0)  # how many graders died while running it
@@ -220,8 +223,7 @@ class Run(Base):
 
     @property
     def overrules(self) -> bool:
-        """Whether an organiser ordered this run with no checks, and it was not cancelled or lost.
-        """
+        """Whether an organiser ordered it with no checks, and it was not cancelled or lost."""
         return self.no_checks and not self.fault and not self.checked
 
 

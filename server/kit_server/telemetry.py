@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kit_server import queue
 from kit_server.database import Database, StorageError
-from kit_server.tables import Run, Submission, now
+from kit_server.tables import Submission, SubmissionRun, now
 
 log = logging.getLogger("kit.server")
 _FIELDS = "submission tier stage ending seconds reason gpu runs method route status".split()  # noqa: SIM905
@@ -88,7 +88,7 @@ class _Queue(Collector):
         with self.database.read() as db:
             for state, count in queue.counts(db).items():
                 runs.add_metric([state], count)
-            oldest = db.scalar(select(func.min(Run.created_at)).filter_by(state="queued"))
+            oldest = db.scalar(select(func.min(SubmissionRun.created_at)).filter_by(state="queued"))
             pending = db.scalar(select(func.count()).where(Submission.review == "pending"))
         age = (now() - oldest).total_seconds() if oldest else 0
         return [

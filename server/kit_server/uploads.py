@@ -23,14 +23,14 @@ from kit_server import accounts, decisions, outcomes, queue, quotas, review, sea
 from kit_server.database import Database
 from kit_server.pacing import pacer
 from kit_server.refusal import Refusal, about, one_line
-from kit_server.tables import Run, Season, Source, Submission, User, now
+from kit_server.tables import Season, Source, Submission, SubmissionRun, User, now
 
 FREE_AN_HOUR = 30
 MAX_LABEL = 100
 RULES_SECONDS = 1.0  # the CPU time that the source rules need for the largest file
 TOO_LARGE = f"The file is larger than {MAX_SOURCE_BYTES // 1024} KiB."
 _checking: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # by account
-_source_turn = threading.Lock()  # in parallel they are no faster, and would slow the pages
+_source_rules_lock = threading.Lock()  # in parallel they are no faster, and would slow the pages
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +78,7 @@ def store(db: Session, user_id: int, upload: Upload, stopped: Check | None = Non
     submission = _admit(db, user_id, upload)
     if not db.get(Source, submission.sha256):
         db.add(Source(sha256=submission.sha256, content=upload.source))
-    queue.add(db, run := Run(submission=submission, kind="first", stage="check"))
+    queue.add(db, run := SubmissionRun(submission=submission, kind="first", stage="check"))
     if stopped:
         outcomes.record(db, run, stopped)
     return submission
@@ -90,13 +90,13 @@ def _source_rules(source: bytes) -> Check | None:
     They are skipped while a timed run needs the CPU, since the check stage applies them anyway.
     """
     try:
-        with _source_turn:
+        with _source_rules_lock:
             if pacer.balance() < RULES_SECONDS * len(source) / MAX_SOURCE_BYTES:
                 return None
             findings = check_source(source)
-    except SourceError as unfit:
+    except SourceError as invalid:
         error = Error(
-            code="bad_source", phase="source", message=str(unfit), line=unfit.line, traceback=[]
+            code="bad_source", phase="source", message=str(invalid), line=invalid.line, traceback=[]
         )
         return Check(status="failed", error=error)
     if verdict_of(findings) == "reject":
@@ -163,8 +163,7 @@ def _own(user_id: int) -> Select[Submission]:
 
 
 def active_run(db: Session, user_id: int) -> Submission | None:
-    """Returns the account's unfinished upload, if any. While there is one, it cannot upload again.
-    """
+    """Returns the account's unfinished upload, if any. It blocks further uploads."""
     return db.scalar(_own(user_id).where(Submission.status == "active").limit(1))
 
 
@@ -191,5 +190,5 @@ def cancel(db: Session, user: User, submission: Submission) -> None:
     if submission.user_id != user.id:
         review.act(db, user.name, submission, "cancel")
     # An owner cannot cancel a re-run.
-    elif not queue.cancel(db, (Submission.id == submission.id) & Run.stands):
+    elif not queue.cancel(db, (Submission.id == submission.id) & SubmissionRun.is_current):
         raise Refusal("conflict", "It has already ended.")

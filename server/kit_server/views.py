@@ -18,24 +18,31 @@ from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.orm import Bundle, Session
 
 from kit.data.tiers import tiers
-from kit.judge.disclosure import BareFailure, Sealed, Viewer, disclose, shows_details
+from kit.judge.disclosure import RedactedResult, Viewer, disclose, redacted_failure, shows_details
 from kit.judge.progress import Progress
 from kit.judge.result import Check, Result
 from kit_server import accounts, board, names, queue
 from kit_server.refusal import Refusal
-from kit_server.tables import Kind, Review, Run, Submission, User
+from kit_server.tables import Review, RunKind, Submission, SubmissionRun, User
 
 State = Literal["queued", "checking", "running", "scored", "rejected", "failed", "cancelled"]
 _OFFICIAL = {"queued": "queued", "checking": "queued", "running": "running", "scored": "succeeded"}
 _LISTED: Bundle[Any] = Bundle(  # has a Submission's attributes, but loads much faster
     "submission",
     *Submission.__table__.c,
-    Bundle("run", Run.id, Run.uuid, Run.stage, Run.state, Run.turn),
+    Bundle(
+        "run",
+        SubmissionRun.id,
+        SubmissionRun.uuid,
+        SubmissionRun.stage,
+        SubmissionRun.state,
+        SubmissionRun.virtual_finish,
+    ),
     Bundle("user", User.name),
 )
 
 
-class Summary(BaseModel):
+class SubmissionSummary(BaseModel):
     id: str
     run_id: str
     submitter: str
@@ -65,16 +72,16 @@ class Summary(BaseModel):
         return self.status in ("queued", "running")
 
 
-class Report(BaseModel):
+class RunResults(BaseModel):
     check: Check | None  # always made on public data
-    report: Result | Sealed | None
+    report: Result | RedactedResult | None
     progress: Progress | None
 
 
-class PastRun(Report):
-    kind: Kind
+class PastRun(RunResults):
+    kind: RunKind
     state: str
-    stands: bool
+    stands: bool  # whether this is the submission's current run
     fault: str | None
     created_at: datetime
 
@@ -87,7 +94,7 @@ class PastRun(Report):
         return last.status if accuracy is None else f"{accuracy:.2%}"
 
 
-class Detail(Summary, Report):
+class SubmissionDetail(SubmissionSummary, RunResults):
     result: dict[str, Any] | None
     started: bool  # whether grading has begun; after that, cancelling does not return the attempt
     history: list[PastRun]  # for organisers
@@ -125,13 +132,12 @@ def matching(db: Session, name: str, **wanted: str | int) -> list[ColumnElement[
 
 def _has(column: str, value: str | int) -> ColumnElement[bool]:
     if (column, value) == ("status", "active"):  # includes submissions that are being re-run
-        return Submission.id.in_(select(Run.submission_id).where(queue.UNFINISHED))
+        return Submission.id.in_(select(SubmissionRun.submission_id).where(queue.UNFINISHED))
     return Submission.__table__.c[column] == value
 
 
 def containing(text: str) -> ColumnElement[bool]:
-    """Builds a `listing` filter that matches an id's prefix, or part of a name, label or file name.
-    """
+    """Builds a `listing` filter for an id's prefix, or part of a name, label or file name."""
     text = " ".join(text.split())
     people = select(User.id).where(User.folded_name.contains(names.fold(text), autoescape=True))
     return or_(
@@ -149,7 +155,7 @@ def listing(
     board_of: int | None = None,
     limit: int | None = None,
     offset: int = 0,
-) -> list[Summary]:
+) -> list[SubmissionSummary]:
     """Lists the matching submissions, newest first.
 
     With `board_of`, it lists the entries on that season's leaderboard instead, in rank order.
@@ -171,11 +177,11 @@ def _reruns(db: Session, viewer: Viewer) -> dict[str, str]:
     """Returns the state of each unfinished re-run, by submission id. Only organisers get any."""
     if viewer != "organiser":
         return {}
-    unfinished = select(Submission.uuid, Run.state).join_from(Run, Submission)
-    return dict(db.execute(unfinished.where(queue.UNFINISHED, ~Run.stands)).all())
+    unfinished = select(Submission.uuid, SubmissionRun.state).join_from(SubmissionRun, Submission)
+    return dict(db.execute(unfinished.where(queue.UNFINISHED, ~SubmissionRun.is_current)).all())
 
 
-def summary(db: Session, viewer: Viewer, submission: Submission) -> Summary:
+def summary(db: Session, viewer: Viewer, submission: Submission) -> SubmissionSummary:
     run = submission.run
     state: State = "checking" if run.stage == "check" else "running"
     if submission.status != "active":
@@ -183,7 +189,7 @@ def summary(db: Session, viewer: Viewer, submission: Submission) -> Summary:
     elif run.state == "queued":
         state = "queued"
     told = viewer == "organiser" or submission.review == "disqualified"
-    return Summary(
+    return SubmissionSummary(
         id=submission.uuid,
         run_id=run.uuid,
         submitter=submission.user.name,
@@ -209,25 +215,25 @@ def summary(db: Session, viewer: Viewer, submission: Submission) -> Summary:
     )
 
 
-def _report(viewer: Viewer, run: Run) -> Report:
+def _report(viewer: Viewer, run: SubmissionRun) -> RunResults:
     tier = tiers()[run.submission.tier]
     report = disclose(Result.model_validate(run.result), tier, viewer) if run.result else None
-    if run.stands and run.submission.error_code == "failed" and viewer != "organiser":
+    if run.is_current and run.submission.error_code == "failed" and viewer != "organiser":
         # If the grader died and left no result, the owner sees the same failure as for any other.
         isolation = Check.model_validate(run.checked or {}).isolation or "bubblewrap"
-        report = Sealed(status="failed", accuracy=None, error=BareFailure(), isolation=isolation)
+        report = redacted_failure(isolation)
     progress = run.progress if shows_details(tier, viewer) else None
-    return Report.model_validate({"check": run.checked, "report": report, "progress": progress})
+    return RunResults.model_validate({"check": run.checked, "report": report, "progress": progress})
 
 
-def detail(db: Session, viewer: Viewer, submission: Submission) -> Detail:
+def detail(db: Session, viewer: Viewer, submission: Submission) -> SubmissionDetail:
     shown = _report(viewer, submission.run)
     history = [
         PastRun(
             **dict(_report(viewer, run)),
             kind=run.kind,
             state=run.state,
-            stands=run.stands,
+            stands=run.is_current,
             fault=run.fault,
             created_at=run.created_at,
         )
@@ -235,7 +241,7 @@ def detail(db: Session, viewer: Viewer, submission: Submission) -> Detail:
     ]
     listed = summary(db, viewer, submission)
     listed.rerun = _reruns(db, viewer).get(submission.uuid)
-    return Detail(
+    return SubmissionDetail(
         **dict(listed),
         **dict(shown),
         result=_official_result(submission, shown.report),
@@ -257,7 +263,7 @@ def _official_result(submission: Submission, report: object) -> dict[str, Any] |
     return result
 
 
-def metrics(shown: Detail) -> str:
+def metrics(shown: SubmissionDetail) -> str:
     """Returns a run's metrics in the official JSON Lines format.
 
     Training accuracy is null, since the trainer does not measure it.

@@ -13,8 +13,8 @@ from kit.judge.job import Job
 from kit.judge.result import Result
 from kit.judge.score import score
 from kit.lab.recording import Plan, record
-from kit.lab.records import Course, Place
-from kit.lab.trials import Outcome, Trial, machine
+from kit.lab.records import DatasetLocation, History
+from kit.lab.trials import Trial, TrialOutcome, machine
 
 LOOPER = Path(__file__).with_name("looper.py")
 QUICK = {"steps": 3, "no_checks": True, "device": "cpu", "threads": 1}
@@ -29,7 +29,9 @@ def cli(*words):
 
 def plan(source=b"X = 1\n", seed=74, name="easy", **names):
     job = Job(source=source, dataset=dataset(name), steps=5, seed=seed)
-    return Plan(trial=Trial(job=job), place=Place(given=name), **{"file": "model.py"} | names)
+    return Plan(
+        trial=Trial(job=job), place=DatasetLocation(given=name), **{"file": "model.py"} | names
+    )
 
 
 def outcome(trial, is_right=lambda rows: rows % 2 == 0):
@@ -54,7 +56,7 @@ def outcome(trial, is_right=lambda rows: rows % 2 == 0):
         seed=trial.job.seed,
         budget_seconds=None,
     )
-    return Outcome(result, machine(), Course(curve=[(5, 1, 2)], splits=list(splits)), arrays)
+    return TrialOutcome(result, machine(), History(curve=[(5, 1, 2)], splits=list(splits)), arrays)
 
 
 def made_up(is_right=lambda rows: rows % 2 == 0, **options):

@@ -25,7 +25,7 @@ def answered(model, name="hard-mini", key=None):
         given = data.info.disguise.encode(ns, xs, 1, list(map(model, ns, xs, ys)), True).answers.ids
         made.arrays[f"{split}.predicted"] = given
         made.arrays[f"{split}.right"] = (given == rows.answers.ids).all(1)
-    made.course.splits = list(questions(data))
+    made.history.splits = list(questions(data))
     made.result.interval, made.result.final_loss, made.result.parameters = (0, 1), 1, 1
     made.result.device_name = made.result.torch_version = "none"
     for name, rungs in data.ladders.items():

@@ -56,8 +56,8 @@ def test_a_version_1_ledger_opens_whole(own_home):
     with closing(sqlite3.connect(path)) as db:
         db.executescript((HERE / "ledger_1.sql").read_text())
     assert schema() == new
-    sealed, scored = lab.runs()
-    assert (sealed.result.accuracy, sealed.rows) == (0.25, {})
+    redacted, scored = lab.runs()
+    assert (redacted.result.accuracy, redacted.rows) == (0.25, {})
     assert (scored.constants, scored.result.steps, scored.curve[-1].step) == ({"FORCED": 8}, 3, 3)
     assert scored.rows["test"].texts() == [("N15X4T2", "1", "1"), ("N15X2T1", "4", "1")]
     assert scored.traces["test"].accuracy == [0, 0, 0.5]

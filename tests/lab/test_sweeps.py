@@ -112,10 +112,10 @@ def test_a_winner_that_breaks_a_rule_gives_way(own_home):
         )
         for value, source in [(0.9, b"import socket"), (0.5, b"X = 1")]
     ]
-    team = workers.Team([workers.Share(HOST).worker()], "cpu", shares_gpus=False)
-    with closing(sweeps.SweepRuns(team, None, ranked[1][1], [], print)) as runs:
+    pool = workers.WorkerPool([workers.Share(HOST).worker()], "cpu", shares_gpus=False)
+    with closing(sweeps.SweepRuns(pool, None, ranked[1][1], [], print)) as runs:
         runs.checked = Check(status="passed")
-        assert sweeps._crown(swept, ranked, runs) == b"X = 1"
+        assert sweeps._pick_winner(swept, ranked, runs) == b"X = 1"
     assert (swept.winner.value, ranked[0][0].check.status) == (0.5, "rejected")
 
 

@@ -73,9 +73,9 @@ def error(code="exception", message="KeyError: 7", phase="train"):
 
 
 def until(condition, seconds=60):
-    patience = time.monotonic() + seconds
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
-        assert time.monotonic() < patience, "it never happened"
+        assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.03)
     return value
 
@@ -236,9 +236,9 @@ class Seats:
         self.engine, self.free = engine, threading.Semaphore(count)
 
     @contextlib.contextmanager
-    def lease(self, model, heed):
+    def lease(self, model, check_cancelled):
         while not self.free.acquire(timeout=0.05):
-            heed()
+            check_cancelled()
         try:
             yield self.engine
         finally:

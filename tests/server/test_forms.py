@@ -197,8 +197,8 @@ def distant(app, method):
         async def send_late(message):
             if message["type"] == "http.response.start":
                 await asyncio.sleep(DELAY)
-                patience = time.monotonic() + 10
-                while scope["method"] == method and len(posts) % 2 and time.monotonic() < patience:
+                deadline = time.monotonic() + 10
+                while scope["method"] == method and len(posts) % 2 and time.monotonic() < deadline:
                     await asyncio.sleep(0.02)
             await send(message)
 

@@ -16,7 +16,7 @@ from kit.judge.launch import Host
 from kit_server import dispatcher, postgres, queue, slots
 from kit_server.contest import URL_VARIABLE
 from kit_server.engines import ThisMachine
-from kit_server.tables import Run
+from kit_server.tables import SubmissionRun
 
 
 @pytest.fixture(autouse=True)
@@ -39,7 +39,7 @@ def waiting_for(event, tasks):
 
 def beats(contest):
     with contest.database.read() as db:
-        return max(db.scalars(select(Run.beats)))
+        return max(db.scalars(select(SubmissionRun.beats)))
 
 
 def test_a_dead_servers_run_is_put_back_and_a_live_ones_is_not(contest, ada, bob):
@@ -80,7 +80,7 @@ def test_a_broken_machine_fails_no_run_and_is_used_again_once_mended(contest, ad
 def test_a_hard_run_that_was_put_back_is_not_free_to_cancel(contest, ada):
     uuid, claim = ada.submit("hard"), contest.start()
     with contest.database.write() as db:
-        queue.put_back(db, [claim])
+        queue.requeue(db, [claim])
     assert ada.post(f"/api/submissions/{uuid}/cancel").json()["charged"]
 
 
@@ -164,7 +164,7 @@ def test_a_seasons_runs_get_its_gpu_and_others_do_not_wait_behind_them(contest, 
     machine = ThisMachine(shared(Host(isolation="bubblewrap"), gpus), contest.database.folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("kit_server.grader.run_under", engine)
-        patch.setattr(slots, "TICKS", 10**6)
+        patch.setattr(slots, "RELEASE_INTERVALS", 10**6)
         with contest.grading(machine):
             until(lambda: bob.run(uuid)["score"])
     assert (used, ada.run(stuck)["state"]) == ([gpus[1].name] * 2, "queued")

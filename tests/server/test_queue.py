@@ -23,7 +23,7 @@ from kit.judge.progress import MAX_POINTS, Progress, Recorder
 from kit.sandbox.processes import descendants
 from kit_server import accounts, grader, outcomes, queue, slots, uploads
 from kit_server.database import StorageError
-from kit_server.tables import Run, Submission, now
+from kit_server.tables import Submission, SubmissionRun, now
 
 SECONDS = {"easy": 60, "medium": 600, "hard": 3600}
 
@@ -34,7 +34,7 @@ def arrive(db, tier):
     made = Submission(
         **kept, label="", tier=tier, dataset=tier, seconds=SECONDS[tier], charged=False
     )
-    queue.add(db, run := Run(submission=made, kind="first", stage="grade"))
+    queue.add(db, run := SubmissionRun(submission=made, kind="first", stage="grade"))
     return run
 
 
@@ -51,10 +51,10 @@ def test_no_tier_starves_however_busy_the_others_are(contest, tier, backlog):
                 arrive(db, other)
         mine, waited = arrive(db, tier), dict.fromkeys(SECONDS, 0)
         while (run := queue.claim(db)) is not mine:
-            waited[run.lane] += SECONDS[run.lane]
-            arrive(db, run.lane)  # its lane never runs dry
+            waited[run.queue_class] += SECONDS[run.queue_class]
+            arrive(db, run.queue_class)  # its lane never runs dry
             run.state = "done"
-            assert waited[run.lane] <= SECONDS[tier] + 2 * SECONDS[run.lane]
+            assert waited[run.queue_class] <= SECONDS[tier] + 2 * SECONDS[run.queue_class]
 
 
 def test_positions_are_the_order_in_which_runs_start(contest):
@@ -77,7 +77,7 @@ def test_checks_that_hang_cannot_take_the_server_for_free(contest, ada, bob):
     hung = ada.submit("hard")
     contest.claim()
     with contest.database.write() as db:
-        db.execute(update(Run).values(claimed_at=now() - timedelta(minutes=10)))
+        db.execute(update(SubmissionRun).values(claimed_at=now() - timedelta(minutes=10)))
     assert not ada.post(f"/api/submissions/{hung}/cancel").json()["charged"]
     bob.submit()
     again = ada.submit("hard")
@@ -109,7 +109,7 @@ def test_a_slot_that_comes_back_and_reports_late_changes_nothing(contest, ada):
     with contest.slots(lost):
         assert started.wait(10)
         with contest.database.write() as db:
-            queue.put_back(db)
+            queue.requeue(db)
         claim = contest.claim()
         back.set()
         time.sleep(0.2)  # time to report, were it allowed to
@@ -198,7 +198,7 @@ def test_endless_output_and_a_cancelled_run_do_not_hold_the_queue(contest, ada, 
         bob.post(f"/api/submissions/{endless}/cancel")
         until(lambda: not any(process.is_running() for process in started), 20)
     with contest.database.read() as db:
-        assert db.scalars(select(Run.state)).all() == ["done", "done"]
+        assert db.scalars(select(SubmissionRun.state)).all() == ["done", "done"]
 
 
 @pytest.mark.database("sqlite")
@@ -236,7 +236,7 @@ def test_a_killed_run_costs_nothing_on_a_public_tier_and_a_crash_costs_its_attem
 def test_a_check_gets_neither_hards_key_nor_its_recipe(contest, ada):
     ada.submit("hard")
     with contest.database.read() as db:
-        task = slots.task_for(db, queue.first(db))
+        task = slots.request_for(db, queue.first(db))
     assert (task.key, task.seconds, task.check_only) == (None, 3600, True)
     assert catalog.from_table(task.recipe) == catalog.read_recipe(
         catalog.bundled()["hard-practice"]

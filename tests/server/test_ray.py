@@ -19,7 +19,7 @@ from benchmarks.ray_setup import ray_cluster
 from benchmarks.server_setup import Served
 from kit.jobs import finish
 from kit.jobs.cluster import Cluster, ray
-from kit.lab.workers import ray_team
+from kit.lab.workers import ray_pool
 from kit_server import accounts, uploads
 
 pytestmark = pytest.mark.database("postgres")
@@ -246,8 +246,8 @@ def test_trials_with_no_clock_share_a_nodes_gpu(cluster, monkeypatch):
         assert time.monotonic() < deadline
 
     try:
-        assert not ray_team(cluster.address, "cuda", 3, timed=True).shares_gpus
-        team = ray_team(cluster.address, "cuda", 3, timed=False)
+        assert not ray_pool(cluster.address, "cuda", 3, timed=True).shares_gpus
+        team = ray_pool(cluster.address, "cuda", 3, timed=False)
         with contextlib.ExitStack() as held:  # all three at once
             leases = [held.enter_context(worker.take_lease(patiently)) for worker in team.workers]
             assert len({ray.get(lease.actor.node.remote()) for lease in leases}) == 1

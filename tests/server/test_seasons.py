@@ -39,7 +39,7 @@ TERMS = {"seconds": [60, 600, 3600], "daily": [60, 6, 1]}
 
 def task(contest, claim):
     with contest.database.read() as db:
-        return slots.task_for(db, queue.held(db, claim))
+        return slots.request_for(db, queue.held(db, claim))
 
 
 def test_the_board_ranks_as_it_shows_with_ties_to_the_earlier_upload(contest, ada, bob):

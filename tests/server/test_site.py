@@ -75,7 +75,7 @@ def test_hards_twins_run_on_a_practice_quota_under_their_public_key(contest, ada
     page = ada.open("/submit").send({"file": ("a.py", TINY)}, dataset=value).headers["location"]
     claim = contest.start()
     with contest.database.read() as db:
-        task = slots.task_for(db, queue.held(db, claim))
+        task = slots.request_for(db, queue.held(db, claim))
     assert (task.key, task.seconds) == (None, seconds)
     assert catalog.from_table(task.recipe) == catalog.read_recipe(
         catalog.bundled()["hard-practice"]
@@ -108,7 +108,7 @@ def test_a_queued_run_says_what_cancelling_would_cost(contest, ada):
     assert re.search("set aside.*gives the attempt back", words(ada.get(page)))
     contest.start()
     with contest.database.write() as db:
-        queue.put_back(db)  # as a restart does
+        queue.requeue(db)  # as a restart does
     assert re.search("in the queue.*the attempt stays spent", words(ada.get(page)))
 
 

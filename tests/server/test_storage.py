@@ -24,7 +24,7 @@ from kit.errors import UsageError
 from kit_server import accounts, queue, slots
 from kit_server.contest import URL_VARIABLE, open_contest
 from kit_server.database import StorageError
-from kit_server.tables import AuditEntry, Base, Run, Submission
+from kit_server.tables import AuditEntry, Base, Submission, SubmissionRun
 
 DUMPS = Path(__file__).with_name("dumps")  # never edit one: add one for each new schema
 
@@ -92,7 +92,7 @@ def assert_whole():
         assert organiser.get(f"/runs/{run['id']}").status_code == 200
     with contest.database.read() as db:
         (waiting := queue.first(db)).stage = "grade"  # never committed
-        assert slots.task_for(db, waiting).key == "b2" * 32
+        assert slots.request_for(db, waiting).key == "b2" * 32
 
 
 def test_a_database_of_a_later_release_is_left_alone(contest):
@@ -108,7 +108,7 @@ def test_the_database_itself_holds_the_invariants(contest, ada):
         lambda db: db.execute(update(AuditEntry).values(actor="nobody")),
         lambda db: db.execute(delete(AuditEntry)),
         lambda db: db.execute(update(Submission).values(user_id=99)),
-        lambda db: db.add(Run(submission_id=1, stands=True)),
+        lambda db: db.add(SubmissionRun(submission_id=1, is_current=True)),
     ):
         with pytest.raises(IntegrityError), contest.database.write() as db:
             forbidden(db)

@@ -107,7 +107,7 @@ def decide(
             review.require_version(found, action, seen[found.uuid])
         for found in chosen:
             review.act(db, actor(), found, action, reason)
-    said = "\n".join(dict.fromkeys(review.said(action, found) for found in chosen))
+    said = "\n".join(dict.fromkeys(review.confirmation(action, found) for found in chosen))
     done(json, said, {"action": action, "ids": [found.uuid for found in chosen]})
 
 

@@ -11,7 +11,7 @@ from kit_server import carrying, details, gpus, merging, queue, resets, review, 
 from kit_server.refusal import Refusal, about
 from kit_server.tables import Recipe, Review, Status, Submission
 from kit_server.web.forms import Pages
-from kit_server.web.site import Here, Organiser, Page, Text, go, organiser, render, window
+from kit_server.web.site import CurrentSite, Organiser, Page, Text, go, organiser, render, window
 
 router = Pages(prefix="/admin", dependencies=[Depends(organiser)])
 
@@ -65,7 +65,7 @@ class Search(BaseModel):
 
 
 @router.get("")
-def review_queue(request: Request, site: Here, page: Page = 1) -> Response:
+def review_queue(request: Request, site: CurrentSite, page: Page = 1) -> Response:
     with site.database.read() as db:
         rows = views.listing(db, "organiser", Submission.review == "pending", **window(page))
         waiting = {"counts": queue.counts(db), "gpus": sorted(queue.gpus_wanted(db) - {""})}
@@ -74,7 +74,7 @@ def review_queue(request: Request, site: Here, page: Page = 1) -> Response:
 
 
 @router.get("/runs")
-def runs(request: Request, site: Here, asked: Annotated[Search, Query()]) -> Response:
+def runs(request: Request, site: CurrentSite, asked: Annotated[Search, Query()]) -> Response:
     columns = asked.model_dump(include={"tier", "dataset", "status", "review"})
     with site.database.read() as db:
         which = views.matching(db, "", season_id=asked.season, **columns)
@@ -100,7 +100,7 @@ def runs(request: Request, site: Here, asked: Annotated[Search, Query()]) -> Res
 @router.form("/runs/{uuid}", page="/runs/{uuid}")
 def act(
     request: Request,
-    site: Here,
+    site: CurrentSite,
     user: Organiser,
     uuid: str,
     action: Annotated[review.Action, Form()],
@@ -112,11 +112,11 @@ def act(
         if seen:
             review.require_version(found, action, seen)
         review.act(db, user.name, found, action, reason)
-    return go(request, f"/runs/{found.uuid}", review.said(action, found))
+    return go(request, f"/runs/{found.uuid}", review.confirmation(action, found))
 
 
 @router.get("/season")
-def season(request: Request, site: Here, page: Page = 1) -> Response:
+def season(request: Request, site: CurrentSite, page: Page = 1) -> Response:
     with site.database.read() as db:
         plan = carrying.plan(db, (current := seasons.current(db)).id)
         return render(
@@ -136,7 +136,7 @@ def season(request: Request, site: Here, page: Page = 1) -> Response:
 
 @router.form("/season", page="/admin/season")
 def change_season(
-    request: Request, site: Here, user: Organiser, form: Annotated[SeasonForm, Form()]
+    request: Request, site: CurrentSite, user: Organiser, form: Annotated[SeasonForm, Form()]
 ) -> Response:
     new_key = form.save == "reset" and not form.keep_key
     changes = seasons.with_tested_key(site.database, form.changes(), new_key=new_key)
@@ -154,7 +154,9 @@ def change_season(
 
 
 @router.form("/season/undo", page="/admin/season")
-def undo(request: Request, site: Here, user: Organiser, number: Annotated[int, Form()]) -> Response:
+def undo(
+    request: Request, site: CurrentSite, user: Organiser, number: Annotated[int, Form()]
+) -> Response:
     with site.database.write() as db:
         back = resets.undo(db, user.name, seasons.expected(db, number))
     return go(request, "/admin/season", f"The reset is undone: season {back.id} is current again.")
@@ -167,10 +169,9 @@ def details_form(request: Request) -> Response:
 
 @router.form("/details", page="/admin/details")
 def change_details(
-    request: Request, site: Here, user: Organiser, form: Annotated[DetailsForm, Form()]
+    request: Request, site: CurrentSite, user: Organiser, form: Annotated[DetailsForm, Form()]
 ) -> Response:
-    """Saves only the edited details, so that a stale page does not undo another organiser's change.
-    """
+    """Saves only the edited details, so that a stale page undoes no other organiser's change."""
     typed = form.model_dump(exclude={"seen"})
     edited = {name: text for name, text in typed.items() if text != form.seen.get(name)}
     with site.database.write() as db:

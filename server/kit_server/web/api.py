@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from kit_server import accounts, quotas, seasons, uploads, views
 from kit_server.board import Entry
 from kit_server.tables import Submission, User
-from kit_server.web.site import Caller, Here
+from kit_server.web.site import Caller, CurrentSite
 
 
 class Problem(BaseModel):
@@ -62,25 +62,25 @@ Uploaded = Annotated[uploads.Upload, Depends(_upload)]
 
 
 @router.get("/api/leaderboard", response_model=list[Entry])
-async def leaderboard(site: Here, season: int | None = None) -> Response:
+async def leaderboard(site: CurrentSite, season: int | None = None) -> Response:
     board = await site.look_up(site.boards.get, season)
     return Response(board.json, media_type="application/json")
 
 
 @router.get("/healthz")
-def health(site: Here) -> dict[str, str]:
+def health(site: CurrentSite) -> dict[str, str]:
     with site.database.read() as db:
         seasons.current(db)
     return {"status": "ok"}
 
 
 @router.get("/api/tiers")
-async def tiers(site: Here) -> list[seasons.Terms]:
+async def tiers(site: CurrentSite) -> list[seasons.Terms]:
     return (await site.look_up(site.boards.get, None)).terms
 
 
 @router.post("/api/submissions", status_code=202)
-def submit(site: Here, user: Caller, upload: Uploaded) -> Accepted:
+def submit(site: CurrentSite, user: Caller, upload: Uploaded) -> Accepted:
     uuid = uploads.accept(site.database, user, upload)
     with site.database.read() as db:
         shown = views.summary(db, "submitter", views.find(db, user, uuid))
@@ -96,36 +96,36 @@ def submit(site: Here, user: Caller, upload: Uploaded) -> Accepted:
 
 @router.get("/api/submissions")
 def submissions(
-    site: Here,
+    site: CurrentSite,
     user: Caller,
     active: bool = True,
     limit: Annotated[int | None, Query(ge=1, le=10**6)] = None,
-) -> list[views.Summary]:
+) -> list[views.SubmissionSummary]:
     which = [Submission.user_id == user.id] + [Submission.status == "active"] * active
     with site.database.read() as db:
         return views.listing(db, views.viewer_of(user), *which, limit=limit)
 
 
 @router.get("/api/submissions/{uuid}")
-def submission(site: Here, user: Caller, uuid: str) -> views.Detail:
+def submission(site: CurrentSite, user: Caller, uuid: str) -> views.SubmissionDetail:
     with site.database.read() as db:
         return views.detail(db, views.viewer_of(user), views.find(db, user, uuid))
 
 
 @router.get("/api/submissions/{uuid}/metrics", response_class=PlainTextResponse)
-def metrics(site: Here, user: Caller, uuid: str) -> Response:
+def metrics(site: CurrentSite, user: Caller, uuid: str) -> Response:
     return Response(views.metrics(submission(site, user, uuid)), media_type="application/x-ndjson")
 
 
 @router.post("/api/submissions/{uuid}/cancel")
-def cancel(site: Here, user: Caller, uuid: str) -> views.Detail:
+def cancel(site: CurrentSite, user: Caller, uuid: str) -> views.SubmissionDetail:
     with site.database.write() as db:
         uploads.cancel(db, user, views.find(db, user, uuid))
     return submission(site, user, uuid)
 
 
 @router.get("/api/me")
-def me(site: Here, user: Caller) -> Me:
+def me(site: CurrentSite, user: Caller) -> Me:
     with site.database.read() as db:
         left = quotas.attempts_left(db, user.id)
     return Me(
@@ -138,13 +138,13 @@ def me(site: Here, user: Caller) -> Me:
 
 
 @router.post("/api/me/key")
-def rotate(site: Here, user: Caller) -> Key:
+def rotate(site: CurrentSite, user: Caller) -> Key:
     with site.database.write() as db:
         return Key(api_key=accounts.rotate(db, user.name, db.get_one(User, user.id)))
 
 
 @router.post("/api/accounts", status_code=201)
-def register(site: Here, name: Annotated[str, Body(embed=True)]) -> Key:
+def register(site: CurrentSite, name: Annotated[str, Body(embed=True)]) -> Key:
     site.require_open_registration()
     with site.database.write() as db:
         return Key(api_key=accounts.register(db, name)[1])

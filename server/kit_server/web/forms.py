@@ -37,7 +37,7 @@ from kit_server import receipts
 from kit_server.database import Database, StorageError
 from kit_server.refusal import Refusal
 from kit_server.telemetry import log
-from kit_server.web.site import Mistake, as_refusal, browser_id, go, identify, site_of
+from kit_server.web.site import RefusedForm, as_refusal, browser_id, go, identify, site_of
 
 MAX_FORM_BYTES = 10**6
 WAIT_SECONDS = 120.0  # how long a duplicate waits for the first request
@@ -58,7 +58,7 @@ class _Form:
     max_bytes: int
 
 
-class _Outcome(BaseModel):
+class _Redirect(BaseModel):
     location: str
     session: dict[str, Any]  # the entries that changed; None for one that was removed
 
@@ -122,7 +122,7 @@ async def _receive(request: Request, form: _Form, handler: Handler) -> Response:
         if refusal.kind == "unauthenticated" and not refusal.field:
             request.session["next"] = quote(page)
             return go(request, "/login", "You were signed out, so nothing was done. Sign in again.")
-        request.state.mistake = Mistake(request.url.path, refusal, typed)
+        request.state.mistake = RefusedForm(request.url.path, refusal, typed)
         return _Page(page)
 
 
@@ -140,17 +140,17 @@ async def _act_once(
     # A forged form must not give a browser id to a session that has none.
     browser = browser_id(request) if genuine else session.get("browser", "")
     secret = await run_in_threadpool(_secret, browser, request.url.path, typed)
-    patience = monotonic() + WAIT_SECONDS
+    deadline = monotonic() + WAIT_SECONDS
     while (receipt := await run_in_threadpool(_open, database, secret, reserve and genuine)) == b"":
-        if monotonic() > patience:
+        if monotonic() > deadline:
             raise Refusal("conflict", _UNFINISHED)
         await asyncio.sleep(POLL_SECONDS)
     if receipt:
-        outcome = _Outcome.model_validate_json(receipt)
+        redirect = _Redirect.model_validate_json(receipt)
         if genuine:  # otherwise the browser already has a newer session
-            for name, value in outcome.session.items():
+            for name, value in redirect.session.items():
                 session.pop(name, None) if value is None else session.update({name: value})
-        return RedirectResponse(outcome.location, 303)
+        return RedirectResponse(redirect.location, 303)
     if not genuine:
         raise Refusal("forbidden", _EXPIRED)
     before = dict(session)
@@ -164,8 +164,8 @@ async def _act_once(
     if not (reserve or request.state.user):  # so that signed-out visitors cannot fill the table
         return response
     changes = {n: session.get(n) for n in {*before, *session} if session.get(n) != before.get(n)}
-    outcome = _Outcome(location=response.headers["location"], session=changes)
-    await run_in_threadpool(_record, database, secret, outcome)
+    redirect = _Redirect(location=response.headers["location"], session=changes)
+    await run_in_threadpool(_record, database, secret, redirect)
     return response
 
 
@@ -200,11 +200,11 @@ def _release(database: Database, secret: bytes) -> None:
         receipts.release(db, secret)
 
 
-def _record(database: Database, secret: bytes, outcome: _Outcome) -> None:
+def _record(database: Database, secret: bytes, redirect: _Redirect) -> None:
     """Stores the receipt. A failure is only logged, since the form has already taken effect."""
     try:
         with database.write() as db:
-            receipts.write(db, secret, outcome.model_dump_json().encode())
+            receipts.write(db, secret, redirect.model_dump_json().encode())
     except StorageError as error:
         log.error("A form's receipt was not stored", extra={"reason": str(error)})
 

@@ -15,7 +15,7 @@ from kit_server import accounts, receipts
 from kit_server.refusal import Refusal
 from kit_server.tables import User
 from kit_server.web.forms import Pages
-from kit_server.web.site import Here, Member, browser_id, go, render, sign_in
+from kit_server.web.site import CurrentSite, Member, browser_id, go, render, sign_in
 
 router = Pages()
 
@@ -37,7 +37,7 @@ def show_key(request: Request, db: Session, viewer: User, key: str) -> Response:
 
 
 @router.get("/keys/{ticket}")
-def new_key(request: Request, site: Here, user: Member, ticket: str) -> Response:
+def new_key(request: Request, site: CurrentSite, user: Member, ticket: str) -> Response:
     with site.database.read() as db:
         key = (receipts.read(db, _secret(request, user, ticket)) or b"").decode()
         owner = accounts.holder(db, accounts.digest(key))
@@ -58,7 +58,7 @@ def confirm(request: Request, user: Member) -> Response:
 
 
 @router.form("/account/key", page="/account/key")
-def replace_own(request: Request, site: Here, user: Member) -> Response:
+def replace_own(request: Request, site: CurrentSite, user: Member) -> Response:
     with site.database.write() as db:
         user = db.get_one(User, user.id)
         response = show_key(request, db, user, accounts.rotate(db, user.name, user))

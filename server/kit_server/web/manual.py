@@ -41,8 +41,7 @@ def _files() -> set[str]:
 
 @cache
 def _chapter(name: str) -> Chapter:
-    """Renders a Markdown page with the anchors that GitHub gives it, and with links into this site.
-    """
+    """Renders a Markdown page with GitHub's heading anchors, and with links into this site."""
     markdown = MarkdownIt("commonmark").enable("table")
     tokens = markdown.parse((paths.DOCS / f"{name}.md").read_text("utf-8"))
     for token, following in pairwise(tokens):

@@ -16,7 +16,7 @@ from kit_server.seasons import Hosted, Terms
 from kit_server.tables import Submission, now
 from kit_server.web.api import Uploaded, cancel, submission
 from kit_server.web.forms import Pages
-from kit_server.web.site import PAGE_ROWS, Here, Member, Page, go, render, templates, window
+from kit_server.web.site import PAGE_ROWS, CurrentSite, Member, Page, go, render, templates, window
 
 router = Pages()
 
@@ -28,7 +28,7 @@ def _svg(content: bytes) -> Response:
 
 @router.get("/")
 async def leaderboard(
-    request: Request, site: Here, season: int | None = None, page: Page = 1
+    request: Request, site: CurrentSite, season: int | None = None, page: Page = 1
 ) -> Response:
     board = request.state.board if season is None else await site.look_up(site.boards.get, season)
     page = min(page, max(0, len(board.entries) - 1) // PAGE_ROWS + 1)
@@ -41,7 +41,7 @@ async def leaderboard(
 
 
 @router.get("/best.svg")
-def best_over_time(site: Here, season: int | None = None) -> Response:
+def best_over_time(site: CurrentSite, season: int | None = None) -> Response:
     if not (board := site.boards.get(season)).records:
         raise Refusal("not_found", "That season has no entries.")
     ends = [later.created_at for later in board.seasons if later.id > board.season.id]
@@ -57,7 +57,7 @@ async def rules(request: Request) -> Response:
 
 
 @router.get("/submit")
-def submit_form(request: Request, site: Here, user: Member, dataset: str = "") -> Response:
+def submit_form(request: Request, site: CurrentSite, user: Member, dataset: str = "") -> Response:
     with site.database.read() as db:
         left, active = quotas.attempts_left(db, user.id), uploads.active_run(db, user.id)
     board = request.state.board
@@ -76,7 +76,7 @@ def _choices(tier: Terms, terms: list[Terms]) -> dict[str, Hosted]:
 
 
 @router.form("/submit", page="/submit", too_large=uploads.TOO_LARGE)
-def submit(request: Request, site: Here, user: Member, upload: Uploaded) -> Response:
+def submit(request: Request, site: CurrentSite, user: Member, upload: Uploaded) -> Response:
     tier, _, dataset = upload.dataset.rpartition(":")
     upload = replace(upload, tier=tier or upload.tier, dataset=dataset)
     try:
@@ -87,7 +87,7 @@ def submit(request: Request, site: Here, user: Member, upload: Uploaded) -> Resp
 
 
 @router.get("/runs")
-def my_runs(request: Request, site: Here, user: Member, page: Page = 1) -> Response:
+def my_runs(request: Request, site: CurrentSite, user: Member, page: Page = 1) -> Response:
     with site.database.read() as db:
         own = Submission.user_id == user.id
         rows = views.listing(db, views.viewer_of(user), own, **window(page))
@@ -96,7 +96,7 @@ def my_runs(request: Request, site: Here, user: Member, page: Page = 1) -> Respo
 
 
 @router.get("/runs/{uuid}")
-def run(request: Request, site: Here, user: Member, uuid: str) -> Response:
+def run(request: Request, site: CurrentSite, user: Member, uuid: str) -> Response:
     with site.database.read() as db:
         found = views.find(db, user, uuid)
         shown, source = views.detail(db, views.viewer_of(user), found), found.source.content
@@ -110,7 +110,7 @@ def run(request: Request, site: Here, user: Member, uuid: str) -> Response:
 
 
 @router.get("/runs/{uuid}/source")
-def source(site: Here, user: Member, uuid: str) -> Response:
+def source(site: CurrentSite, user: Member, uuid: str) -> Response:
     with site.database.read() as db:
         found = views.find(db, user, uuid)
         name = {"content-disposition": f'attachment; filename="model-{found.uuid[:8]}.py"'}
@@ -119,7 +119,11 @@ def source(site: Here, user: Member, uuid: str) -> Response:
 
 @router.get("/runs/{uuid}/{chart}.svg")
 def run_chart(
-    site: Here, user: Member, uuid: str, chart: Literal["loss", "metric", "ladders"], name: str = ""
+    site: CurrentSite,
+    user: Member,
+    uuid: str,
+    chart: Literal["loss", "metric", "ladders"],
+    name: str = "",
 ) -> Response:
     shown = submission(site, user, uuid)
     if chart == "metric" and shown.progress and shown.progress.metrics.get(name):
@@ -139,5 +143,5 @@ def run_chart(
 
 
 @router.form("/runs/{uuid}/cancel", page="/runs/{uuid}")
-def cancel_run(request: Request, site: Here, user: Member, uuid: str) -> Response:
+def cancel_run(request: Request, site: CurrentSite, user: Member, uuid: str) -> Response:
     return go(request, f"/runs/{cancel(site, user, uuid).id}", "Cancelled.")

@@ -11,7 +11,7 @@ from kit_server.refusal import Refusal, about
 from kit_server.tables import User
 from kit_server.web.forms import Pages
 from kit_server.web.keys import show_key
-from kit_server.web.site import Here, Organiser, Page, Text, go, organiser, render, window
+from kit_server.web.site import CurrentSite, Organiser, Page, Text, go, organiser, render, window
 
 PAGE = "/admin/people"
 router = Pages(prefix="/admin", dependencies=[Depends(organiser)])
@@ -25,7 +25,7 @@ _CHANGED = {
 
 
 @router.get("/people")
-def people(request: Request, site: Here, search: str = "", page: Page = 1) -> Response:
+def people(request: Request, site: CurrentSite, search: str = "", page: Page = 1) -> Response:
     with site.database.read() as db:
         rows, credits = accounts.search(db, search, **window(page)), board.credits(db)
         return render(request, "admin/people.html", rows=rows, page=page, credits=credits)
@@ -34,7 +34,7 @@ def people(request: Request, site: Here, search: str = "", page: Page = 1) -> Re
 @router.form("/people", page=PAGE)
 def invite(
     request: Request,
-    site: Here,
+    site: CurrentSite,
     user: Organiser,
     name: Text = "",
     organiser: Annotated[bool, Form()] = False,
@@ -53,7 +53,7 @@ def _another(db: Session, user: User, name: str) -> User:
 @router.form("/people/change", page=PAGE)
 def change_account(
     request: Request,
-    site: Here,
+    site: CurrentSite,
     user: Organiser,
     action: Annotated[Literal["ban", "unban", "promote", "demote", "key", "credit"], Form()],
     name: Text = "",
@@ -76,20 +76,20 @@ def change_account(
 
 
 @router.get("/people/key")
-def confirm_key(request: Request, site: Here, user: Organiser, name: str = "") -> Response:
+def confirm_key(request: Request, site: CurrentSite, user: Organiser, name: str = "") -> Response:
     with site.database.read() as db:
         return render(request, "replace_key.html", owner=_another(db, user, name))
 
 
 @router.form("/people/key", page=PAGE)
-def replace_key(request: Request, site: Here, user: Organiser, name: Text = "") -> Response:
+def replace_key(request: Request, site: CurrentSite, user: Organiser, name: Text = "") -> Response:
     with site.database.write() as db:
         key = accounts.rotate(db, user.name, _another(db, user, name))
         return show_key(request, db, user, key)
 
 
 @router.form("/credits/{number}/withdraw", page=PAGE)
-def withdraw_credit(request: Request, site: Here, user: Organiser, number: int) -> Response:
+def withdraw_credit(request: Request, site: CurrentSite, user: Organiser, number: int) -> Response:
     with site.database.write() as db:
         review.withdraw_credit(db, user.name, number)
     return go(request, PAGE, "The credit is withdrawn.")

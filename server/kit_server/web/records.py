@@ -12,7 +12,7 @@ from kit_server import audit, backups, exports, review
 from kit_server.refusal import Refusal, about, one_line
 from kit_server.tables import AuditEntry, User
 from kit_server.web.forms import Pages
-from kit_server.web.site import Here, Organiser, Page, Text, go, organiser, render, window
+from kit_server.web.site import CurrentSite, Organiser, Page, Text, go, organiser, render, window
 
 MAX_BACKUP_BYTES = 10**9
 TOO_LARGE = "The file is larger than 1 GB. Restore it on the server, with `kit admin restore`."
@@ -22,7 +22,7 @@ router = Pages(prefix="/admin", dependencies=[Depends(organiser)])
 
 
 @router.get("/audit")
-def audit_log(request: Request, site: Here, search: str = "", page: Page = 1) -> Response:
+def audit_log(request: Request, site: CurrentSite, search: str = "", page: Page = 1) -> Response:
     with site.database.read() as db:
         entries = audit.latest(db, **window(page), containing=search)
         mentioned = {name for entry in entries for name in (entry.actor, entry.subject)}
@@ -47,7 +47,7 @@ def _subject_page(entry: AuditEntry, people: dict[str, str]) -> str | None:
 
 
 @router.get("/data")
-def data(request: Request, site: Here) -> Response:
+def data(request: Request, site: CurrentSite) -> Response:
     values = {"seasons": request.state.board.seasons, "backups": backups.kept(site.database)}
     limit = {"max_bytes": MAX_BACKUP_BYTES, "too_large": TOO_LARGE}
     return render(request, "admin/data.html", **values, **limit)
@@ -55,7 +55,7 @@ def data(request: Request, site: Here) -> Response:
 
 @router.get("/export/{table}.{form}")
 def export(
-    site: Here, table: exports.Table, form: exports.Format, season: int | None = None
+    site: CurrentSite, table: exports.Table, form: exports.Format, season: int | None = None
 ) -> Response:
     with site.database.read() as db:
         content = exports.export(db, table, form, season)
@@ -65,7 +65,7 @@ def export(
     return Response(content, media_type=kind, headers=name)
 
 
-def _backup(site: Here, name: str) -> Path:
+def _backup(site: CurrentSite, name: str) -> Path:
     for path in backups.kept(site.database):
         if path.name == name:
             return path
@@ -73,12 +73,12 @@ def _backup(site: Here, name: str) -> Path:
 
 
 @router.form("/backups", page=PAGE)
-def back_up(request: Request, site: Here) -> Response:
+def back_up(request: Request, site: CurrentSite) -> Response:
     return go(request, PAGE, f"Saved {backups.back_up(site.database).name}.")
 
 
 @router.get("/backups/{name}")
-def download_backup(site: Here, user: Organiser, name: str) -> Response:
+def download_backup(site: CurrentSite, user: Organiser, name: str) -> Response:
     path = _backup(site, name)
     with site.database.write() as db:
         audit.record(db, user.name, "download backup", name)
@@ -88,14 +88,16 @@ def download_backup(site: Here, user: Organiser, name: str) -> Response:
 
 
 @router.form("/restore", page=PAGE)
-def restore(request: Request, site: Here, user: Organiser, name: Text = "") -> Response:
+def restore(request: Request, site: CurrentSite, user: Organiser, name: Text = "") -> Response:
     with about("name"):
         backups.restore(site.database, user.name, _backup(site, name))
     return go(request, PAGE, _RESTORED)
 
 
 @router.form("/restore/file", page=PAGE, too_large=TOO_LARGE, max_bytes=MAX_BACKUP_BYTES)
-def restore_file(request: Request, site: Here, user: Organiser, file: UploadFile) -> Response:
+def restore_file(
+    request: Request, site: CurrentSite, user: Organiser, file: UploadFile
+) -> Response:
     with about("file"):
         name = one_line(file.filename or "", "a file name", 255)
         backups.restore_from(site.database, user.name, file.file, name)

@@ -13,7 +13,7 @@ from kit_server.refusal import Refusal, about
 from kit_server.tables import User
 from kit_server.web.forms import Pages
 from kit_server.web.keys import show_key
-from kit_server.web.site import GitHub, Here, Member, address, go, render, sign_in, sign_out
+from kit_server.web.site import CurrentSite, GitHub, Member, address, go, render, sign_in, sign_out
 
 router = Pages()
 
@@ -24,8 +24,7 @@ class Profile(BaseModel):
 
 
 def github_client(github: GitHub) -> Any:
-    """Returns the OAuth client for GitHub. It requests no scope, as the public profile is enough.
-    """
+    """Returns GitHub's OAuth client. It requests no scope, as the public profile is enough."""
     return OAuth().register(
         "github",
         client_id=github.client_id,
@@ -53,13 +52,13 @@ def login_form(request: Request) -> Response:
 
 
 @router.form("/login", page="/login")
-def login(request: Request, site: Here, key: Annotated[str, Form()] = "") -> Response:
+def login(request: Request, site: CurrentSite, key: Annotated[str, Form()] = "") -> Response:
     with about("key"):
         return _enter(request, site.holder(accounts.digest(key)))
 
 
 @router.form("/logout", page="/account")
-def logout(request: Request, site: Here) -> Response:
+def logout(request: Request, site: CurrentSite) -> Response:
     """Ends all of the account's web sessions, which also invalidates any copy of this cookie."""
     if user := request.state.user:
         with site.database.write() as db:
@@ -69,7 +68,7 @@ def logout(request: Request, site: Here) -> Response:
 
 
 @router.form("/register", page="/login", public=True)
-def register(request: Request, site: Here, name: Annotated[str, Form()] = "") -> Response:
+def register(request: Request, site: CurrentSite, name: Annotated[str, Form()] = "") -> Response:
     site.require_open_registration()
     with about("name"), site.database.write() as db:
         user, key = accounts.register(db, name)
@@ -97,7 +96,7 @@ async def to_github(request: Request) -> Response:
 
 
 @router.get("/auth/github/callback")
-async def from_github(request: Request, site: Here) -> Response:
+async def from_github(request: Request, site: CurrentSite) -> Response:
     try:
         token = await _github(request).authorize_access_token(request)
         answer = await _github(request).get("user", token=token)

@@ -87,14 +87,14 @@ async def site_of(request: Request) -> Site:
     return site
 
 
-Here = Annotated[Site, Depends(site_of)]
+CurrentSite = Annotated[Site, Depends(site_of)]
 Text = Annotated[str, Form()]
 Page = Annotated[int, Query(ge=1, le=10**6)]
 _bearer = HTTPBearer(auto_error=False)
 
 
 def _caller(
-    site: Here, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+    site: CurrentSite, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> User:
     if not given:
         raise Refusal("unauthenticated", "Send your key as `Authorization: Bearer KEY`.")
@@ -166,7 +166,7 @@ def as_refusal(error: Exception) -> Refusal:
 
 
 @dataclass(frozen=True)
-class Mistake:
+class RefusedForm:
     """A refused form, kept so that its page can show the error and what was typed."""
 
     action: str
@@ -230,6 +230,5 @@ class Window(TypedDict):
 
 
 def window(page: int) -> Window:
-    """Returns a page's limit and offset. One extra row is fetched, to tell if there is a next page.
-    """
+    """Returns a page's limit and offset. One extra row shows whether there is a next page."""
     return {"limit": PAGE_ROWS + 1, "offset": (page - 1) * PAGE_ROWS}

@@ -44,7 +44,7 @@ class Line:
 
 
 @dataclass(frozen=True, kw_only=True)
-class View:
+class Chart:
     name: str
     title: str
     caption: str
@@ -57,7 +57,7 @@ class View:
 
 
 @dataclass
-class Subject:
+class PlottedEntry:
     """An entry's scored runs, on a dataset that is not secret."""
 
     name: str
@@ -90,72 +90,72 @@ class Subject:
 
 
 # Gives x and y for each case in a split.
-Measure = Callable[[Subject, str], tuple[Array, Array] | None]
+Measure = Callable[[PlottedEntry, str], tuple[Array, Array] | None]
 
 
-def views(subjects: list[Subject]) -> list[View]:
-    return [view for view in _of_answers(subjects) if view.lines] if subjects else []
+def answer_charts(entries: list[PlottedEntry]) -> list[Chart]:
+    return [chart for chart in _of_answers(entries) if chart.lines] if entries else []
 
 
-def _of_answers(subjects: list[Subject]) -> Iterator[View]:
-    trained = sorted({depth for subject in subjects for depth in subject.trained})
-    constant, info = subjects[0].result.constant, subjects[0].runs[0].setting.info
+def _of_answers(entries: list[PlottedEntry]) -> Iterator[Chart]:
+    trained = sorted({depth for entry in entries for depth in entry.trained})
+    constant, info = entries[0].result.constant, entries[0].runs[0].setting.info
     assert info
     # Splits have different depths, so one line over all of them would mostly show how they differ.
-    for place, split in enumerate(subjects[0].result.splits if subjects[1:] else [""], 1):
-        yield View(
+    for place, split in enumerate(entries[0].result.splits if entries[1:] else [""], 1):
+        yield Chart(
             name=f"depth-{place}" if split else "depth",
             title=f"Accuracy against T: {split}" if split else "Accuracy against T",
             caption="The scored rows. Trained depths are shaded.",
             x="Depth T",
-            lines=_lines(subjects, _by_number(1), split),
+            lines=_lines(entries, _by_number(1), split),
             trained=trained,
-            constant=subjects[0].result.splits[split].constant if split else constant,
+            constant=entries[0].result.splits[split].constant if split else constant,
         )
-    yield View(
+    yield Chart(
         name="ladders",
         title="Ladders",
         caption="The same held-out N and x at every depth. Trained depths are shaded.",
         x="Depth T",
-        lines=list(_ladders(subjects)),
+        lines=list(_ladders(entries)),
         trained=trained,
     )
     if not (info.task and TASKS[info.task].many_answers):
-        scored = [subjects[0].runs[0].rows[split] for split in subjects[0].result.splits]
+        scored = [entries[0].runs[0].rows[split] for split in entries[0].result.splits]
         digits, chance = is_decimal(info, scored[0]), token_chance(info, scored)
-        yield View(
+        yield Chart(
             name="digits",
             title=f"Accuracy by {'digit' if digits else 'answer'} position",
             caption=f"Each token of the scored rows' answers, taken alone. {_PADDING}",
             x="Digit, from the units" if digits else "Token, from the first",
-            lines=_lines(subjects, _by_token(info, chance)),
+            lines=_lines(entries, _by_token(info, chance)),
             chance=list(chance.items()),
         )
-    yield View(
+    yield Chart(
         name="moduli",
         title="Accuracy by modulus size",
         caption="The scored rows.",
         x="Bits of N",
-        lines=_lines(subjects, _by_number(0)),
+        lines=_lines(entries, _by_number(0)),
         constant=constant,
     )
-    yield from _of_single_steps(subjects)
-    yield View(
+    yield from _of_single_steps(entries)
+    yield Chart(
         name="iterations",
         title="Accuracy by iteration",
         caption="From the model's Trace. A batch that has stopped keeps its last answers.",
         x="Iteration",
-        lines=_lines(subjects, _by_iteration),
+        lines=_lines(entries, _by_iteration),
         constant=constant,
     )
-    by_depth = _lines(subjects, _used_by_depth)
-    yield View(
+    by_depth = _lines(entries, _used_by_depth)
+    yield Chart(
         name="iterations-used",
         title="Iterations used",
         caption=f"From the model's Trace: the scored rows' {'mean' if by_depth else 'shares'}.",
         x="Depth T" if by_depth else "Iterations, at most",
         y="count" if by_depth else "accuracy",
-        lines=by_depth or _lines(subjects, _used_at_most),
+        lines=by_depth or _lines(entries, _used_at_most),
         trained=trained if by_depth else None,
     )
 
@@ -170,62 +170,58 @@ def _numbers(run: Run, split: str) -> Array | None:
         return None
 
 
-def _lines(subjects: list[Subject], measure: Measure, only: str = "") -> list[Line]:
-    if len(subjects) == 1:
-        groups = [(s, c, subjects[0], [s]) for c, s in enumerate(subjects[0].result.splits)]
+def _lines(entries: list[PlottedEntry], measure: Measure, only: str = "") -> list[Line]:
+    if len(entries) == 1:
+        groups = [(s, c, entries[0], [s]) for c, s in enumerate(entries[0].result.splits)]
     else:
-        groups = [
-            (s.name, s.colour, s, [only] if only else list(s.result.splits)) for s in subjects
-        ]
+        groups = [(s.name, s.colour, s, [only] if only else list(s.result.splits)) for s in entries]
     lines = []
-    for name, colour, subject, splits in groups:
-        if cases := [found for split in splits if (found := measure(subject, split))]:
+    for name, colour, entry, splits in groups:
+        if cases := [found for split in splits if (found := measure(entry, split))]:
             shares = means(*map(np.concatenate, zip(*cases, strict=True)))
             lines.append(Line(name, colour, list(shares.items())))
     return [line for line in lines if line.points]
 
 
 def _by_number(which: int) -> Measure:
-    def measure(subject: Subject, split: str) -> tuple[Array, Array] | None:
-        numbers = subject.numbers(split)
-        return None if numbers is None else (numbers[which], subject.right(split))
+    def measure(entry: PlottedEntry, split: str) -> tuple[Array, Array] | None:
+        numbers = entry.numbers(split)
+        return None if numbers is None else (numbers[which], entry.right(split))
 
     return measure
 
 
 def _by_token(info: Info, places: Shares) -> Measure:
-    return lambda subject, split: token_cases(
-        info, [run.rows[split] for run in subject.runs], places
-    )
+    return lambda entry, split: token_cases(info, [run.rows[split] for run in entry.runs], places)
 
 
-def _of_single_steps(subjects: list[Subject]) -> Iterator[View]:
-    found = [(subject, steps) for subject in subjects if (steps := single_steps(subject.runs))]
+def _of_single_steps(entries: list[PlottedEntry]) -> Iterator[Chart]:
+    found = [(entry, steps) for entry in entries if (steps := single_steps(entry.runs))]
     if not found:
         return
 
     def lines(part: Callable[[SingleSteps], dict[str, Shares]]) -> list[Line]:
         return [
-            _ladder_line(subjects, subject, ladder, list(shares.items()))
-            for subject, steps in found
+            _ladder_line(entries, entry, ladder, list(shares.items()))
+            for entry, steps in found
             for ladder, shares in part(steps).items()
         ]
 
-    yield View(
+    yield Chart(
         name="step-moduli",
         title="One step, by modulus size",
         caption="Held-out x at T = 1. These rows are not scored.",
         x="Bits of N",
         lines=lines(lambda steps: steps.by_modulus),
     )
-    yield View(
+    yield Chart(
         name="step-quotients",
         title="One step, by quotient size",
         caption="The quotient is how often the step takes N away. At 0 it needs no reduction.",
         x="Bits of the quotient, at most",
         lines=lines(lambda steps: steps.by_quotient),
     )
-    yield View(
+    yield Chart(
         name="step-digits",
         title="One step, by digit position",
         caption=f"Each digit of the answers at T = 1, taken alone. {_PADDING}",
@@ -235,30 +231,32 @@ def _of_single_steps(subjects: list[Subject]) -> Iterator[View]:
     )
 
 
-def _ladder_line(subjects: list[Subject], subject: Subject, ladder: str, points: Points) -> Line:
+def _ladder_line(
+    entries: list[PlottedEntry], entry: PlottedEntry, ladder: str, points: Points
+) -> Line:
     index, name = list(LADDERS).index(ladder), LADDERS[ladder]
-    if len(subjects) == 1:
+    if len(entries) == 1:
         return Line(name, index, points, dashed=bool(index))
-    return Line(f"{subject.name[0]}: {name}", subject.colour, points, dashed=bool(index))
+    return Line(f"{entry.name[0]}: {name}", entry.colour, points, dashed=bool(index))
 
 
-def _ladders(subjects: list[Subject]) -> Iterator[Line]:
-    for subject in subjects:
-        reached = dict.fromkeys(split for run in subject.runs for split in run.rows)
+def _ladders(entries: list[PlottedEntry]) -> Iterator[Line]:
+    for entry in entries:
+        reached = dict.fromkeys(split for run in entry.runs for split in run.rows)
         rungs = sorted((found, split) for split in reached if (found := rung(split)))
         for ladder in LADDERS:
-            points: Points = [(t, fmean(subject.right(s))) for (on, t), s in rungs if on == ladder]
+            points: Points = [(t, fmean(entry.right(s))) for (on, t), s in rungs if on == ladder]
             if any(depth > 1 for depth, _ in points):  # T = 1 has charts of its own
-                yield _ladder_line(subjects, subject, ladder, points)
+                yield _ladder_line(entries, entry, ladder, points)
 
 
-def _by_iteration(subject: Subject, split: str) -> tuple[Array, Array] | None:
+def _by_iteration(entry: PlottedEntry, split: str) -> tuple[Array, Array] | None:
     """Returns a split's accuracy at each iteration, averaged over seeds.
 
     Curves are padded to the entry's longest, so that every point covers the same splits and seeds.
     """
-    traces = [run.traces for run in subject.runs]
-    lengths = (len(t[s].accuracy) for t in traces for s in subject.result.splits if s in t)
+    traces = [run.traces for run in entry.runs]
+    lengths = (len(t[s].accuracy) for t in traces for s in entry.result.splits if s in t)
     longest = max(lengths, default=0)
     curves = [t[split].accuracy for t in traces if split in t and t[split].accuracy]
     if not curves:
@@ -267,21 +265,21 @@ def _by_iteration(subject: Subject, split: str) -> tuple[Array, Array] | None:
     return np.arange(1, longest + 1), np.mean(padded, 0)
 
 
-def _used(subject: Subject, split: str) -> list[Array]:
-    traces = (run.traces.get(split) for run in subject.runs)
+def _used(entry: PlottedEntry, split: str) -> list[Array]:
+    traces = (run.traces.get(split) for run in entry.runs)
     return [trace.iterations for trace in traces if trace and trace.iterations is not None]
 
 
-def _used_by_depth(subject: Subject, split: str) -> tuple[Array, Array] | None:
-    used, numbers = _used(subject, split), subject.numbers(split)
+def _used_by_depth(entry: PlottedEntry, split: str) -> tuple[Array, Array] | None:
+    used, numbers = _used(entry, split), entry.numbers(split)
     if not used or numbers is None:
         return None
     return np.tile(numbers[1], len(used)), np.concatenate(used)
 
 
-def _used_at_most(subject: Subject, split: str) -> tuple[Array, Array] | None:
-    every = [used for other in subject.result.splits for used in _used(subject, other)]
-    if not (own := _used(subject, split)):
+def _used_at_most(entry: PlottedEntry, split: str) -> tuple[Array, Array] | None:
+    every = [used for other in entry.result.splits for used in _used(entry, other)]
+    if not (own := _used(entry, split)):
         return None
     counts = np.unique([math.ceil(n) for n in np.unique(np.concatenate(every)) if abs(n) < 1e9])
     ordered = np.sort(np.concatenate(own))
