@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from kit import paths
-from kit.errors import UsageError
+from kit.errors import UsageError as UsageError  # re-exported by `kit.lab`
 
 BUSY_SECONDS = 120
 # The kit's statements are fixed, so SQLITE_ERROR means that a table or a column is missing.

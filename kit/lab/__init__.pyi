@@ -1,0 +1,21 @@
+# lazy_loader reads this file at run time. It accepts only imports from this package's modules.
+from .debugging import Debugged as Debugged
+from .debugging import debug as debug
+from .entries import Comparison as Comparison
+from .entries import Summary as Summary
+from .entries import compare as compare
+from .entries import summarise as summarise
+from .grading import dataset as dataset
+from .grading import grade as grade
+from .grading import rescore as rescore
+from .kept import export_weights as export_weights
+from .ledger import UsageError as UsageError
+from .ranges import Range as Range
+from .records import Answers as Answers
+from .records import Run as Run
+from .records import run as run
+from .records import runs as runs
+from .reports import report as report
+from .sweeps import Sweep as Sweep
+from .sweeps import sweep as sweep
+from .tensorboard import export_tensorboard as export_tensorboard
