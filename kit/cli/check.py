@@ -85,7 +85,7 @@ def _check_source(name: str, source: bytes, json: bool) -> bool:
         from kit.cli.findings import show_findings, show_verdict
 
         show_findings(terminal := console(), name, findings)
-        caveat = "by the source alone; the probes have the last word"
+        caveat = "from the source alone; the run-time probes may still reject it"
         show_verdict(terminal, verdict, "" if verdict == "reject" else caveat)
     return verdict != "reject"
 

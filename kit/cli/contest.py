@@ -34,7 +34,9 @@ def _remote(server: str | None) -> "Remote":
 
 
 def login(
-    server: Annotated[str | None, typer.Argument(envvar="KIT_SERVER", help="Its URL.")] = None,
+    server: Annotated[
+        str | None, typer.Argument(envvar="KIT_SERVER", help="The server's URL.")
+    ] = None,
     key: Annotated[
         str | None, typer.Option(envvar="KIT_API_KEY", help="Your key.", show_default="asked for")
     ] = None,
@@ -74,7 +76,9 @@ def submit(
     dataset: Annotated[
         str, typer.Option(help="easy, medium, hard, e1 and so on.", show_default="easy")
     ] = "",
-    tier: Annotated[str, typer.Option(help="The tier's own dataset, unless one is given.")] = "",
+    tier: Annotated[
+        str, typer.Option(help="The tier. Without --dataset, its own dataset is used.")
+    ] = "",
     label: jobs.Label = "",
     force: Annotated[
         bool, typer.Option("--force", help="Train it even if its check predicts a timeout.")

@@ -29,7 +29,7 @@ def debug(
     seed: jobs.Seed = 74,
     settings: jobs.Set = None,
     profile: Annotated[
-        bool, typer.Option("--profile", help="Say where a step's time goes, and what waits.")
+        bool, typer.Option("--profile", help="Show where a step's time goes, and its GPU waits.")
     ] = False,
     device: jobs.Device = "auto",
     threads: Annotated[int | None, typer.Option(help="CPU threads.")] = None,

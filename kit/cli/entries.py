@@ -96,10 +96,12 @@ def show_sweep(console: Console, name: str, sweep: Sweep) -> None:
         verdict = {
             True: "more than the noise",
             False: "within the noise",
-            None: "more than the noise of rows; --seeds 3 would measure that of seeds",
+            None: "more than the row noise; --seeds 3 would also measure the seed noise",
         }[lead.exceeds_noise]
         points, bounds = _points(lead)
-        console.print(plain(f"Against the next on {lead.dataset}: {points} ({bounds}), {verdict}."))
+        console.print(
+            plain(f"Against the runner-up on {lead.dataset}: {points} ({bounds}), {verdict}.")
+        )
         show_notes(console, lead.notes)
     for summary in sweep.winner.datasets if sweep.winner else ():
         _show_review(console, summary)

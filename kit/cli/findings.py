@@ -12,8 +12,8 @@ from kit.findings import RULES, Finding, Verdict
 
 _STYLES = {"pass": "bold green", "review": "bold yellow", "reject": "bold red"}
 _MEANINGS = {
-    "pass": "no rule is broken that the checks can see",
-    "review": "it is scored, but stays off the public board until an organiser decides",
+    "pass": "the checks found no broken rule",
+    "review": "it is scored, but stays off the leaderboard until an organiser decides",
     "reject": "it gets no score",
 }
 

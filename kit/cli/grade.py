@@ -107,7 +107,8 @@ def rescore(
     ] = None,
     settings: jobs.Set = None,
     seed: Annotated[
-        int | None, typer.Option(help="For evaluation's random draws.", show_default="the run's")
+        int | None,
+        typer.Option(help="Seeds the random draws in evaluation.", show_default="the run's"),
     ] = None,
     label: jobs.Label = "",
     trace: jobs.Trace = True,

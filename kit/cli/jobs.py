@@ -22,9 +22,10 @@ Seconds = Annotated[
     float | None, typer.Option(help="The training budget.", show_default="the tier's")
 ]
 Steps = Annotated[
-    int | None, typer.Option(help="Train exactly this many steps, with no clock. Repeatable.")
+    int | None,
+    typer.Option(help="Train exactly this many steps, with no clock, for a reproducible run."),
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For weights and batches.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Seeds the weights and batches.")]
 CheckSeed = Annotated[
     int | None,
     typer.Option(
@@ -54,7 +55,7 @@ Validate = Annotated[
     int | None,
     typer.Option(metavar="K", help="Score a sample of each split K times during training."),
 ]
-Label = Annotated[str, typer.Option(help="To tell your runs apart.")]
+Label = Annotated[str, typer.Option(help="A name that tells your runs apart.")]
 Keep = Annotated[bool, typer.Option("--keep", help="Keep the checkpoint, to use again.")]
 Trace = Annotated[bool, typer.Option(help="Record the model's Trace, if it returns one.")]
 

@@ -37,7 +37,9 @@ def runs(
         ),
     ] = None,
     sweep: Annotated[str | None, typer.Option(help="The start of a sweep's id.")] = None,
-    best: Annotated[bool, typer.Option("--best", help="By accuracy, not newest first.")] = False,
+    best: Annotated[
+        bool, typer.Option("--best", help="Sort by accuracy, not newest first.")
+    ] = False,
     limit: Annotated[
         int | None,
         typer.Option(
@@ -120,7 +122,8 @@ def compare(first: Several, second: Several, json: Json = False) -> None:
 def source(
     run: One = "last",
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A file.", show_default="stdout")
+        Path | None,
+        typer.Option("--output", "-o", help="The file to write.", show_default="stdout"),
     ] = None,
 ) -> None:
     """Print or save the exact file that a run used."""
@@ -168,7 +171,10 @@ def export(
 def report(
     runs: Annotated[list[str] | None, typer.Argument(help=_NAMING, show_default="last")] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The page.", show_default="report-ID.html")
+        Path | None,
+        typer.Option(
+            "--output", "-o", help="The HTML file to write.", show_default="report-ID.html"
+        ),
     ] = None,
     png: Annotated[Path | None, typer.Option(help="A folder to save each chart in.")] = None,
     json: Json = False,

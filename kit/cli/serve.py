@@ -10,14 +10,16 @@ from kit.cli.jobs import Ray
 from kit.errors import UsageError
 
 SECRET = "KIT_GITHUB_CLIENT_SECRET"
-GitHubUrl = Annotated[str, typer.Option(help="For GitHub Enterprise.")]
+GitHubUrl = Annotated[str, typer.Option(help="Change this for GitHub Enterprise.")]
 
 
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 8000,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     public_url: Annotated[
-        str | None, typer.Option(help="Where people reach it, if through a proxy.")
+        str | None, typer.Option(help="The URL that visitors use, if there is a proxy.")
     ] = None,
     open_registration: Annotated[
         bool, typer.Option("--open-registration", help="Let anyone make an account.")
@@ -30,7 +32,7 @@ def serve(
         Literal["auto", "cpu"], typer.Option(help="With cpu, runs get no GPU.")
     ] = "auto",
     metrics_port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics there.")
+        int | None, typer.Option(min=0, max=65535, help="Serve Prometheus metrics on this port.")
     ] = None,
     metrics_host: Annotated[
         str, typer.Option(help="The address for the metrics, which need no key.")

@@ -41,13 +41,15 @@ def sweep(
     steps: jobs.Steps = None,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", help="For the winner.", show_default="FILE-best.py"),
+        typer.Option(
+            "--output", "-o", help="Where to write the winning file.", show_default="FILE-best.py"
+        ),
     ] = None,
     at_once: Annotated[
         int | None,
         typer.Option(
             "--jobs",
-            help="Trials at once. With --steps they can share a GPU.",
+            help="How many trials to run at once. With --steps they can share a GPU.",
             show_default="one for each GPU, or one",
         ),
     ] = None,

@@ -32,7 +32,7 @@ from kit.pages.html import LADDERS
 from kit.rows import Array
 
 Points = list[tuple[float, float]]
-_PADDING = "Padding is not counted. Chance is always giving a position's commonest token."
+_PADDING = "Padding is not counted. Chance is the accuracy of a position's most common token."
 
 
 @dataclass(frozen=True)
@@ -217,7 +217,7 @@ def _of_single_steps(entries: list[PlottedEntry]) -> Iterator[Chart]:
     yield Chart(
         name="step-quotients",
         title="One step, by quotient size",
-        caption="The quotient is how often the step takes N away. At 0 it needs no reduction.",
+        caption="The quotient is how many times the step subtracts N. At 0, none is needed.",
         x="Bits of the quotient, at most",
         lines=lines(lambda steps: steps.by_quotient),
     )

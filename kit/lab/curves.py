@@ -21,7 +21,7 @@ def _charts(entries: Entries) -> Iterator[Chart]:
     yield Chart(
         name="loss",
         title="Training loss",
-        caption="The mean since the point before, as the sandbox reports it. A line for each run.",
+        caption="Each point is the mean since the previous one. There is a line for each run.",
         x="Step",
         y="loss",
         lines=[
@@ -42,7 +42,7 @@ def _charts(entries: Entries) -> Iterator[Chart]:
         yield Chart(
             name=f"metric-{place}",
             title=metric,
-            caption="From spec.log: the mean since the point before. One line for each run.",
+            caption="From spec.log: the mean since the previous point. One line for each run.",
             x="Step",
             y="loss",
             lines=[

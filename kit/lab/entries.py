@@ -53,6 +53,7 @@ class Comparison(Difference):
 
 
 def chosen(choice: Choice) -> list[Run]:
+    """Returns the runs that the user named, by ids, a label or "last"."""
     if isinstance(choice, Run | int):
         choice = [choice]
     if not isinstance(choice, str):
@@ -67,6 +68,7 @@ def chosen(choice: Choice) -> list[Run]:
 
 
 def single(choice: Choice) -> Run:
+    """Returns the one run that the user named. Raises UsageError if they named several."""
     found = chosen(choice)
     if len(found) != 1:
         raise UsageError(f"that names runs {spans(run.id for run in found)}; give one id")
@@ -189,7 +191,9 @@ def _one(choice: Choice) -> list[Run]:
     entries = grouped(chosen(choice))
     if len(entries) != 1:
         listed = "; ".join(spans(run.id for run in entry) for entry in entries[:10]) or "none"
-        raise UsageError(f"name runs of one source, dataset and budget. These fall into: {listed}")
+        raise UsageError(
+            f"name runs of one source, dataset and budget. These form groups: {listed}"
+        )
     return entries[0]
 
 

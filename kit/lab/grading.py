@@ -165,6 +165,7 @@ def with_constants(plan: Plan, constants: Mapping[str, object]) -> Plan:
 
 
 def located(data: Data, key: str | None, key_file: Path | None) -> tuple[Dataset, DatasetLocation]:
+    """Loads the dataset if it is given by name, and returns it with its location."""
     if isinstance(data, Dataset):
         return data, DatasetLocation(given=str(data.folder or data.name))
     return dataset(data, key=key, key_file=key_file), location_of(str(data), key, key_file)

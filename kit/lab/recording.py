@@ -51,6 +51,7 @@ class Plan:
 
 
 def record(plan: Plan, perform: Callable[[Trial], TrialOutcome]) -> Run:
+    """Runs the plan's trial with `perform`, and returns the run as the ledger recorded it."""
     job = plan.trial.job
     info = job.dataset.info if plan.trial.open else None
     setting = RunSetting(place=plan.place, info=info, threads=job.threads)

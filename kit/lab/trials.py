@@ -58,6 +58,7 @@ class TrialOutcome:
 
 
 def perform(trial: Trial, host: Host, listener: Listener) -> TrialOutcome:
+    """Checks and grades a trial, or rescores its checkpoint, on this host."""
     job, began = trial.job, monotonic()
     recorder, details = Recorder(), Details(tracing=trial.trace and trial.open)
 

@@ -41,6 +41,8 @@ def read(database: Database) -> Access:
 
 
 def salvage(damaged: Database) -> Access:
+    """Reads the accounts and the audit log from a damaged database, where it can."""
+
     def readable(table: type[User | AuditEntry]) -> Rows | None:
         try:
             with damaged.read() as db:

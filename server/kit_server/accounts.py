@@ -37,10 +37,12 @@ def named(db: Session, name: str) -> User:
 
 
 def holder(db: Session, key_hash: str) -> User | None:
+    """Returns the account whose key has this hash."""
     return db.scalar(select(User).where(User.key_hash == key_hash))
 
 
 def admitted(user: User | None) -> User:
+    """Returns the user. Raises Refusal if there is none, or they are banned."""
     if not user:
         raise Refusal("unauthenticated", "That key is unknown, or has been replaced.")
     if user.banned:

@@ -37,6 +37,7 @@ def _stamp() -> str:
 
 
 def kept(database: Database) -> list[Path]:
+    """Returns the backups in the server's own folder, newest first."""
     return sorted(_folder(database).glob("*.sqlite"), reverse=True)
 
 

@@ -41,7 +41,11 @@ class Dispatcher(threading.Thread):
                 self.stopping.wait(IDLE_SECONDS)
             except Exception as error:
                 trace = not isinstance(error, OSError)
-                log.error("The queue must wait", extra={"reason": str(error)}, exc_info=trace)
+                log.error(
+                    "The dispatcher failed, and will retry",
+                    extra={"reason": str(error)},
+                    exc_info=trace,
+                )
                 self.stopping.wait(RETRY_SECONDS)
         with suppress(StorageError), self.database.write() as db:
             queue.requeue(db, self._claims())
@@ -67,5 +71,5 @@ class Dispatcher(threading.Thread):
             seen = Counter({pair: self._seen[pair] + 1 for pair in beats.items()})
             if missing := [claim for (claim, _), times in seen.items() if times > MISSES]:
                 queue.requeue(db, missing)
-                log.warning("A silent server's runs are put back", extra={"runs": len(missing)})
+                log.warning("Requeued the runs of a silent server", extra={"runs": len(missing)})
         self._seen = seen

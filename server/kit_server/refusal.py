@@ -44,6 +44,7 @@ def about(field: str) -> Iterator[None]:
 
 
 def one_line(text: str, what: str, most: int, *, required: bool = True) -> str:
+    """Collapses the text's whitespace. Refuses it if it is blank, unprintable or too long."""
     text = " ".join(text.split())
     shown = text.translate(JOINERS)
     if required and not shown.strip():

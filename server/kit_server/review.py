@@ -15,8 +15,8 @@ _DONE: dict[Action, str] = {
     "disqualify": "Disqualified. On Hard, so is every copy of this file by the same entrant.",
     "refund": "Refunded: its owner has one more attempt, until the season ends.",
     "recheck": "Queued for the checks. If they find anything new, it comes up for review.",
-    "regrade": "Queued for the checks and grading. Its result stands until then.",
-    "overrule": "Queued for grading with no checks. Its result stands until then.",
+    "regrade": "Queued for the checks and grading. It keeps its current result until then.",
+    "overrule": "Queued for grading with no checks. It keeps its current result until then.",
     "cancel": "Cancelled.",
 }
 _NO_SCORE = "It has no score to approve. To give it one, re-grade it, or grade it with no checks."

@@ -100,10 +100,11 @@ class Slot(threading.Thread):
             pass
         except Exception as error:
             expected = isinstance(error, OSError | UsageError)
-            log.error("A slot is lost", extra={"reason": str(error)}, exc_info=not expected)
+            log.error("A slot failed", extra={"reason": str(error)}, exc_info=not expected)
             self.stopping.wait(RETRY_SECONDS)
 
     def _check_cancelled(self) -> None:
+        """Raises _Abandoned if the server is stopping, or no queued run needs this GPU model."""
         with self.database.read() as db:
             if self.stopping.is_set() or self.gpu not in queue.gpus_wanted(db):
                 raise _Abandoned
@@ -138,6 +139,7 @@ class Slot(threading.Thread):
     def _attempt(
         self, engine: Engine, *, live: bool
     ) -> tuple[GradingOutcome | GraderDied, Progress | None]:
+        """Runs the stage, and tests the machine if the file was not to blame for a failure."""
         outcome: GradingOutcome
         try:
             outcome, progress = self._run_stage(engine, live=live)
@@ -191,6 +193,7 @@ class Slot(threading.Thread):
         return run
 
     def _check_in(self, new_progress: Progress | None) -> None:
+        """Raises _Abandoned if the run is no longer wanted. Otherwise stores any new progress."""
         if self.stopping.is_set():  # checked first, since the database may be down
             raise _Abandoned
         with self.database.write() if new_progress else self.database.read() as db:

@@ -60,7 +60,7 @@ def accept(database: Database, user: User, upload: Upload) -> str:
     # The source rules can take a second of CPU. So an account may upload one file at a time, and
     # the cheap reasons to refuse it are tested first.
     if not _checking[user.id].acquire(blocking=False):
-        raise Refusal("conflict", "Another upload of yours is being taken. One run at a time.")
+        raise Refusal("conflict", "Another upload of yours is in progress. One run at a time.")
     try:
         with database.read() as db:
             _admit(db, user.id, upload)
@@ -105,6 +105,7 @@ def _source_rules(source: bytes) -> Check | None:
 
 
 def _admit(db: Session, user_id: int, upload: Upload) -> Submission:
+    """Returns an unsaved submission for the upload. Raises Refusal if it is not allowed."""
     accounts.admitted(db.get(User, user_id))
     season = seasons.current(db)
     if closed := seasons.why_closed(season):

@@ -12,10 +12,10 @@ app = typer.Typer()
 
 Id = Annotated[str, typer.Argument(help="A submission's id, or its first 8 characters.")]
 ACTIONS = {
-    "approve": "Let an entry onto the board.",
-    "disqualify": "Take a file off the board of every season. Its owner sees the reason.",
+    "approve": "Let an entry onto the leaderboard.",
+    "disqualify": "Take a file off every season's leaderboard. Its owner sees the reason.",
     "refund": "Give an attempt back.",
-    "recheck": "Run today's checks on a submission. A new finding brings it up for review.",
+    "recheck": "Run the current checks on a submission. A new finding sends it for review.",
     "regrade": "Check and grade a submission again, at no cost to its owner.",
     "overrule": "Grade a submission with no checks, after a wrong rejection.",
     "cancel": "End a queued or running submission.",
@@ -42,11 +42,11 @@ def review(json: Json = False) -> None:
 
 @app.command()
 def runs(
-    user: Annotated[str, typer.Option(help="Only this account's.")] = "",
-    tier: Annotated[str, typer.Option(help="Only this tier's.")] = "",
+    user: Annotated[str, typer.Option(help="Only this account's submissions.")] = "",
+    tier: Annotated[str, typer.Option(help="Only submissions to this tier.")] = "",
     active: Annotated[bool, typer.Option("--active", help="Only the queued and running.")] = False,
     ranked: Annotated[
-        bool, typer.Option("--ranked", help="The leaderboard's, best first.")
+        bool, typer.Option("--ranked", help="Only the leaderboard's entries, best first.")
     ] = False,
     limit: Annotated[int, typer.Option(min=1, max=10**9)] = 50,
     json: Json = False,

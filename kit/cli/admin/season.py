@@ -22,9 +22,11 @@ app = typer.Typer(
 Number = Annotated[int | None, typer.Argument(help="A season.", show_default="the current one")]
 When = Annotated[str | None, typer.Option(help="Such as 2030-08-31T23:59Z, or `none`.")]
 Seconds = Annotated[list[str] | None, typer.Option(metavar="TIER=N", help="A training budget.")]
-Daily = Annotated[list[str] | None, typer.Option(metavar="TIER=N", help="Attempts a UTC day.")]
+Daily = Annotated[
+    list[str] | None, typer.Option(metavar="TIER=N", help="Attempts for each UTC day.")
+]
 Gpu = Annotated[
-    str | None, typer.Option(metavar="MODEL", help="That every run must have, or `any`.")
+    str | None, typer.Option(metavar="MODEL", help="The GPU that every run must have, or `any`.")
 ]
 Recipes = Annotated[
     list[str] | None, typer.Option("--recipe", metavar="NAME=FILE", help="A dataset's recipe.")
@@ -158,7 +160,7 @@ def reset(
 
     changes, database = _changes(opens, closes, seconds, daily, recipes, gpu), contest()
     _say_who_is_carried(database, number := _current(database), carry_over)
-    confirm(f"End season {number} and start a new board?", yes)
+    confirm(f"End season {number} and start a new leaderboard?", yes)
     changes = seasons.with_tested_key(database, changes, new_key=not keep_key)
     with database.write() as db:
         old = seasons.expected(db, number)

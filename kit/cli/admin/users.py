@@ -42,7 +42,7 @@ def _give_key(user: "User", key: str, json: bool) -> None:
 def add(
     name: str,
     organiser: Annotated[
-        bool, typer.Option("--organiser", help="With an organiser's rights.")
+        bool, typer.Option("--organiser", help="Give the account an organiser's rights.")
     ] = False,
     json: Json = False,
 ) -> None:

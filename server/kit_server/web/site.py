@@ -219,6 +219,7 @@ def render(request: Request, name: str, status: int = 200, /, **values: Any) -> 
 
 
 def go(request: Request, path: str, notice: str = "") -> RedirectResponse:
+    """Redirects to a page, which shows the notice once."""
     if notice:
         request.session["notice"] = notice
     return RedirectResponse(path, 303)

@@ -1,9 +1,9 @@
 // Keeps each [data-region] up to date while any is [data-live], and says so when it cannot.
 // Every page also works without this, by reloading.
 const POLL_MS = 2000;
-const TIMEOUT_MS = 15000; // a busy server may hold an answer back for ten seconds
+const TIMEOUT_MS = 15000; // a busy server may delay a response by ten seconds
 
-// A form's token is new at each drawing, so it is no reason to redraw.
+// A form's token changes on every render, so ignore it when comparing regions.
 const content = (region) => region.outerHTML.replace(/ name="csrf" value="[^"]*"/g, "");
 const regions = (root) => [...root.querySelectorAll("[data-region]")];
 const focusable = (root) => [...root.querySelectorAll("a, button, input, summary, [tabindex]")];

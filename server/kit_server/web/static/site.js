@@ -1,6 +1,6 @@
 // Small conveniences. Every page also works without them.
 
-// A refused form is drawn at its action's address. Reload and Back should open its page instead.
+// A refused form is shown at the URL that it posted to. Reload and Back should open its page instead.
 if (document.body.dataset.page) history.replaceState(null, "", document.body.dataset.page);
 
 for (const button of document.querySelectorAll("[data-copy]")) {
@@ -16,7 +16,7 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   });
 }
 
-// The server refuses a very large file unread, and so could not keep the rest of its form.
+// The server refuses a very large file without reading the form, so what was typed would be lost.
 for (const input of document.querySelectorAll("[data-max-bytes]")) {
   const message = Object.assign(document.createElement("p"), { className: "mistake", role: "alert" });
   input.addEventListener("change", () => {
