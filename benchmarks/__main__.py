@@ -66,7 +66,9 @@ def main(
     on_postgres: Annotated[
         bool, typer.Option("--postgres", help="Also time our server on PostgreSQL.")
     ] = False,
-    write: Annotated[bool, typer.Option("--write", help="Put the tables in the docs.")] = False,
+    write: Annotated[
+        bool, typer.Option("--write", help="Time only what docs/speed.md shows, and update it.")
+    ] = False,
     device: Annotated[str, typer.Option(help="For training and agreement.")] = "cpu",
     entries: Annotated[
         Path | None, typer.Option(help="For starts and agreement: real files.")
@@ -76,6 +78,10 @@ def main(
     parts = [part for part in Part if part in (only or USUAL)]
     if not checkout and {Part.training, Part.agreement} & set(parts):
         raise typer.BadParameter("training and agreement need a checkout of the official kit")
+
+    def chosen(every: list[cases.Case]) -> list[cases.Case]:
+        return [case for case in every if case.ours in cases.IN_THE_MANUAL or not write]
+
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         isolate(scratch)
@@ -85,9 +91,9 @@ def main(
         makers: dict[Part, Callable[[], Rows]] = {
             Part.starts: lambda: starts.times(scratch, official, entries),
             Part.memory: starts.memory,
-            Part.workbench: lambda: workbench.table(scratch, official),
-            Part.routes: lambda: compare(cases.ROUTES, *contests()),
-            Part.contest: lambda: compare(cases.CONTEST, *contests()),
+            Part.workbench: lambda: workbench.table(chosen(cases.WORKBENCH), scratch, official),
+            Part.routes: lambda: compare(chosen(cases.ROUTES), *contests()),
+            Part.contest: lambda: compare(chosen(cases.CONTEST), *contests()),
             Part.sources: lambda: extremes.sources(scratch),
             Part.datasets: lambda: extremes.datasets(scratch, official),
             Part.load: lambda: load.table(scratch),

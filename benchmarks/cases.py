@@ -2,6 +2,7 @@
 
 A command is a module and its arguments. A request is a method, a path and its fields. A `$WORD` is
 filled in by the scene's method of that name, which may prepare something, before the clock starts.
+The manual shows only the cases in `IN_THE_MANUAL`.
 """
 
 from dataclasses import KW_ONLY, dataclass
@@ -171,3 +172,26 @@ CONTEST = [
     Case("kit admin backup"),
     Case("kit admin restore", more="server/backups/$BACKUP --yes"),
 ]
+
+IN_THE_MANUAL = {
+    "kit --help",
+    "kit data build $DATASET",
+    "kit check $FILE --static",
+    "kit check $FILE",
+    "kit grade $TRIVIAL --steps 1 --no-checks",
+    "kit runs",
+    "kit report 1",
+    "GET /",
+    "GET /rules",
+    "GET /api/leaderboard",
+    "GET /api/submissions/$ID",
+    "POST /api/submissions",
+    "GET /admin/export/submissions.csv",
+    "kit serve",
+    "kit submit $FILE",
+    "kit status",
+    "kit leaderboard",
+    "kit admin user list",
+    "kit admin backup",
+    "kit admin restore",
+}

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from unittest.mock import patch
 
-from benchmarks.cases import WORKBENCH, Case
+from benchmarks.cases import Case
 from benchmarks.official import TRIVIAL, Official
 from benchmarks.timing import SIZES, Rows, Scene, compare
 from kit.lab import ledger
@@ -75,7 +75,7 @@ class Theirs(Desk):
         return shlex.join(self.official.running(TRIVIAL, self.toml, max_steps=1))
 
 
-def table(scratch: Path, official: Official | None) -> Rows:
+def table(cases: list[Case], scratch: Path, official: Official | None) -> Rows:
     ours = [Ours(scratch / f"desk-{size}", size) for size in SIZES]
     theirs = [Theirs(scratch / f"their-desk-{s}", s, official) for s in SIZES] if official else []
-    return compare(WORKBENCH, ours, theirs)
+    return compare(cases, ours, theirs)

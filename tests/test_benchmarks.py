@@ -8,7 +8,7 @@ from typer.main import get_command
 
 from benchmarks.__main__ import Part
 from benchmarks.bench import DOCS
-from benchmarks.cases import CONTEST, ROUTES, WORKBENCH
+from benchmarks.cases import CONTEST, IN_THE_MANUAL, ROUTES, WORKBENCH
 from benchmarks.gpu.__main__ import measure
 from benchmarks.gpu.parts import PARTS
 from benchmarks.timing import timed
@@ -51,8 +51,13 @@ def test_every_route_is_timed(tmp_path, monkeypatch):
     assert set(map(reached, ROUTES)) == set(every)
 
 
+def test_the_manual_shows_only_cases_that_exist():
+    assert {case.ours for case in WORKBENCH + ROUTES + CONTEST} >= IN_THE_MANUAL
+
+
 def test_every_part_has_its_place_in_the_docs():
-    assert re.findall("<!-- table: (.*) -->", (DOCS / "speed.md").read_text()) == list(Part)
+    tables = re.findall("<!-- table: (.*) -->", (DOCS / "speed.md").read_text())
+    assert sorted(tables) == sorted(Part)
 
 
 def test_the_gpu_benchmark_measures_every_part_and_writes_the_docs(tmp_path):

@@ -21,6 +21,7 @@ from kit.judge.limits import Limits
 from kit.sandbox import selftest
 from kit.sandbox.processes import descendants
 
+PIDFD_OPEN = 434  # on every architecture; some builds of Python have no os.pidfd_open
 ATTEMPTS = """
 import ctypes, fcntl, json, os, resource, signal, socket, sys, tempfile, threading
 from pathlib import Path
@@ -152,7 +153,7 @@ def test_another_process_cannot_be_signalled_read_or_slowed(host, bystander):
     pid, before = bystander.pid, state()
     refused = [
         f"os.kill({pid}, 0)",
-        f"signal.pidfd_send_signal(os.pidfd_open({pid}), 0)",
+        f"call('syscall', {PIDFD_OPEN}, {pid}, 0)",
         f"fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, {pid})",
         f"call('ptrace', 0x4206, {pid}, 0, 0)",
         f"resource.prlimit({pid}, resource.RLIMIT_NOFILE, (9, 9))",
@@ -280,7 +281,7 @@ def test_what_cudas_driver_does_as_it_starts_is_allowed(backend):
         "s.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)",
         "s.bind(f'\\0kit-test-{os.getpid()}'), s.listen()",
         "os.sched_setaffinity(threading.get_native_id(), os.sched_getaffinity(0))",
-        "os.eventfd(0), os.memfd_create('driver')",
+        "os.eventfd(0), call('memfd_create', b'driver', 0)",
         "Path('a').mkdir(), Path('a/kernel').touch(), os.replace('a/kernel', 'kernel')",  # Triton
     ]
     assert successes(attempts, Host(isolation=backend, gpu=Gpu("H100", "GPU-0", 0))) == attempts
