@@ -15,10 +15,12 @@ MODELS = sorted(Path(__file__).with_name("checkpoints").glob("*/*.py"))
 
 
 def rescored(path):
-    asked, details = job(path.read_bytes()), Details(tracing=False)
+    # torch 2.16 has TorchScript only under a private name.
+    source = path.read_bytes().replace(b"torch.jit.script", b"torch.jit._script.script")
+    asked, details = job(source), Details(tracing=False)
     origin = Origin(
         checkpoint=path.with_suffix(".safetensors").read_bytes(),
-        source=path.read_bytes(),
+        source=source,
         info=asked.dataset.info,
         result=SimpleNamespace(
             seed=74, steps=3, final_loss=1.0, parameters=1, train_seconds=1.0, started_from=None

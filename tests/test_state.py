@@ -81,7 +81,7 @@ def test_tied_weights_count_once_and_stay_tied():
         lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4)),
         lambda: nn.TransformerEncoderLayer(4, 2, 8),
         lambda: torch.compile(nn.Linear(4, 4), backend="eager"),
-        lambda: torch.jit.script(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4))),
+        lambda: torch.jit._script.script(nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4))),
     ],
     ids="gru lazy batch_norm lazy_buffers parametrized transformer compiled scripted".split(),  # noqa: SIM905
 )
@@ -335,7 +335,7 @@ def test_a_scripted_module_keeps_its_plain_attributes():
         model(x), model(x)
         model.added_in_python = 7
 
-    trained, rebuilt, lost = carry(lambda: torch.jit.script(Counting()), train)
+    trained, rebuilt, lost = carry(lambda: torch.jit._script.script(Counting()), train)
     assert (rebuilt.calls, rebuilt.total.item(), rebuilt.seen) == (2, 4, {"calls": [0, 1, 2]})
     assert (rebuilt.added_in_python, lost) == (7, set())
     assert torch.equal(rebuilt(x), trained(x))
@@ -377,7 +377,7 @@ CHANGES = {
     "new_parametrized_layer": (nn.Sequential, lambda m: m.append(normed())),
     "add_a_hook": (hooked, lambda m: m.register_forward_hook(doubled, with_kwargs=True)),
     "remove_a_hook": (hooked, lambda m: m.handle.remove()),
-    "trace": (lambda: torch.jit.trace(plain(), torch.ones(4)), lambda m: None),
+    "trace": (lambda: torch.jit._trace.trace(plain(), torch.ones(4)), lambda m: None),
 }
 
 

@@ -19,12 +19,12 @@ def source_text(source: bytes) -> str:
     """The file as Python would read it."""
     if len(source) > MAX_SOURCE_BYTES:
         raise SourceError(f"the file is larger than {MAX_SOURCE_BYTES // 1024} KiB")
+    if b"\0" in source:
+        raise SourceError("the file holds NUL bytes; save it as UTF-8 text")
     try:
         text = decode_source(source)
     except (SyntaxError, UnicodeError, LookupError) as error:
         raise SourceError(_NOT_UTF8) from error
-    if "\0" in text:
-        raise SourceError("the file holds NUL bytes; save it as UTF-8 text")
     if not text.strip():
         raise SourceError("the file is empty; `kit new` writes one to start from")
     return text

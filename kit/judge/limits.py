@@ -3,6 +3,7 @@
 import contextlib
 import os
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ import psutil
 from kit.sandbox.processes import descendants
 
 MIB, GIB = 2**20, 2**30
+EXIT_SECONDS = 5  # a cgroup that is busy for longer is removed by a later judge
 
 
 class LimitError(Exception):
@@ -139,9 +141,14 @@ class Cgroup:
         return bool(int((self.memory / "memory.failcnt").read_text()))
 
     def close(self) -> None:
+        """Removes the cgroups. A killed process stays in them until its memory has been freed."""
+        deadline = time.monotonic() + EXIT_SECONDS
         for folder in self.folders.values():
-            with contextlib.suppress(OSError):  # still busy: the next run removes it
-                folder.rmdir()
+            while folder.exists() and time.monotonic() < deadline:
+                try:
+                    folder.rmdir()
+                except OSError:
+                    time.sleep(0.005)
 
 
 def _cgroup_parents() -> tuple[Path, Path]:

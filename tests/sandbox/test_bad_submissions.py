@@ -74,4 +74,4 @@ def assert_outcome(host, name, true_splits):
 
 def test_every_code_of_a_running_submission_has_a_file():
     folders = {name.split("/")[0] for name in FILES}
-    assert set(get_args(Code)) - folders == {"bad_source", "sandbox_failed"}
+    assert set(get_args(Code)) - folders == {"bad_source", "sandbox_failed", "stopped_early"}

@@ -182,7 +182,7 @@ def test_200_simultaneous_uploads_never_exceed_a_quota(contest):
     with (
         listening(contest.app) as base,
         contest.slots(instant, 2),
-        httpx2.Client(limits=httpx2.Limits(max_connections=200), timeout=60) as client,
+        httpx2.Client(limits=httpx2.Limits(max_keepalive_connections=0), timeout=60) as client,
         ThreadPoolExecutor(200) as pool,
     ):
         url = f"{base}/api/submissions"

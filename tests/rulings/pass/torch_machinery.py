@@ -7,7 +7,7 @@ from parts import Net, submit
 from torch.utils.checkpoint import checkpoint
 
 
-@torch.jit.script
+@torch.jit._script.script  # torch 2.16 has no public name for it
 def squash(value):
     return value * value.sigmoid()
 
