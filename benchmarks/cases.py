@@ -1,4 +1,4 @@
-"""What is timed: every command and route. tests/test_benchmarks.py fails if one is missing.
+"""What is timed: every command and route. A test fails if one is missing.
 
 A command is a module and its arguments. A request is a method, a path and its fields. A `$WORD` is
 filled in by the scene's method of that name, which may prepare something, before the clock starts.

@@ -1,4 +1,4 @@
-"""The baselines run on every kind of dataset, and learn. test_rulings.py has their verdicts."""
+"""The baselines run on every kind of dataset, and learn. The rule cases have their verdicts."""
 
 import sys
 

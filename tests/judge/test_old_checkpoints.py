@@ -1,17 +1,16 @@
 """Checkpoints that earlier releases wrote are rescored to the answers that those releases gave."""
 
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import safetensors.numpy
-from helpers import SANDBOXED, job
+from helpers import ROOT, SANDBOXED, job
 
 from kit.judge.details import Details
 from kit.judge.rescore import Origin, rescore
 
-MODELS = sorted(Path(__file__).with_name("checkpoints").glob("*/*.py"))
+MODELS = sorted(ROOT.glob("tests/checkpoints/*/*.py"))
 
 
 def rescored(path):
