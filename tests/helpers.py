@@ -49,6 +49,11 @@ def ruled(text):
     return re.sub("^from parts import .*", lambda _: parts, text, flags=re.M).encode()
 
 
+def old_source(path):
+    """Reads a model that an earlier release ran. torch 2.16 has only a private name for a call."""
+    return path.read_bytes().replace(b"torch.jit.script", b"torch.jit._script.script")
+
+
 def job(source, dataset="e1", **options):
     options = {"device": "cpu", "no_checks": True, "threads": 1, "check_seed": CHECK_SEED} | options
     return Job(source=source, dataset=catalog.load(str(dataset)), **options)

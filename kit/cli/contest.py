@@ -178,7 +178,7 @@ def cancel(submission: Id = None, server: Server = None, json: Json = False) -> 
     if not submission:
         active = [run for run in remote.call("GET", "/api/submissions") if not run["carried_over"]]
         if not active:
-            raise UsageError("you have no active run")
+            raise UsageError("you have no active run, apart from any that a reset carried over")
         submission = str(active[0]["id"])
     run = remote.call("POST", f"{_path(submission)}/cancel")
     if json:

@@ -1,5 +1,7 @@
 """`kit debug`"""
 
+import atexit
+import gc
 import linecache
 import os
 import sys
@@ -51,7 +53,8 @@ def debug(
             log.print(describe(progress), soft_wrap=True)
             logged_at = monotonic()
 
-    log.print(plain(f"Training {file} in this process, with no sandbox and no checks"))
+    atexit.unregister(gc.freeze)  # torch's extensions would report their frozen types as leaks
+    log.print(plain(f"Running {file} in this process, with no sandbox and no checks"))
     try:
         done = debug(
             file,

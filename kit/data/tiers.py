@@ -13,7 +13,7 @@ MAX_SECONDS = 7 * 24 * 3600  # of any budget
 
 class Tier(BaseModel):
     seconds: float
-    results: Literal["public", "private", "secret"]
+    results: Literal["private", "secret"]
 
     @property
     def secret(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -56,6 +57,8 @@ def grade(
 
     If the file fails, the run's result says why. Wrong usage raises UsageError.
     """
+    if not isinstance(file, str | PathLike):
+        raise UsageError("give a file or source text; `lab.debug` trains a Submission object")
     _, source = inputs.read_source(str(file))
     earlier = None if start_from is None else single(start_from)
     device_type, host = inputs.this_host(device, source, no_sandbox)

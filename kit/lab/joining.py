@@ -235,7 +235,7 @@ class _Joiner:
         self, module: _Module, reads: dict[_Module, list[tuple[Use, _Variable | None]]]
     ) -> str:
         edits = [edit for use, found in reads[module] if (edit := self._edit(module, use, found))]
-        file = re.sub(r"[^\w ./-]", "?", module.path.as_posix())
+        file = re.sub(r"[^\w ()./-]", "?", module.path.as_posix())
         for statement, blocks in module.inlined.items():
             span = module.text.span(statement)
             lines = [self._written(block, reads) for block in blocks if block.tree.body]

@@ -6,6 +6,7 @@ import zlib
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -256,6 +257,8 @@ def runs(
 
 
 def run(number: int) -> Run:
+    if not isinstance(number, Integral):
+        raise UsageError(f"give a run's id, not {number!r}; `lab.runs(label=...)` finds a label")
     if not (0 < number < 2**63 and (found := _found("newest", 1, {"id": int(number)}))):
         raise UsageError(f"there is no run {number}; see `kit runs`")
     return found[0]

@@ -126,11 +126,11 @@ def sweep(
     swept = Sweep(id=identity, objective=objective)
     bases = []
     for data, place in found.values():
+        if data.tier.secret and (trials or objective != "score"):
+            raise UsageError("--trials and --objective are not available on secret data")
         trial = Trial(job=Job(dataset=data, **shared), keep=keep, trace=trace, reveal=reveal)
         if not trial.open:
             raise UsageError(f"{data.name} is secret: sweep on hard-practice, or pass --reveal")
-        if data.tier.secret and (trials or objective != "score"):
-            raise UsageError("--trials and --objective are not available on secret data")
         if here:
             require_isolation(trial.job, here[1])
         bases.append(

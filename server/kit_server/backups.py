@@ -82,6 +82,8 @@ def back_up(database: Database, target: Path | None = None, *, check: bool = Tru
         target /= f"contest-{_stamp()}.sqlite"
     if target.exists():
         raise Refusal("conflict", f"{target} already exists.")
+    if not target.parent.is_dir():
+        raise Refusal("not_found", f"There is no folder {target.parent}.")
     with _scratch_file(database, target.parent) as partial:
         database.copy_to(partial)
         if check and not is_sound(partial):

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from kit.pages.sheets import to_csv
 from kit_server import board, seasons
+from kit_server.refusal import Refusal
 from kit_server.tables import AuditEntry, Submission, User
 
 Table = Literal["leaderboard", "submissions", "audit"]
@@ -27,6 +28,8 @@ _SUBMISSIONS = select(
 
 def export(db: Session, table: Table, form: Format, season: int | None = None) -> bytes:
     """Exports a table. By default, it is the current leaderboard or all seasons' submissions."""
+    if table == "audit" and season:
+        raise Refusal("invalid", "The audit log covers all seasons, so leave out the season.")
     rows: list[Any]
     number = seasons.numbered(db, season).id
     if table == "leaderboard":

@@ -47,6 +47,8 @@ def attempts_left(db: Session, user_id: int) -> dict[str, int]:
 def needs_spare(db: Session, user_id: int, tier: str) -> bool:
     """Returns whether the next upload uses a spare attempt. Refuses if no attempt is left."""
     daily, spare = _balances(db, user_id)[tier]
+    if not seasons.current(db).tiers[tier]["daily"]:
+        raise Refusal("rate_limited", f"The organisers have closed the {tier} tier.")
     if not daily + spare:
         wait = _today() + timedelta(days=1) - now()
         message = f"You have no {tier} attempt left today. Quotas renew at 00:00 UTC."

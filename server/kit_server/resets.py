@@ -64,5 +64,5 @@ def undo(db: Session, actor: str, undone: Season) -> Season:
     carried = (Submission.season_id == undone.id) & Submission.carried_from.is_not(None)
     queue.cancel(db, carried)
     decisions.disqualify_originals(db, undone.id)
-    audit.record(db, actor, "undo reset", f"to season {undone.id}")
+    audit.record(db, actor, "undo reset", f"that began season {undone.id}")
     return seasons.current(db)

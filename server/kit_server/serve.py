@@ -19,7 +19,7 @@ from kit_server.dispatcher import Dispatcher
 from kit_server.engines import Machines, OnRay, ThisMachine
 from kit_server.sqlite import SQLite
 from kit_server.web.app import create_app
-from kit_server.web.connections import Connection, raise_open_file_limit
+from kit_server.web.connections import HEAD_SECONDS, Connection, raise_open_file_limit
 from kit_server.web.site import Options
 
 _NO_ORGANISER = """
@@ -93,6 +93,7 @@ def serve(
             log_config=None,
             access_log=False,
             server_header=False,
+            timeout_keep_alive=int(HEAD_SECONDS),  # httpx reuses a connection for up to 5 s
             timeout_graceful_shutdown=5,
         )
         telemetry.start_logging()

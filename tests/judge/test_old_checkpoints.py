@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import safetensors.numpy
-from helpers import ROOT, SANDBOXED, job
+from helpers import ROOT, SANDBOXED, job, old_source
 
 from kit.judge.details import Details
 from kit.judge.rescore import Origin, rescore
@@ -14,8 +14,7 @@ MODELS = sorted(ROOT.glob("tests/checkpoints/*/*.py"))
 
 
 def rescored(path):
-    # torch 2.16 has TorchScript only under a private name.
-    source = path.read_bytes().replace(b"torch.jit.script", b"torch.jit._script.script")
+    source = old_source(path)
     asked, details = job(source), Details(tracing=False)
     origin = Origin(
         checkpoint=path.with_suffix(".safetensors").read_bytes(),

@@ -11,7 +11,7 @@ import safetensors.numpy
 import safetensors.torch
 import torch
 from benches import LOOPER, QUICK, cli, dataset
-from helpers import ROOT, SANDBOXED
+from helpers import ROOT, SANDBOXED, old_source
 
 from benchmark import OptimizerBundle, Submission
 from kit import lab
@@ -57,7 +57,7 @@ def test_a_checkpoint_of_an_earlier_release_opens(path):
     info, prompts = (data := dataset("e1")).info, data.scored["test"].prompts
     spec = {"vocab_size": info.vocab_size, "max_seq_len": info.max_seq_len}
     setup = Setup(device="cpu", threads=1, rlimits={}, seed=74, max_elements=10**9, **spec)
-    stored = path.read_bytes(), path.with_suffix(".safetensors").read_bytes(), setup
+    stored = old_source(path), path.with_suffix(".safetensors").read_bytes(), setup
     model = local.rebuilt(*stored, 0)
     assert same(safetensors.torch.load(named_weights(*stored, SANDBOXED)), model.state_dict())
     if path.stem != "generators":  # whose answers depend on the batches that came before

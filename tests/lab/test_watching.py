@@ -110,7 +110,7 @@ def test_a_failure_in_validation_costs_only_a_note(kit_home):
     assert run.result.notes[0].startswith("Validation stopped at step 2: ZeroDivisionError")
 
 
-def test_nothing_is_watched_on_secret_data(kit_home):
+def test_nothing_is_watched_on_secret_data(kit_home, tmp_path):
     secret = dataset("hard-practice")
     secret = type(secret)("hard", secret.info.model_copy(update={"tier": "hard"}), secret.splits)
     assert not Job(source=TRIVIAL, dataset=secret).start(1).metrics
@@ -118,6 +118,19 @@ def test_nothing_is_watched_on_secret_data(kit_home):
         lab.grade(LOGGER, secret, validate=2, reveal=True, **QUICK)
     with pytest.raises(lab.UsageError, match="secret"):
         lab.debug(LOGGER, secret)
+    with pytest.raises(lab.UsageError, match="--objective are not available"):
+        lab.sweep(LOGGER, datasets=secret, objective="loss", reveal=True, steps=1)
+    revealed = lab.grade(LOGGER, secret, reveal=True, **QUICK)
+    assert revealed.curve
+    with pytest.raises(lab.UsageError, match="secret"):
+        lab.export_tensorboard(revealed, tmp_path)
+
+
+def test_the_wrong_kind_of_argument_is_explained():
+    with pytest.raises(lab.UsageError, match="give a run's id"):
+        lab.run("last")
+    with pytest.raises(lab.UsageError, match="Submission object"):
+        lab.grade(object())
 
 
 def test_what_cannot_be_logged_costs_one_note():

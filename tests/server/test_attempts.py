@@ -93,7 +93,8 @@ def test_a_refund_is_one_more_attempt_which_waits_until_it_is_needed(contest, ad
 def test_a_spare_attempt_ends_with_its_season_and_cannot_open_a_closed_tier(contest, ada):
     admin("refund", contest.enter(ada, 0.1))
     contest.change(daily={"hard": 0})
-    assert ada.upload("hard").status_code == 429
+    refused = ada.upload("hard")
+    assert (refused.status_code, "closed the hard tier" in refused.text) == (429, True)
     admin("season", "reset", "--reason", "why", "--daily", "hard=1", "--yes")
     assert ada.left("hard") == 1
 

@@ -52,7 +52,7 @@ def test_no_tier_starves_however_busy_the_others_are(contest, tier, backlog):
         mine, waited = arrive(db, tier), dict.fromkeys(SECONDS, 0)
         while (run := queue.claim(db)) is not mine:
             waited[run.queue_class] += SECONDS[run.queue_class]
-            arrive(db, run.queue_class)  # its lane never runs dry
+            arrive(db, run.queue_class)  # its queue class never runs dry
             run.state = "done"
             assert waited[run.queue_class] <= SECONDS[tier] + 2 * SECONDS[run.queue_class]
 

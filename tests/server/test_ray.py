@@ -256,7 +256,7 @@ def test_trials_with_no_clock_share_a_nodes_gpu(cluster, monkeypatch):
         node.kill()
 
 
-def test_a_sweep_runs_there_by_one_option_and_passes_over_an_unfit_node(cluster, home, tmp_path):
+def test_a_sweep_runs_there_by_one_option_and_skips_an_unhealthy_node(cluster, home, tmp_path):
     source = TINY.replace(b"0.1", b"RATE").replace(b"class Model", b"RATE = 0\nclass Model")
     (tmp_path / "model.py").write_bytes(source)
     words = ["sweep", "--set", "RATE=0,1", "--dataset", "e1", "--steps", 20, "--no-checks"]

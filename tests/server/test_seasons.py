@@ -357,6 +357,7 @@ def test_exports_have_the_scores_and_no_formula_or_key(contest, organiser):
     [top] = admin("export", "leaderboard")
     assert (top["submitter"], top["accuracy"]) == (name, 0.25)
     key = admin("season", "key")["key"]
+    assert organiser.get("/admin/export/audit.csv?season=1").is_client_error
     log = admin("export", "audit")
     assert [entry["action"] for entry in log] == [
         "add organiser",

@@ -107,7 +107,7 @@ def test_a_run_that_ends_early_keeps_its_slot_and_result_until_the_next_tick(con
             ended.set()
         yield PASSED if task.check_only else result(0.5)
 
-    began = time.monotonic()  # the ticks count from the claim, which may be well before the engine
+    began = time.monotonic()  # release intervals count from the claim, before the engine starts
     with contest.slots(engine):
         assert ended.wait(10)
         bob.submit()

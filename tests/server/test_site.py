@@ -145,7 +145,7 @@ def test_output_is_live_on_a_practice_run_and_never_on_hard(contest, ada, bob, o
         until(lambda: len(printed) == 2)
         page = words(bob.get(f"/runs/{runs[1]}"))
         assert re.search("Only the last 8,192 characters are kept. x+ step 31337 ", page)
-        for person in (ada, organiser):  # nothing is even stored before the tick
+        for person in (ada, organiser):  # nothing is even stored before the release
             assert "31337" not in person.get(f"/runs/{runs[0]}").text + str(person.run(runs[0]))
 
 

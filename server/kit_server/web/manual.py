@@ -19,7 +19,7 @@ from kit_server.web.site import address, render
 
 # The pages that the table of contents lists first. All other pages of docs/ follow.
 SECTIONS = {
-    "Entering": ["tutorial", "contract", "rules", "checks", "hard", "contest"],
+    "Entering": ["tutorial", "contract", "rules", "checks", "hard", "contest", "glossary"],
     "Building a model": ["baselines", "methods", "nn", "gpu", "datasets", "recipes"],
     "Measuring it": ["grading", "runs", "sweeps", "reports", "python"],
 }
