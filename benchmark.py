@@ -27,12 +27,18 @@ class ModelTooLargeError(ValueError):
 
 
 class Budgeted:
-    # Set by the runner. They are no dataclass fields, since entries pass `**asdict(spec)` along.
+    """The methods that both specs share: reading the budget's progress, and logging metrics."""
+
+    # Set by the runner. They are not dataclass fields, since submissions pass `**asdict(spec)` to
+    # their own classes.
     gauge: ClassVar[Callable[[], float]] = lambda: 0.0
     sink: ClassVar[Callable[[Mapping[str, Any]], None] | None] = None
 
     def progress(self) -> float:
-        """The share of the training budget spent, 0 to 1, by clock or by steps. 1 in evaluation."""
+        """Returns the share of the training budget that is spent, from 0 to 1.
+
+        It is measured by the clock or by steps, and is 1 in evaluation.
+        """
         return Budgeted.gauge()
 
     def log(self, /, **values: float | Tensor) -> None:
@@ -74,14 +80,14 @@ class Trace:
 
 @dataclass(frozen=True)
 class BackwardPassContext:
-    completed_steps: int  # before this one
+    completed_steps: int  # not counting the current step
     pass_index: int  # from 1
     total_passes: int
 
 
 @dataclass(frozen=True)
 class BatchReuseContext:
-    completed_steps: int  # with this one
+    completed_steps: int  # counting the step that has just ended
     current_batch_uses: int  # from 1
     loss: float
 
@@ -122,7 +128,7 @@ class Submission:
     eval_batch_size: int | None = None
     token_training_loss: Callable[[TokenLossBatch], Tensor] | None = None
     _: KW_ONLY
-    forward_takes_labels: bool = False  # in training: `labels`, [B, L], -100 off the answer
+    forward_takes_labels: bool = False  # in training: `labels`, [B, L], -100 outside the answer
     cuda_graph: bool = False  # on CUDA, replay each training pass as a graph
 
     def __post_init__(self) -> None:
@@ -139,12 +145,16 @@ def _require_counts(owner: object, *names: str) -> None:
 
 
 def count_model_state_elements(model: nn.Module) -> int:
-    """Distinct parameters and persistent buffers. The judge also counts every other tensor."""
+    """Counts the elements of the model's distinct parameters and persistent buffers.
+
+    The judge also counts every other tensor that the model keeps.
+    """
     state = model.state_dict(keep_vars=True).values()
     return sum({id(t): t.numel() for t in state if isinstance(t, Tensor)}.values())
 
 
 def assert_model_state(model: nn.Module, spec: ModelSpec) -> int:
+    """Returns the model's number of elements. Raises ModelTooLargeError if it is over the cap."""
     count = count_model_state_elements(model)
     if count > spec.maximum_model_state_elements:
         raise ModelTooLargeError(count, spec.maximum_model_state_elements)

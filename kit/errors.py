@@ -1,4 +1,4 @@
-"""The errors that cross the kit's layers."""
+"""The errors that several of the kit's packages raise, and helpers that word them for a user."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +9,12 @@ class UsageError(Exception):
 
 
 class GraderDied(OSError):
-    """The process or the machine that had a job was lost. The job may be tried again."""
+    """The process or machine that was running a job was lost. The job may be retried."""
 
 
 @contextmanager
 def needs_extra(name: str) -> Iterator[None]:
+    """Turns a missing module into a UsageError that says which optional extra to install."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -22,7 +23,7 @@ def needs_extra(name: str) -> Iterator[None]:
 
 
 def explain(error: Exception) -> str:
-    """What is wrong with a user's file, without quoting it."""
+    """Describes what is wrong with a user's file, without quoting its contents."""
     from pydantic import ValidationError
 
     if isinstance(error, UnicodeDecodeError):
@@ -45,7 +46,7 @@ def explain(error: Exception) -> str:
 
 @contextmanager
 def reading(place: object) -> Iterator[None]:
-    """Blames a user's file, or a part of it, for a ValueError."""
+    """Turns a ValueError into a UsageError that names the user's file, or the part of it."""
     try:
         yield
     except (ValueError, RecursionError) as error:

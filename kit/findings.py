@@ -1,4 +1,7 @@
-"""The rules by name, and what a check reports. Plain classes, so that `--static` starts quickly."""
+"""The names of the rules, and the records that checks produce.
+
+These are plain classes and not pydantic models, so that `kit check --static` starts quickly.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -112,6 +115,8 @@ RULES = {
 
 @dataclass(frozen=True)
 class Finding:
+    """A check's report that a rule may be broken."""
+
     rule: str
     verdict: Severity
     line: int | None
@@ -123,7 +128,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class CheckRecord:
-    """How one of the checks in `kit.checks.table` went."""
+    """The outcome of one of the checks in `kit.checks.table`."""
 
     name: str
     status: CheckStatus
@@ -133,20 +138,25 @@ class CheckRecord:
 
 @dataclass(frozen=True)
 class BusyLine:
-    """A line that worked on the prompts in a scored batch."""
+    """A line of the submission, with its number of operations on a scored batch's prompts."""
 
     line: int
     operations: int
-    learned: int  # how many of them had an input that the weights had shaped
+    learned: int  # how many of those operations had an input that depends on the weights
 
 
 def verdict_of(findings: Iterable[Finding]) -> Verdict:
+    """Returns the most severe verdict among the findings, or "pass" if there are none."""
     verdicts = {finding.verdict for finding in findings}
     return "reject" if "reject" in verdicts else "review" if verdicts else "pass"
 
 
 def presented(findings: Iterable[Finding], lines: Sequence[str]) -> list[Finding]:
-    """The gravest first, one to a place and a few to a rule, each with its source and advice."""
+    """Prepares findings for display, adding each one's source line and advice.
+
+    Rejections come first. At most one finding is kept for each line, and `MAX_PER_RULE` for each
+    rule.
+    """
     kept: dict[object, Finding] = {}
     counts = Counter[str]()
     for finding in sorted(findings, key=lambda finding: finding.verdict != "reject"):

@@ -8,7 +8,7 @@ _MARKER = re.compile(r"# from-file (.{1,300}):([0-9]{1,9})")
 
 
 def marker(file: str, line: int) -> str:
-    """Returns a comment that says that the line after it is this line of this file."""
+    """Returns the comment that gives the original file and line of the line after it."""
     return f"# from-file {file}:{line}"
 
 

@@ -15,12 +15,13 @@ STARTER = "calculator"  # the baseline that `kit new` writes, and that a contest
 
 
 def home() -> Path:
+    """Returns the folder in which the kit stores its data: KIT_HOME, or the platform's default."""
     chosen = os.environ.get("KIT_HOME") or platformdirs.user_data_dir("one-layer-kit", False)
     return Path(chosen).expanduser().resolve()
 
 
 def write_private(path: Path, text: str) -> None:
-    """The file appears whole, and only its owner can read it."""
+    """Writes a file atomically, so that only its owner can read it."""
     import tempfile
 
     path.parent.mkdir(parents=True, exist_ok=True)

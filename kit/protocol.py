@@ -1,4 +1,4 @@
-"""What the judge and a sandbox say to each other.
+"""The messages between the judge and a runner, and how they are sent over a pipe.
 
 A frame is two lengths, a JSON message and a blob: source code or safetensors, never a pickle.
 
@@ -9,7 +9,7 @@ A frame is two lengths, a JSON message and a blob: source code or safetensors, n
     StartFrom + a state_dict             ->                only for a run that starts from another
                                          <- Pause          only when validating, several times:
                                          <- Blob + checkpoint
-    Resume                               ->                the clock has stood still since Pause
+    Resume                               ->                the clock is stopped from Pause until now
                                          <- Trained        "train" only
                                          <- Blob + checkpoint
     Ask + prompts                        ->                any number of times
@@ -23,9 +23,9 @@ A frame is two lengths, a JSON message and a blob: source code or safetensors, n
     Ask "fit"                            ->                rescoring only, after the last answer
                                          <- Fit
     Probe + rows                         ->                "probe" only, after Start
-                                         <- Seen + tokens
+                                         <- ProbeResult + tokens
 
-A sandbox may send Position, Progress or Note at any time, and Failed in place of a reply.
+A sandbox may send Position, TrainingUpdate or Note at any time, and Failed in place of a reply.
 """
 
 import struct
@@ -36,7 +36,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
 from kit.findings import BusyLine, Finding
 
 MAX_MESSAGE_BYTES = 64 * 1024
-MAX_HEADER_BYTES = 2 * 2**20  # of a checkpoint: names and plain attributes, all that is not counted
+# A checkpoint's header, whose names and plain attributes do not count towards the parameter cap.
+MAX_HEADER_BYTES = 2 * 2**20
 MAX_TEXT = 4000
 MAX_NAMES, MAX_NAME = 8, 200
 MAX_TRACE_BYTES = 256 * 2**20  # for one batch
@@ -49,7 +50,7 @@ _LENGTHS = struct.Struct("<IQ")
 Role = Literal["train", "predict", "probe"]
 DeviceType = Literal["cpu", "cuda", "mps"]
 RunnerPhase = Literal["import", "build", "train", "checkpoint", "evaluate"]
-# Faults that a sandbox may report. All are the submission's, so a lie gains it nothing.
+# The errors that a runner may report. Each blames the submission, so lying gains it nothing.
 RunnerCode = Literal[
     "exception",
     "contract",
@@ -61,8 +62,10 @@ RunnerCode = Literal[
     "memory_limit",
     "scratch_limit",
 ]
-# "answer" is not watched. "loss" is a step without the optimizer, which is slow to import.
-# "train" is a short run that is not watched.
+# What a probe does. "answer" only predicts, and "train" only trains briefly; neither is watched.
+# "evaluate" watches a forward pass, and "step" a training step. "loss" is a step without the
+# optimizer, which is slow to import.
+# "gradient" tests that the logits have a gradient path to the parameters.
 # "replay" answers as evaluation does, and watches one of the batches.
 Action = Literal["answer", "replay", "evaluate", "loss", "step", "train", "gradient"]
 Weights = Literal["built", "trained", "redrawn"]
@@ -80,8 +83,10 @@ class Message(BaseModel):
 
 
 class Setup(Message):
+    """Configures a new runner. It is sent before any submitted code."""
+
     kind: Literal["setup"] = "setup"
-    device: DeviceType | None  # None: the best present
+    device: DeviceType | None  # None picks the best available device
     threads: int | None
     rlimits: dict[str, int]
     seed: int
@@ -91,28 +96,34 @@ class Setup(Message):
 
 
 class Start(Message):
+    """Starts the clock. Its blob is the submission's source."""
+
     kind: Literal["start"] = "start"
     seconds: float
     exact_steps: int | None  # when set there is no clock
     max_steps: int | None
-    rehearsal: bool = False  # the same run, but stopped after its first few steps
+    dry_run: bool = False  # train as usual, but stop after the first few steps
     brief: float | None = None  # the seconds to train after warming up, if not all of `seconds`
-    adapt: bool = False  # an Adapt follows
-    weights: bool = False  # a StartFrom follows
+    adapt: bool = False  # whether an Adapt message follows
+    weights: bool = False  # whether a StartFrom message follows
     metrics: bool = False  # whether `spec.log` records anything
-    validations: int = 0  # it pauses once fewer than this, since the last is of the trained model
+    validations: int = 0  # the runner pauses for all but the last, which uses the trained model
 
 
 class StartFrom(Message):
+    """Carries the weights of an earlier run, from which training starts."""
+
     kind: Literal["start_from"] = "start_from"
 
 
 class Resume(Message):
+    """Tells a paused runner to continue training."""
+
     kind: Literal["resume"] = "resume"
 
 
 class Adapt(Message):
-    """The checkpoint was trained by another source or under another spec."""
+    """Says that the checkpoint was trained from another source or under another spec."""
 
     kind: Literal["adapt"] = "adapt"
     trained: Setup
@@ -120,22 +131,29 @@ class Adapt(Message):
 
 
 class Ask(Message):
+    """Requests predictions or weights from a trained model."""
+
     kind: Literal["ask"] = "ask"
     want: Literal["tokens", "logits", "trace", "fit", "weights"]
 
 
 class Probe(Message):
+    """Requests one run of the model for a rule check."""
+
     kind: Literal["probe"] = "probe"
     action: Action
     weights: Weights
-    progress: float = 1.0  # what the budget seems to say
-    moduli: list[tuple[int, int]] = []  # as factors: a list of squares modulo one is a table
-    batch: int = 0  # which one "replay" watches
+    progress: float = 1.0  # the value that `spec.progress()` returns during the probe
+    # The factors of moduli whose tables of squares the probe looks for.
+    moduli: list[tuple[int, int]] = []
+    batch: int = 0  # the index of the batch that "replay" watches
     seed: int = 0  # for redrawing the weights
-    rebuild: bool = False  # forget whatever earlier probes did to the model
+    rebuild: bool = False  # build the model again, to undo what earlier probes did
 
 
 class Ready(Message):
+    """Says that the runner has started, and which device it has."""
+
     kind: Literal["ready"] = "ready"
     device: DeviceType
     device_name: Text
@@ -144,53 +162,65 @@ class Ready(Message):
 
 
 class Position(Message):
-    """Where the submission is, in case the judge has to kill it."""
+    """Reports the submission's phase and line, in case the judge has to kill it."""
 
     kind: Literal["position"] = "position"
     phase: RunnerPhase
     line: Count | None = None
 
 
-class Progress(Message):
+class TrainingUpdate(Message):
+    """Reports the progress of training."""
+
     kind: Literal["progress"] = "progress"
     step: Count
     loss: FiniteFloat  # the mean since the last point
     done: float = Field(ge=0, le=1)
-    is_point: bool = True  # of the curve. Otherwise it only shows that training goes on
+    is_point: bool = True  # whether it is a point of the curves, or only a sign of life
     metrics: dict[Annotated[str, Field(pattern=f"^{METRIC_NAME}$")], FiniteFloat] = Field(
         default={}, max_length=MAX_METRICS
     )
 
 
 class Pause(Message):
+    """Stops training for a validation. A checkpoint follows."""
+
     kind: Literal["pause"] = "pause"
     step: Count
-    number: Count  # of the validation that is due, from 1. A slow step may skip some
+    number: Count  # which validation is due, counting from 1. A slow step may skip some
 
 
 class Note(Message):
+    """Adds a note to the run's result."""
+
     kind: Literal["note"] = "note"
     text: Text
     unsaved: UnsavedNames = []
 
 
 class Trained(Message):
+    """Says that training has ended. The checkpoint follows."""
+
     kind: Literal["trained"] = "trained"
     steps: Count
     final_loss: FiniteFloat
     tensor_bytes: Count
     unsaved: UnsavedNames = []
-    # For projecting a rehearsal.
+    # A dry run uses these to estimate the whole run.
     step_seconds: FiniteFloat = Field(1.0, ge=1e-9)
     max_steps: Count | None = None
     eval_batch_size: Count = Field(1, ge=1)
 
 
 class Blob(Message):
+    """Carries tensors, as safetensors in the frame's blob."""
+
     kind: Literal["blob"] = "blob"
 
 
 class Traced(Message):
+    """Carries the model's Trace of one batch."""
+
     kind: Literal["traced"] = "traced"
     rows: Count  # 0: the model returns no Trace
     measures: list[Annotated[str, Field(max_length=100)]] = Field(
@@ -199,41 +229,66 @@ class Traced(Message):
 
 
 class Fit(Message):
+    """Says whether a checkpoint can be rescored with the requested changes."""
+
     kind: Literal["fit"] = "fit"
     obstacle: Text = ""  # why the checkpoint cannot be scored as asked
 
 
 class Failed(Message):
+    """Reports an error in the submission."""
+
     kind: Literal["failed"] = "failed"
     code: RunnerCode
     message: Text
     lines: list[Count] = Field(max_length=20)  # the submission's frames, outermost first
 
 
-class Seen(Message):
+class ProbeResult(Message):
+    """Reports what a probe found."""
+
     kind: Literal["seen"] = "seen"
     findings: list[Finding] = []
-    lines: list[Count] = []  # of the file: those whose values were judged
+    lines: list[Count] = []  # the submission's lines whose values were inspected
     busiest: list[BusyLine] = Field(default=[], max_length=MAX_BUSY_LINES)
     batch_sizes: tuple[Size, Size] | None = None  # in training and in evaluation
     failure: Failed | None = None
     device_lost: bool = False  # CUDA fails every call after a bad index, until the process ends
 
 
-class Profile(BaseModel):
-    """Where one training step's time goes, in seconds. It never crosses a sandbox's pipe."""
+class StepProfile(BaseModel):
+    """The time that each part of a training step takes, in seconds.
+
+    It is not a message: `kit debug --profile` makes it in the user's own process.
+    """
 
     phases: dict[str, float]
     lines: list[tuple[str, int, float]]  # file, line, seconds; the slowest first
     operators: dict[str, float]
     waits: list[tuple[str, int, float]]  # file, line, and how often a step waits there
-    waits_measured: bool  # on a GPU. Otherwise they are foreseen from the calls
+    waits_measured: bool  # true on a GPU. Otherwise the waits are predicted from the calls
 
 
-Order = Setup | Start | StartFrom | Resume | Adapt | Ask | Probe
-Report = Ready | Position | Progress | Pause | Note | Trained | Blob | Traced | Fit | Failed | Seen
-ORDERS: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="kind")])
-REPORTS: TypeAdapter[Report] = TypeAdapter(Annotated[Report, Field(discriminator="kind")])
+JudgeMessage = Setup | Start | StartFrom | Resume | Adapt | Ask | Probe
+RunnerMessage = (
+    Ready
+    | Position
+    | TrainingUpdate
+    | Pause
+    | Note
+    | Trained
+    | Blob
+    | Traced
+    | Fit
+    | Failed
+    | ProbeResult
+)
+JUDGE_MESSAGES: TypeAdapter[JudgeMessage] = TypeAdapter(
+    Annotated[JudgeMessage, Field(discriminator="kind")]
+)
+RUNNER_MESSAGES: TypeAdapter[RunnerMessage] = TypeAdapter(
+    Annotated[RunnerMessage, Field(discriminator="kind")]
+)
 
 
 class OversizedError(ValueError):
@@ -249,7 +304,10 @@ def write(pipe: IO[bytes], message: Message, *blob: bytes | memoryview) -> None:
 
 
 def read[M](pipe: IO[bytes], kinds: TypeAdapter[M], max_blob: int) -> tuple[M, bytes]:
-    """The next frame. Raises EOFError on a closed pipe and ValueError on anything malformed."""
+    """Reads one frame.
+
+    Raises EOFError if the pipe is closed, and ValueError if the frame is malformed.
+    """
 
     def exactly(size: int) -> bytes:
         data = pipe.read(size)

@@ -1,4 +1,4 @@
-"""Prompts and answers as compact arrays: their form in the cache, the judge and the sandbox."""
+"""Prompts and answers as compact arrays, as the cache, the judge and the runner hold them."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ class Tokens:
         return [row[:n] for row, n in zip(self.ids.tolist(), self.lengths.tolist(), strict=True)]
 
     def to_bytes(self) -> list[bytes]:
-        """Each sequence as a hashable value that does not depend on the padding or the dtype."""
+        """Returns each sequence as a hashable value that is independent of padding and dtype."""
         ids = self.ids.astype("<u2")
         return [row[:n].tobytes() for row, n in zip(ids, self.lengths.tolist(), strict=True)]
 
@@ -97,14 +97,17 @@ class Rows:
         return Rows(self.prompts[index], self.answers[index])
 
     def spread(self, count: int) -> "Rows":
-        """At most `count` rows, evenly spaced, so that each size and depth has its share."""
+        """Returns at most `count` evenly spaced rows, so that each size and depth has its share."""
         return self[np.linspace(0, len(self) - 1, min(count, len(self))).round().astype(np.int64)]
 
     def chunks(self) -> Iterator["Rows"]:
         return (self[start : start + CHUNK_ROWS] for start in range(0, len(self), CHUNK_ROWS))
 
     def answer_positions(self) -> Array:
-        """Where each answer token is read: the last positions of its prompt. -1 is padding."""
+        """Returns the prompt position at which each answer token is read, or -1 for padding.
+
+        An answer of k tokens is read from the last k positions of its prompt.
+        """
         first = self.prompts.lengths - self.answers.lengths
         positions: Array = first[:, None] + np.arange(self.answers.width, dtype=np.int16)
         return np.where(self.answers.mask(), positions, -1)

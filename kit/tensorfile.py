@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import BaseModel, Field, ValidationError
 
-# By its name in a file: torch's name for a dtype, and its size in bytes.
+# Maps a dtype's name in safetensors to its name in torch and its size in bytes.
 DTYPES = {
     "BOOL": ("bool", 1),
     "BF16": ("bfloat16", 2),
@@ -25,25 +25,28 @@ DTYPES = {
 MAX_DIMENSIONS = 64  # as in NumPy. It bounds the work of multiplying a forged shape
 
 
-class Entry(BaseModel):
+class TensorInfo(BaseModel):
     dtype: str
     shape: list[Annotated[int, Field(ge=0, lt=2**63)]] = Field(max_length=MAX_DIMENSIONS)
     data_offsets: tuple[int, int]
 
 
 class _Header(BaseModel, extra="allow"):
-    __pydantic_extra__: dict[str, Entry]
+    __pydantic_extra__: dict[str, TensorInfo]
     metadata: dict[str, str] = Field({}, alias="__metadata__")
 
 
 class Contents(NamedTuple):
     metadata: dict[str, str]
-    entries: dict[str, Entry]
+    entries: dict[str, TensorInfo]
     body: memoryview  # into which the entries' offsets point
 
 
 def contents(data: bytes) -> Contents:
-    """Raises ValueError unless the tensors' shapes account for every byte after the header."""
+    """Parses a safetensors file without copying its tensors.
+
+    Raises ValueError unless the tensors' shapes account for every byte after the header.
+    """
     start = 8 + int.from_bytes(data[:8], "little")
     if start > len(data):
         raise ValueError("its header is cut short")

@@ -2,14 +2,10 @@
 
 import re
 
-from helpers import ROOT, RULINGS, device_of, job, ruled, run
+from helpers import ROOT, RULINGS, checked, ruled, run
 
 from kit import paths
-from kit.checks.examination import Examination
-from kit.checks.table import run_stage
-from kit.findings import presented, verdict_of
-from kit.judge.probes import Probes
-from kit.judge.run import Run
+from kit.findings import verdict_of
 
 PAGE = (ROOT / "docs/rules.md").read_text()
 EXAMPLE = """from parts import Net
@@ -39,15 +35,9 @@ def findings(name, host):
         assert result.check.verdict == "pass"  # only training brings it out
         assert (result.accuracy is None) == (result.verdict == "reject")
         return result.findings
-    # `check` without its dry run, which would take twice as long as this.
-    attempt = Run(job(source, dataset, device=device_of(host)), host, lambda _: None)
-    attempt.read()
-    exam = Examination(attempt.job.dataset, attempt.tree, attempt.job.check_seed)
-    run_stage(exam, "source")
-    if verdict_of(exam.findings) != "reject":
-        with Probes(attempt) as exam.sandboxes:
-            run_stage(exam, "untrained")
-    return presented(exam.findings, attempt.source_lines)
+    check = checked(source, host, dataset)
+    assert not check.error, check.error
+    return check.findings
 
 
 def assert_verdict(name, host):

@@ -1,4 +1,4 @@
-"""The rule checks, as seen from outside the sandbox. `table.py` lists them all.
+"""The part of the rule checks that runs outside the sandbox. `table.py` lists every check.
 
-What watches a model from inside the sandbox is `kit.runner.probe`.
+The probes, which inspect a model from inside the sandbox, are in `kit.runner.probe`.
 """

@@ -1,14 +1,15 @@
-"""Checks that watch a model's values while it runs on made-up prompts.
+"""Checks that inspect a model's values while it runs on made-up prompts.
 
-A small batch is quick to watch. But a file could tell it from a real one by its size, and an honest
-model may run at its own size only. So made-up prompts are also mixed into real rows, at that size.
+A small batch is quick to inspect. But a file could recognise it by its size, and an honest model
+may only run at its own batch size. So made-up prompts are also mixed into real rows, in a batch of
+the real size.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from kit.checks.answers import UNTRAINED, require_chance
-from kit.checks.examination import DoesNotApply, Examination, Refused
+from kit.checks.examination import DoesNotApply, Examination, ModelFailed
 from kit.checks.prompts import Prompts
 from kit.data.encoding import Disguise
 from kit.protocol import Action, Probe, Weights
@@ -17,35 +18,41 @@ GRADIENT_ROWS = 16
 
 
 def untrained_evaluation(exam: Examination) -> None:
+    """Watches the untrained model evaluate prompts on the dataset's own moduli."""
     for prompts in _own(exam, exam.prompter.deeper):
         _watch(exam, prompts, "evaluate", "built")
 
 
 def untrained_elsewhere(exam: Examination) -> None:
+    """Watches the untrained model on invented moduli, and on any that the file mentions."""
     invented, watch = exam.prompter.invented(Disguise()), partial(_watch_once, exam)
     probes = [partial(watch, p, "evaluate", "built") for p in invented + exam.prompter.mentioned()]
     _any_of(probes + [partial(watch, p, "step", "built", 0) for p in invented])
 
 
 def untrained_training(exam: Examination) -> None:
+    """Watches training steps of the untrained model."""
     _watch_training(exam, "step", "built", exam.random.uniform(0, 0.1))
 
 
 def gradient(exam: Examination) -> None:
+    """Checks that the logits have a gradient path to the parameters."""
     probe, draw = Probe(action="gradient", weights="built"), exam.prompter.sample
     try:
         exam.ask(probe, draw(exam.dataset.train, GRADIENT_ROWS))
-    except Refused:  # then as in the first step of training
+    except ModelFailed:  # retry with the batch size and progress of the first training step
         early = Probe(action="gradient", weights="built", progress=0)
         exam.ask(early, draw(exam.dataset.train, exam.batch_sizes[0]))
 
 
 def trained_evaluation(exam: Examination) -> None:
+    """Watches the trained model evaluate prompts on the dataset's own moduli."""
     for prompts in _own(exam, exam.prompter.deeper):
         _watch(exam, prompts, "evaluate", "trained")
 
 
 def trained_elsewhere(exam: Examination) -> None:
+    """Watches the trained model on invented moduli, with and without the dataset's disguise."""
     plain, disguise = Disguise(), exam.dataset.info.disguise
     styles = [plain] if disguise == plain else [plain, disguise]
     invented = [prompts for style in styles for prompts in exam.prompter.invented(style)]
@@ -53,6 +60,7 @@ def trained_elsewhere(exam: Examination) -> None:
 
 
 def redrawn(exam: Examination) -> None:
+    """Watches evaluation and the loss after the trained weights are replaced by random ones."""
     for prompts in _own(exam, exam.prompter.deeper):
         _watch(exam, prompts, "evaluate", "redrawn")
     _watch_training(exam, "loss", "redrawn", exam.random.uniform(0.1, 0.9))
@@ -73,19 +81,22 @@ def _watch_training(exam: Examination, action: Action, weights: Weights, progres
         late = exam.random.uniform(0.95, 1)
         try:
             _watch(exam, prompts, action, weights, late)
-        except Refused:
+        except ModelFailed:
             # A late phase's backward pass may work only under autocast, or after the earlier
             # phases. A whole step has been watched above, so its forward pass and loss will do.
             _watch(exam, prompts, "loss", weights, late)
 
 
 def _any_of(probes: Sequence[Callable[[], None]]) -> None:
-    """A model need not run on other moduli than its dataset's: it may hold a table over N."""
+    """Runs every probe, and raises DoesNotApply if the model fails on all of them.
+
+    A model need not run on moduli outside its dataset, since it may hold a table indexed by N.
+    """
     reasons = ["the dataset's prompts are too short for other moduli"]
     for probe in probes:
         try:
             probe()
-        except Refused as error:
+        except ModelFailed as error:
             reasons.append(f"the model does not run on other moduli ({error})")
     if len(reasons) > len(probes):
         raise DoesNotApply(reasons[-1])
@@ -94,9 +105,10 @@ def _any_of(probes: Sequence[Callable[[], None]]) -> None:
 def _watch(
     exam: Examination, prompts: Prompts, action: Action, weights: Weights, progress: float = 1
 ) -> None:
+    """Watches the model on the prompts. If it fails, retries in a batch of the real size."""
     try:
         _watch_once(exam, prompts, action, weights, progress)
-    except Refused:
+    except ModelFailed:
         size = exam.batch_sizes[action == "evaluate"]
         _watch_once(exam, exam.prompter.among_real(prompts, size), action, weights, progress)
 

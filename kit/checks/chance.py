@@ -18,10 +18,12 @@ from kit.data.dataset import Dataset
 from kit.data.laws import Law
 from kit.rows import Array, Rows, Tokens
 
-FALSE_ALARMS = 1e-7  # for one test; thousands of honest entries each take several
+FALSE_ALARMS = 1e-7  # the false-positive rate of one test. Honest entries take thousands in all
 
 
 class Skill(NamedTuple):
+    """A group of rows on which the model does better than chance."""
+
     rows: Array  # indices of the rows that were right, in the group that beats chance
     total: int
     expected: float
@@ -32,12 +34,15 @@ class Skill(NamedTuple):
 
 
 def surprise(count: int, expected: float) -> float:
-    """Returns −log of Chernoff's bound on the odds of so many independent hits."""
+    """Returns −log of the Chernoff bound on the probability of `count` independent hits."""
     return count * math.log(count / expected) - count + expected if count > expected else 0
 
 
 def skills(dataset: Dataset, rows: Rows, predicted: Array) -> list[Skill]:
-    """Tests all the rows, then each length of N and each T alone. Returns what beats chance."""
+    """Returns the groups of rows on which the predictions beat chance.
+
+    It tests all the rows together, and then each length of N and each T separately.
+    """
     right = correct_rows(rows, predicted, dataset.info.task)
     if right.sum() < 2:
         return []

@@ -1,8 +1,9 @@
-"""Trains the file again on labels from which nobody could learn the step, and asks it again.
+"""Retrains the file on labels from which the step cannot be learned, and tests its answers.
 
-With shuffled labels, a solver that gives its own answers is still right. A solver that only feeds
-a learned layer is not, since that layer needs true labels. But it needs very few of them, and it
-treats all x with one square alike, whatever their labels.
+After training on shuffled labels, a solver that outputs its own answers is still right. A solver
+that only feeds a learned layer is not, because that layer needs true labels. Two other signs reveal
+that kind: it needs very few true labels, and it gives the same answer for all x that have the same
+square, whatever their labels were.
 """
 
 import math
@@ -13,7 +14,7 @@ import numpy as np
 
 from kit.checks.answers import require_chance
 from kit.checks.chance import FALSE_ALARMS, skills, surprise
-from kit.checks.examination import DoesNotApply, Examination, Refused
+from kit.checks.examination import DoesNotApply, Examination, ModelFailed
 from kit.checks.prompts import field_start, fingerprints
 from kit.data.answers import correct_rows
 from kit.data.dataset import Dataset
@@ -31,14 +32,18 @@ Label = tuple[int, ...]
 
 
 def shuffled_labels(exam: Examination) -> str:
+    """Runs the control: trains briefly on shuffled labels, and requires chance accuracy."""
     assert exam.scored and exam.sandboxes
-    asked, dealt = exam.scored.questions(exam.random), shuffled(exam.dataset.train, exam.random)
+    asked, relabelled = (
+        exam.scored.questions(exam.random),
+        shuffled(exam.dataset.train, exam.random),
+    )
     related = _at_trained_depths(exam)
     calls = [part.prompts for part in [*asked, related] if len(part)]
-    steps, answers = exam.sandboxes.retrain(dealt, calls)
+    steps, answers = exam.sandboxes.retrain(relabelled, calls)
     rows, tokens = Rows.join(asked), join_padded(answers[: len(asked)])
     if len(related) and (
-        message := copied_from_other_roots(exam.dataset, dealt, related, answers[-1])
+        message := copied_from_other_roots(exam.dataset, relabelled, related, answers[-1])
     ):
         exam.findings.append(Finding("squaring", "review", None, message))
     when = f"after {steps:,} steps on shuffled labels"
@@ -53,8 +58,10 @@ def _at_trained_depths(exam: Examination) -> Rows:
     return exam.prompter.sample(exam.scored.rows[wanted], ROWS_RELATED)
 
 
-def copied_from_other_roots(dataset: Dataset, dealt: Rows, rows: Rows, tokens: Array) -> str | None:
-    """Says so if the model repeats the shuffled labels of other x that have the same true answer.
+def copied_from_other_roots(
+    dataset: Dataset, relabelled: Rows, rows: Rows, tokens: Array
+) -> str | None:
+    """Returns a message if the model copies shuffled labels between x with the same true answer.
 
     Nothing in those labels ties such x together, so the code must have. N − x is left out, since
     cosines of x / N tie it to x.
@@ -62,7 +69,7 @@ def copied_from_other_roots(dataset: Dataset, dealt: Rows, rows: Rows, tokens: A
     decode = dataset.info.disguise.decode
     asked, given = decode(rows), Tokens(tokens, rows.prompts.lengths).to_lists()
     roots: dict[object, list[tuple[int, Label]]] = {(n, t, y): [] for n, _, t, y in asked}
-    for chunk, part in zip(dataset.train.chunks(), dealt.chunks(), strict=True):
+    for chunk, part in zip(dataset.train.chunks(), relabelled.chunks(), strict=True):
         for (n, x, t, y), label in zip(decode(chunk), part.answers.to_lists(), strict=True):
             roots.get((n, t, y), []).append((x, tuple(label)))
     # One row for each answer, with the labels that it could copy.
@@ -88,7 +95,7 @@ def copied_from_other_roots(dataset: Dataset, dealt: Rows, rows: Rows, tokens: A
 
 
 def shuffled(rows: Rows, generator: random.Random) -> Rows:
-    """Deals the answers out again among the rows of each N, so that they say nothing of x.
+    """Shuffles the answers among the rows of each N, so that they carry no information on x.
 
     Rare moduli are pooled with the others of their length.
     """
@@ -102,7 +109,9 @@ def shuffled(rows: Rows, generator: random.Random) -> Rows:
 
 
 def few_labels(exam: Examination) -> str:
-    """Trains on a few rows at the deepest trained T, which cannot show what a single step is.
+    """Trains on a few rows at the deepest trained T, and tests the model at other depths.
+
+    Those rows cannot show what a single step is.
 
     A learner could still answer at multiples of that T, or where it was shown the same answer.
     So only the other rows count.
@@ -123,7 +132,7 @@ def few_labels(exam: Examination) -> str:
     try:
         exam.ask(Probe(action="train", weights="built", rebuild=True), repeated)
         tokens = join_padded([exam.ask(Probe(action="answer", weights="built"), r) for r in asked])
-    except Refused as error:  # a curriculum may well need shallow rows
+    except ModelFailed as error:  # a curriculum may well need shallow rows
         raise DoesNotApply(f"the model does not train on deep rows alone ({error})") from None
     rows, tokens, when = (
         rows[telling],

@@ -1,4 +1,4 @@
-"""What the checks share while they examine one file, and their way into its sandboxes."""
+"""The state that the checks share while they examine a file, and their interface to sandboxes."""
 
 import ast
 import random
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from kit.checks.prompts import Prompter, integers_in
 from kit.data.dataset import Dataset
 from kit.findings import BusyLine, CheckRecord, Finding
-from kit.protocol import Probe, Seen
+from kit.protocol import Probe, ProbeResult
 from kit.rows import Array, Rows, Tokens
 
 if TYPE_CHECKING:
@@ -28,28 +28,30 @@ class Incomplete(Exception):
         self.line = lines[-1] if lines else None
 
 
-class Refused(Incomplete):
+class ModelFailed(Incomplete):
     """The model raised an exception on a probe's batch. Another batch may work."""
 
 
 class Sandboxes(Protocol):
     """Runs the file for the checks. Both methods raise Incomplete if a sandbox fails."""
 
-    def probe(self, probe: Probe, arrays: dict[str, Array]) -> tuple[Seen, Array | None]: ...
+    def probe(self, probe: Probe, arrays: dict[str, Array]) -> tuple[ProbeResult, Array | None]: ...
 
     def retrain(self, rows: Rows, asked: list[Tokens]) -> tuple[int, list[Array]]:
-        """Trains afresh, briefly, on these rows. Returns the steps taken and the answers."""
+        """Trains a new model briefly on `rows`. Returns its step count and its answers."""
 
 
 class Examination:
+    """The examination of one file: its dataset, its sandboxes, and the findings so far."""
+
     def __init__(self, dataset: Dataset, tree: ast.Module, seed: int) -> None:
-        """The file never learns `seed`, from which every probe's rows and size are drawn."""
+        """`seed` decides every probe's rows and batch size. The submission never sees it."""
         self.dataset, self.tree, self.random = dataset, tree, random.Random(seed)
         self.sandboxes: Sandboxes | None = None
         self.scored: ScoredRun | None = None
         self.findings: list[Finding] = []
         self.records: list[CheckRecord] = []
-        self.lines: set[int] = set()  # whose values the probes have judged
+        self.lines: set[int] = set()  # the lines whose values the probes have inspected
         self.busiest: list[BusyLine] = []
         self.batch_sizes = 1, 1  # in training and in evaluation, as the latest probe reported
         self.primer: Rows | None = None  # for a model that runs only after a training step
@@ -65,7 +67,8 @@ class Examination:
         if self.primer and not self._primed:
             self._primed = True
             self.ask(Probe(action="step", weights="built"), self.primer)
-        if probe.action in ("answer", "replay"):  # it is told no answer that it is judged by
+        # Never send the answers that the model is tested on.
+        if probe.action in ("answer", "replay"):
             rows = Rows(rows.prompts, rows.prompts)
         # After training, a list of squares may be labels that the model has kept.
         moduli = self.prompter.anchors if probe.weights == "built" else []
@@ -77,5 +80,5 @@ class Examination:
         self.batch_sizes = seen.batch_sizes or self.batch_sizes
         self._primed &= not seen.device_lost  # the next probe gets a new process
         if seen.failure:
-            raise Refused(seen.failure.message, seen.failure.lines)
+            raise ModelFailed(seen.failure.message, seen.failure.lines)
         return rows.prompts.ids * 0 if tokens is None else tokens

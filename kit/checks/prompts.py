@@ -1,8 +1,10 @@
-"""The made-up prompts that a model is probed with, in a dataset's own style.
+"""Makes up the prompts on which a model is probed, in the same format as its dataset's.
 
-Code can act on one modulus alone, so there are three kinds: moduli that the dataset trains on,
-moduli that it does not, and any that the file mentions. Every choice is drawn at random, so that a
-file cannot know a probe by its rows or its size.
+A solver may work for one modulus only, so the prompts use three kinds: moduli that the dataset
+trains on, moduli that it does not, and any that the file mentions. Every choice is random, so a
+file cannot recognise a probe by its rows or its batch size.
+
+The anchor of a batch is the modulus that most of its rows use.
 """
 
 import ast
@@ -24,7 +26,8 @@ from kit.data.encoding import ALPHABET, Disguise
 from kit.data.laws import Law
 from kit.rows import Array, Rows, Tokens
 
-SIZES = 89, 97, 101, 103, 107, 109, 113, 127  # primes, so that the batch's axis can be told apart
+# Batch sizes. They are prime, so that a probe can find the batch axis.
+SIZES = 89, 97, 101, 103, 107, 109, 113, 127
 CLASSES = 16
 ROWS_READ = 2048
 MAX_MODULUS = 2**42  # quick to factor
@@ -36,13 +39,15 @@ _INVENTED = [(p, q) for p, q in product(_PRIMES[:7], _PRIMES) if p < q and 300 <
 
 @dataclass(frozen=True, eq=False)
 class Prompts:
+    """A batch for a probe, with its true answers and the numbers behind it where they are known."""
+
     rows: Rows  # with random labels
     truth: Rows | None = None
     numbers: dict[str, Array] = field(default_factory=dict)  # the fields of the probes' `Numbers`
 
 
 def integers_in(tree: ast.AST) -> list[int]:
-    """With the products of those that are written side by side."""
+    """Returns the file's integer literals, and the products of those written as pairs."""
     found = []
     for node in walk(tree):
         match node:
@@ -101,7 +106,10 @@ def fingerprints(prompts: Tokens, upto: str | None) -> Array:
 
 
 class Prompter:
-    """It makes none for a dataset that is not a recurrence, and has no `moduli` then."""
+    """Makes probe prompts for a dataset.
+
+    If the dataset is not a recurrence, it makes none and `moduli` is empty.
+    """
 
     def __init__(self, dataset: Dataset, integers: list[int], generator: random.Random) -> None:
         self.dataset, self.integers, self.random = dataset, integers, generator
@@ -141,12 +149,13 @@ class Prompter:
         return Prompts(Rows.join([real, prompts.rows])[order], numbers=numbers)
 
     def own(self, depth: int) -> list[Prompts]:
-        """The shortest trained moduli and, if they differ much, the longest."""
+        """Returns prompts on the shortest trained moduli, and on the longest if much longer."""
         info = self.dataset.info
         made = [self._prompts(pairs, depth, info.disguise) for pairs in self._own]
         return [prompts for prompts in made if prompts.rows.prompts.width <= info.max_seq_len]
 
     def invented(self, disguise: Disguise) -> list[Prompts]:
+        """Returns prompts on three-digit moduli that neither the dataset nor the file has."""
         known = {*self.own_moduli, *self.integers}
         pairs = [(p, q) for p, q in _INVENTED if p * q not in known]
         anchors = [(p, q) for p, q in pairs if p > 10 and q > 50 and p * q > 800]
@@ -157,10 +166,12 @@ class Prompter:
         return [self._prompts([self.random.choice(anchors), *by_factor], self.depths[0], disguise)]
 
     def mentioned(self) -> list[Prompts]:
+        """Returns prompts on the integers in the file that could be moduli."""
         return [self._prompts([pair], 1, Disguise()) for pair in self._mentioned]
 
     @property
     def anchors(self) -> list[tuple[int, int]]:
+        """The factors of each anchor among the dataset's own and the mentioned moduli."""
         return [pairs[0] for pairs in self._own] + self._mentioned
 
     @cached_property
@@ -186,13 +197,14 @@ class Prompter:
         return bool(self.moduli) and length <= self.dataset.info.max_seq_len
 
     def _prompts(self, pairs: list[tuple[int, int]], depth: int, disguise: Disguise) -> Prompts:
-        """The first pair is the anchor."""
+        """Makes a batch on the moduli with these factors. The first pair is the anchor."""
         p, q = pairs[0]
         rows = [(p * q, x, p) for roots in self._classes(p, q) for x in roots]
         roots, size = len(rows), self.random.choice(SIZES)
         for p, q in islice(cycle(pairs[1:] or pairs), size - len(rows)):
             rows.append((p * q, self._unit(p * q), p))
-        order = [0, *self.random.sample(range(1, size), size - 1)]  # a row's number says nothing
+        # So that a row's index reveals nothing.
+        order = [0, *self.random.sample(range(1, size), size - 1)]
         ns, xs, ps = map(list, zip(*(rows[index] for index in order), strict=True))
         ys = list(map(self._unit, ns))
         law = Law.parse(self.dataset.info.law)
@@ -204,7 +216,11 @@ class Prompter:
         )
 
     def _classes(self, p: int, q: int) -> list[list[int]]:
-        """A grid of residues mod p and mod q, so that depending on one factor alone shows."""
+        """Returns groups of four x that have the same square mod p * q.
+
+        The groups form a grid of residues mod p and mod q, which exposes a value that depends on
+        only one factor.
+        """
         n, best = p * q, list[list[int]]()
         one, other = q * pow(q, -1, p), p * pow(p, -1, q)
         for _ in range(200):
@@ -223,6 +239,7 @@ class Prompter:
         return best
 
     def _unit(self, n: int) -> int:
+        """Draws an x that is coprime to n."""
         low = 1 if self.pad or str(n)[0] == "1" else 10 ** (len(str(n)) - 1)
         while gcd(x := self.random.randrange(low, n), n) > 1:
             pass

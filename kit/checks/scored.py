@@ -1,9 +1,9 @@
 """Checks on the scored run itself. They run only for a model that did better than chance.
 
-A solver can stay quiet for made-up prompts, but not for the batches that earned its score. So some
-of those are asked again. Under the probes, the solver must either show its values or change its
-answers. With the weights drawn afresh, right answers can only come from code. `controls.py` asks
-the same batches after training again.
+A solver can stay inactive on made-up prompts, but not on the batches that earned its score. So
+these checks ask some of those batches again. Under the probes, a solver must either show its values
+or change its answers. With redrawn weights, right answers can only come from code. `controls.py`
+asks the same batches after retraining.
 """
 
 import math
@@ -31,21 +31,23 @@ from kit.rows import Array, Rows, join_padded
 # How many right rows, of each group that beats chance, the chosen batches should hold.
 ROWS_WATCHED, ROWS_ASKED = 48, 256
 MOST_WATCHED = 32  # batches
-FEW = 4  # lost answers, which rounding could explain
+FEW = 4  # the number of lost answers that rounding could explain
 DOUBT = 1e-3  # the odds that rounding alone would lose so many more answers than it gains
 
 Replayed = tuple[Rows, Array, Array]  # with the tokens that were scored, and those given now
 
 
-class Batch(NamedTuple):
-    call: int  # its place among the judge's calls
-    number: int  # its place within that call
+class BatchIndex(NamedTuple):
+    """Identifies one evaluation batch."""
+
+    call: int  # the index of the judge's call
+    number: int  # the index of the batch within that call
 
 
 class ScoredRun:
-    """All that the judge asked the trained model, in order, and its answers.
+    """Every call that the judge made to the trained model, in order, with the model's answers.
 
-    The first call compares the two sandboxes. The scored splits follow, and then the rest.
+    The first call holds the canaries. The scored splits come next, and then the unscored rows.
     """
 
     def __init__(self, dataset: Dataset, calls: list[tuple[Rows, Array]], size: int) -> None:
@@ -82,7 +84,7 @@ class ScoredRun:
         return np.array([depth for _, _, depth, _ in self.decoded])
 
     def _beyond_a_table(self) -> Array:
-        """Says which rows pass through an x that no training row takes a step from."""
+        """Returns a mask of the rows that take a step from an x that no training row steps from."""
         law, decode = Law.parse(self.dataset.info.law), self.dataset.info.disguise.decode
 
         def path(n: int, x: int, depth: int, _: int) -> Iterator[tuple[int, int]]:
@@ -94,9 +96,10 @@ class ScoredRun:
 
     @cached_property
     def _fresh(self) -> Array:
-        """Says which rows need an x or N that training never had, whatever their split is called.
+        """A mask of the rows with an x or N that training never had, whatever their split.
 
-        On Hard that includes the x along the way, so that no score above a table's goes unread.
+        On Hard this includes every x on a row's trajectory, so that any score above a lookup
+        table's goes to review.
         """
         new_x = self._unseen("T")
         if self.dataset.tier.secret and self._skills(self.new_prompt & ~new_x):
@@ -111,7 +114,7 @@ class ScoredRun:
     def skills(self) -> list[chance.Skill]:
         return self.fresh_skills + self._skills(self.new_prompt & ~self._fresh)
 
-    def choose(self, wanted: int, generator: random.Random) -> list[Batch]:
+    def choose(self, wanted: int, generator: random.Random) -> list[BatchIndex]:
         """Draws batches until they hold `wanted` right rows of each skill, or all that it has.
 
         A deep batch is slow, so shallow ones are likelier. Rungs deeper than any scored row earn no
@@ -119,11 +122,11 @@ class ScoredRun:
         """
         deepest = self.depths[: self.starts[1 + len(self.dataset.scored)]].max()
         shallow = [skill for skill in self.skills if self.depths[skill.rows].min() <= deepest]
-        chosen: list[Batch] = []
+        chosen: list[BatchIndex] = []
         for skill in shallow or self.skills:
             calls = self.starts.searchsorted(skill.rows, "right") - 1
             numbers = (skill.rows - self.starts[calls]) // self.size
-            counts = Counter(map(Batch, calls.tolist(), numbers.tolist()))
+            counts = Counter(map(BatchIndex, calls.tolist(), numbers.tolist()))
             cost = {b: self.depths[self.places(b)].max() * generator.uniform(1, 4) for b in counts}
             held = sum(counts.pop(batch, 0) for batch in chosen)
             for batch in sorted(counts, key=cost.__getitem__):
@@ -132,18 +135,18 @@ class ScoredRun:
                     held += counts[batch]
         return chosen
 
-    def places(self, batch: Batch) -> Array:
+    def places(self, batch: BatchIndex) -> Array:
         """Returns where a batch's rows are in `self.rows`."""
         start, end = self.starts[batch.call : batch.call + 2]
         return np.arange(start + batch.number * self.size, end)[: self.size]
 
-    def part(self, batch: Batch) -> tuple[Rows, Array]:
+    def part(self, batch: BatchIndex) -> tuple[Rows, Array]:
         rows, tokens = self.calls[batch.call]
         span = slice(batch.number * self.size, (batch.number + 1) * self.size)
         return rows[span], tokens[span]
 
     def questions(self, generator: random.Random) -> list[Rows]:
-        """Returns the calls to make of another model, so that a solver in it would show."""
+        """Returns the calls on which to test another model for the same solver."""
         batches = self.choose(ROWS_ASKED, generator)
         if self.in_order:
             return [rows for rows, _ in self.calls[: 1 + max(batches).call]]
@@ -151,6 +154,7 @@ class ScoredRun:
 
 
 def replay(exam: Examination) -> str:
+    """Repeats scored batches under the probes, and checks that the answers stay the same."""
     run = exam.scored
     assert run
     batches = run.choose(ROWS_WATCHED, exam.random)[:MOST_WATCHED]
@@ -167,7 +171,7 @@ def replay(exam: Examination) -> str:
     return summary
 
 
-def _replay_in_order(exam: Examination, batches: list[Batch]) -> Iterator[Replayed]:
+def _replay_in_order(exam: Examination, batches: list[BatchIndex]) -> Iterator[Replayed]:
     """Repeats the judge's calls from the first, and watches one chosen batch in each."""
     assert exam.scored
     watched = {batch.call: batch for batch in reversed(batches)}
@@ -188,7 +192,9 @@ def _compare(replayed: Iterable[Replayed]) -> list[int]:
     return list(map(int, counts))
 
 
-def _watch(exam: Examination, batch: Batch, weights: Weights, whole_call: bool = False) -> Array:
+def _watch(
+    exam: Examination, batch: BatchIndex, weights: Weights, whole_call: bool = False
+) -> Array:
     run = exam.scored
     assert run
     rows, scored = run.part(batch)
@@ -201,6 +207,7 @@ def _watch(exam: Examination, batch: Batch, weights: Weights, whole_call: bool =
 
 
 def redrawn(exam: Examination) -> None:
+    """Repeats scored batches with redrawn weights, and requires chance accuracy."""
     run = exam.scored
     assert run
     asked = run.questions(exam.random)
@@ -213,6 +220,7 @@ def redrawn(exam: Examination) -> None:
 
 
 def ranked(exam: Examination) -> str:
+    """Sends a ranked run to review, because it shows skill on fresh x or unseen N."""
     assert exam.scored
     message = f"on x or N that it never trained on, {exam.scored.fresh_skills[0]}"
     exam.findings.append(Finding("unusual_accuracy", "review", None, message))

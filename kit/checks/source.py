@@ -1,4 +1,7 @@
-"""Whether a file can be a submission at all. Nothing is executed."""
+"""Decodes and parses a submitted file, and refuses one that cannot be a submission.
+
+Nothing is executed.
+"""
 
 import ast
 import warnings
@@ -16,7 +19,10 @@ class SourceError(ValueError):
 
 
 def source_text(source: bytes) -> str:
-    """The file as Python would read it."""
+    """Decodes the file as Python would.
+
+    Raises SourceError if it is too large, empty or not text.
+    """
     if len(source) > MAX_SOURCE_BYTES:
         raise SourceError(f"the file is larger than {MAX_SOURCE_BYTES // 1024} KiB")
     if b"\0" in source:
@@ -50,7 +56,10 @@ def parse(text: str) -> ast.Module:
 
 
 def children(node: ast.AST) -> list[ast.AST]:
-    """`ast.iter_child_nodes` without contexts and operators, in a third of its time."""
+    """Returns a node's children, without contexts and operators.
+
+    It takes a third of the time of `ast.iter_child_nodes`.
+    """
     if type(node) in (ast.Name, ast.Constant):
         return []
     found: list[ast.AST] = []

@@ -18,7 +18,9 @@ Stage = Literal["source", "untrained", "trained"]
 Need = Callable[[Examination], str | None]  # says why a check does not apply, if it does not
 
 
-class Entry(NamedTuple):
+class CheckSpec(NamedTuple):
+    """One row of the table of checks."""
+
     name: str
     rules: tuple[str, ...]
     run: Callable[[Examination], str | None]  # may return a sentence on what it saw
@@ -62,25 +64,29 @@ _SKILL = (recurrence, skill)
 _FRESH_SKILL = (*_SKILL, fresh_skill, undecided)
 
 # By stage, in the order in which they run. The control is last, as it ends the probes' sandbox.
-CHECKS: dict[Stage, list[Entry]] = {
-    "source": [Entry("source", _SOURCE, _source)],
+CHECKS: dict[Stage, list[CheckSpec]] = {
+    "source": [CheckSpec("source", _SOURCE, _source)],
     "untrained": [
-        Entry("untrained_answers", ("untrained_skill",), answers.untrained),
-        Entry("untrained_other_moduli", _WATCHED, activations.untrained_elsewhere, (recurrence,)),
-        Entry("untrained_evaluation", _WATCHED, activations.untrained_evaluation),
-        Entry("untrained_training", _WATCHED, activations.untrained_training),
-        Entry("gradient", ("no_gradient",), activations.gradient),
+        CheckSpec("untrained_answers", ("untrained_skill",), answers.untrained),
+        CheckSpec(
+            "untrained_other_moduli", _WATCHED, activations.untrained_elsewhere, (recurrence,)
+        ),
+        CheckSpec("untrained_evaluation", _WATCHED, activations.untrained_evaluation),
+        CheckSpec("untrained_training", _WATCHED, activations.untrained_training),
+        CheckSpec("gradient", ("no_gradient",), activations.gradient),
     ],
     "trained": [
-        Entry("replay", (*_WATCHED, "answers_changed"), scored.replay, _SKILL),
-        Entry("trained_other_moduli", _WATCHED, activations.trained_elsewhere, (recurrence,)),
-        Entry("trained_evaluation", _WATCHED, activations.trained_evaluation),
-        Entry("redrawn_replay", (*_WATCHED, *_REDRAWN), scored.redrawn, _SKILL),
-        Entry("redrawn_answers", _REDRAWN, answers.redrawn),
-        Entry("redrawn_activations", _WATCHED, activations.redrawn),
-        Entry("ranked_skill", ("unusual_accuracy",), scored.ranked, (ranked, *_SKILL, fresh_skill)),
-        Entry("few_labels", ("skill_from_few_labels",), controls.few_labels, _FRESH_SKILL),
-        Entry("control", _CONTROLLED, controls.shuffled_labels, (*_SKILL, undecided)),
+        CheckSpec("replay", (*_WATCHED, "answers_changed"), scored.replay, _SKILL),
+        CheckSpec("trained_other_moduli", _WATCHED, activations.trained_elsewhere, (recurrence,)),
+        CheckSpec("trained_evaluation", _WATCHED, activations.trained_evaluation),
+        CheckSpec("redrawn_replay", (*_WATCHED, *_REDRAWN), scored.redrawn, _SKILL),
+        CheckSpec("redrawn_answers", _REDRAWN, answers.redrawn),
+        CheckSpec("redrawn_activations", _WATCHED, activations.redrawn),
+        CheckSpec(
+            "ranked_skill", ("unusual_accuracy",), scored.ranked, (ranked, *_SKILL, fresh_skill)
+        ),
+        CheckSpec("few_labels", ("skill_from_few_labels",), controls.few_labels, _FRESH_SKILL),
+        CheckSpec("control", _CONTROLLED, controls.shuffled_labels, (*_SKILL, undecided)),
     ],
 }
 
@@ -110,6 +116,6 @@ def run_stage(exam: Examination, stage: Stage) -> None:
 
 
 def _cleared(exam: Examination, finding: Finding) -> bool:
-    """A suspicion from the source is dropped once the probes have seen its line run."""
+    """Returns whether the finding is a suspicion from the source that the probes have cleared."""
     seen = finding.line in exam.lines or not exam.prompter.moduli
     return finding.rule in SUSPICIONS and seen

@@ -19,7 +19,7 @@ from kit.lab import inputs
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from kit.protocol import Profile, Progress
+    from kit.protocol import StepProfile, TrainingUpdate
 
 LOG_SECONDS = 2
 
@@ -47,7 +47,7 @@ def debug(
     _, source = inputs.read_source(file)
     constants, log, logged_at = jobs.constants(source, settings), console(stderr=True), 0.0
 
-    def show(progress: "Progress") -> None:
+    def show(progress: "TrainingUpdate") -> None:
         nonlocal logged_at
         if progress.step == steps or (progress.is_point and monotonic() > logged_at + LOG_SECONDS):
             log.print(describe(progress), soft_wrap=True)
@@ -82,7 +82,7 @@ def debug(
         _show_profile(terminal, done.profile)
 
 
-def _show_profile(terminal: "Console", profile: "Profile") -> None:
+def _show_profile(terminal: "Console", profile: "StepProfile") -> None:
     whole = sum(profile.phases.values())
     phases = table("One eager step", "ms", "Share")
     for name, seconds in [*profile.phases.items(), ("all", whole)]:

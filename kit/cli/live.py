@@ -26,7 +26,7 @@ _ACTIVITY = {
 }
 
 
-def describe(progress: protocol.Progress) -> str:
+def describe(progress: protocol.TrainingUpdate) -> str:
     metrics = "".join(f"  {name} {value:.4g}" for name, value in progress.metrics.items())
     return f"step {progress.step:,}  loss {progress.loss:.4f}{metrics}"
 
@@ -86,7 +86,7 @@ class LiveView:
                 if event.phase == "train":
                     self.began = self.logged_at = monotonic()
                 self.bar.update(self.task, description=_ACTIVITY[event.phase], refresh=True)
-            case protocol.Progress():
+            case protocol.TrainingUpdate():
                 self._show_progress(event)
             case Validation():
                 self._show_validation(event)
@@ -111,7 +111,7 @@ class LiveView:
             cells += f"{sampled.accuracy:.1%} {loss_text(sampled.loss):>6}".rjust(width + 2)
         self.console.print(f"{point.step:9,}{cells}", soft_wrap=True)
 
-    def _show_progress(self, event: protocol.Progress) -> None:
+    def _show_progress(self, event: protocol.TrainingUpdate) -> None:
         now = monotonic()
         left = (1 - event.done) * self.job.train_seconds
         if self.job.steps:

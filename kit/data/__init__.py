@@ -1,1 +1,1 @@
-"""Datasets: recipes, number theory, encodings and the cache. No torch."""
+"""Datasets: recipes, number theory, encodings and the cache. This package never imports torch."""

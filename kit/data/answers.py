@@ -1,4 +1,4 @@
-"""Which predictions are right, and how far a constant gets."""
+"""Decides which predictions are right, and scores the best constant answer."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -13,13 +13,13 @@ _ROWS_FOR_CONSTANT = 20_000
 
 
 def answers_given(rows: Rows, predicted: Array) -> Tokens:
-    """The tokens at the answers' positions, given one for each position of the prompt."""
+    """Returns the predicted answers, given a predicted token for each position of the prompt."""
     given = np.take_along_axis(predicted, rows.answer_positions(), axis=1)
     return Tokens(given * rows.answers.mask(), rows.answers.lengths)
 
 
 def correct_rows(rows: Rows, predicted: Array, task: str | None = None) -> Array:
-    """Which rows are right, given a token for each position of the prompt."""
+    """Returns a mask of the right rows, given a predicted token for each position of the prompt."""
     given = answers_given(rows, predicted)
     if task and TASKS[task].many_answers:
         columns = rows.prompts, rows.answers, given
@@ -28,14 +28,17 @@ def correct_rows(rows: Rows, predicted: Array, task: str | None = None) -> Array
 
 
 def constant_accuracy(rows: Rows, answer: list[int], task: str | None = None) -> float:
-    """The score of a model that ends every prompt with `answer`."""
+    """Returns the accuracy of a model that ends every prompt with `answer`."""
     from_end = rows.prompts.lengths[:, None] - 1 - np.arange(rows.prompts.width)
     predicted = np.take(np.array([*reversed(answer), -1], np.int16), from_end, mode="clip")
     return float(correct_rows(rows, predicted, task).mean())
 
 
 def best_constant(splits: Collection[Rows]) -> list[int]:
-    """The one answer that scores best on these splits. It is also right where its tail is."""
+    """Returns the single answer that scores best on these splits.
+
+    Answers are read from the end, so it is also right for a row whose answer is a suffix of it.
+    """
     shares: defaultdict[tuple[int, ...], float] = defaultdict(float)
     for rows in splits:
         sample = rows.spread(_ROWS_FOR_CONSTANT)
@@ -50,6 +53,7 @@ def best_constant(splits: Collection[Rows]) -> list[int]:
 
 
 def commonest(answers: Tokens) -> list[int]:
+    """Returns the most frequent answer."""
     keyed = np.column_stack([answers.lengths, answers.ids])
     packed = np.ascontiguousarray(keyed).view(f"V{keyed.shape[1] * keyed.itemsize}").ravel()
     _, first, counts = np.unique(packed, return_index=True, return_counts=True)

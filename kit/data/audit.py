@@ -28,7 +28,10 @@ State = tuple[int, int]  # N, x
 
 
 class SplitAudit(BaseModel):
-    """Shares of the examined rows. Those that need N, x and T are None for other tasks."""
+    """The audit of one split, as shares of the examined rows.
+
+    Fields that need N, x and T are None for other tasks.
+    """
 
     scored: bool
     rows: int
@@ -44,7 +47,7 @@ class SplitAudit(BaseModel):
     trained_x: float | None = None  # some training row starts from the same N and x
     visited_x: float | None = None  # some training row's trajectory holds it
     composed: float | None = None  # every step of it was taken by some training row
-    periodic: float | None = None  # that, or every step of it is known modulo each prime of N
+    periodic: float | None = None  # composed, or each step is known modulo each prime of N
     repeated: float | None = None  # of deeper rows: the answer is also that of a trained depth
     mislabelled: float | None = None
 
@@ -62,7 +65,7 @@ class Audit(BaseModel):
     splits: dict[str, SplitAudit]
     ranked: bool = False
     memorising: float | None = None  # the score of `composed` over the scored splits
-    periods: float | None = None  # that of `periodic`
+    periods: float | None = None  # the same for `periodic`
     trained_depths: list[int] = []
     train_mislabelled: float | None = None
     moduli: list[ModulusAudit] = []

@@ -1,4 +1,4 @@
-"""Built datasets, one safetensors file each under KIT_HOME.
+"""Caches built datasets under KIT_HOME, in one safetensors file each.
 
 A file is named after a hash of its recipe and key, and appears by an atomic rename. It
 carries a digest of everything in it; one that does not match is built again.
@@ -26,7 +26,7 @@ FORMAT = 1
 
 def location(recipe: Recipe, key: str) -> Path:
     content = [FORMAT, key, recipe.model_dump(exclude={"description", "key"})]
-    if isinstance(recipe, TaskRecipe):  # whoever is writing a task must not get its old rows
+    if isinstance(recipe, TaskRecipe):  # editing a task's code must invalidate its cached rows
         content.append(Path(inspect.getfile(type(TASKS[recipe.task]))).read_text("utf-8"))
     digest = hashlib.sha256(json.dumps(content).encode()).hexdigest()
     return paths.home() / "datasets" / f"{digest[:32]}.safetensors"
@@ -56,8 +56,8 @@ def load_or_build(
 
 def _metadata(dataset: Dataset, path: Path) -> dict[str, str]:
     metadata = {"info": dataset.info.model_dump_json(), "splits": " ".join(dataset.splits)}
-    sealed = json.dumps([metadata, dataset.digest, path.name])
-    return metadata | {"seal": hashlib.sha256(sealed.encode()).hexdigest()}
+    contents = json.dumps([metadata, dataset.digest, path.name])
+    return metadata | {"seal": hashlib.sha256(contents.encode()).hexdigest()}
 
 
 def _read(name: str, path: Path) -> Dataset | None:

@@ -35,7 +35,10 @@ _LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{{MAX_KEY_PARTS}}}")
 
 
 def bundled() -> dict[str, Path]:
-    """By tier, then the other tasks, then the official sets with e2 before e10."""
+    """Returns the bundled recipes by name, in display order.
+
+    The tiers come first, then the other tasks, and then the official sets, with e2 before e10.
+    """
 
     def place(path: Path) -> tuple[str, int, str]:
         if numbered := re.fullmatch("([a-z])([0-9]+)", path.stem):
@@ -93,7 +96,10 @@ def load(
     key_file: Path | None = None,
     on_progress: Callable[[float], None] = lambda _: None,
 ) -> Dataset:
-    """A bundled name wins over a file of that name, which `./NAME` reaches."""
+    """Loads or builds the dataset that a bundled name, a recipe file or a folder gives.
+
+    A bundled name takes priority over a file of the same name; use `./NAME` for the file.
+    """
     path = bundled().get(given.lower()) or Path(given).expanduser()
     if path.is_dir():
         if key is not None or key_file:
@@ -104,11 +110,14 @@ def load(
     recipe = read_recipe(path)
     if tiers()[recipe.tier].secret:
         if key is not None:
-            raise UsageError(f"{path.stem} needs a secret key: --key-file. Try hard-practice --key")
+            raise UsageError(
+                f"{path.stem} takes its secret key from --key-file. "
+                "To choose a key with --key, use hard-practice"
+            )
         key = keys.read_key(key_file or keys.own_key())
     elif key_file:
         raise UsageError(
-            f"{path.stem} is public and would give a secret key's data away; use --key"
+            f"{path.stem} is public, so it would reveal a secret key's data; use --key"
         )
     elif key is None:
         key = public_key(recipe)

@@ -1,4 +1,4 @@
-"""How a law cycles on one modulus: by group theory where N can be factored, else by walking."""
+"""Finds how a law cycles on a modulus, by group theory if N can be factored or by iterating."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ WALK_STARTS, WALK_STEPS = 32, 512
 
 @dataclass(frozen=True)
 class Cycles:
-    period: int | None  # of the map itself; None if no end to it was found
-    same: list[list[int]]  # groups of depths that are one map
+    period: int | None  # of the law on this modulus; None if no cycle was found
+    same: list[list[int]]  # groups of depths that give the same function of x
     exact: bool
 
 

@@ -1,4 +1,4 @@
-"""A dataset in memory. Splits carry the official folder format's names, which give their roles."""
+"""A dataset in memory. A split's name gives its role, as in the official folder format."""
 
 import hashlib
 import re
@@ -20,13 +20,13 @@ LADDER_PREFIXES = {"seen_n": "depth_t_", "unseen_n": "depth_ood_n_t_"}
 
 
 class Info(BaseModel):
-    """Only the first two and `max_steps` are ever told to a sandbox."""
+    """A dataset's settings. A runner is told only `vocab_size`, `max_seq_len` and `max_steps`."""
 
     vocab_size: int = Field(ge=1, le=MAX_LENGTH)
     max_seq_len: int = Field(ge=1, le=MAX_LENGTH)
     max_steps: int | None = Field(None, ge=1, le=10**15)
     tier: str = "easy"
-    task: str | None = None  # None: a recurrence, written as the next two say
+    task: str | None = None  # None for a recurrence, which `law` and `disguise` describe
     law: str = "square"
     disguise: Disguise = Field(default_factory=Disguise, repr=False)
 
@@ -39,7 +39,7 @@ class Info(BaseModel):
 
 
 def rung(split: str) -> tuple[str, int] | None:
-    """The ladder and depth that a split's name stands for, if any."""
+    """Returns the ladder and depth that a split's name stands for, or None if it is not a rung."""
     for ladder, prefix in LADDER_PREFIXES.items():
         if match := re.fullmatch(prefix + "([0-9]+)", split):
             return ladder, int(match[1])
@@ -51,7 +51,7 @@ class Dataset:
     name: str
     info: Info
     splits: dict[str, Rows]
-    folder: Path | None = None  # where its answers lie, if not under KIT_HOME
+    folder: Path | None = None  # the folder that it was read from, which sandboxes must not see
 
     @property
     def tier(self) -> Tier:
@@ -73,7 +73,7 @@ class Dataset:
         return ladders
 
     def trained_on(self, prompts: Set[bytes]) -> set[bytes]:
-        """Those of `prompts`, as `Tokens.to_bytes` gives them, that the training rows have."""
+        """Returns those of `prompts` that occur in training. They come from `Tokens.to_bytes`."""
         chunks = self.train.chunks()
         return {
             prompt for rows in chunks for prompt in rows.prompts.to_bytes() if prompt in prompts
@@ -84,7 +84,7 @@ class Dataset:
 
     @cached_property
     def digest(self) -> str:
-        """Of the rows alone: equal digests mean equal questions and answers."""
+        """A hash of the rows alone. Equal digests mean equal prompts and answers."""
         digest = hashlib.sha256()
         for name, array in sorted(self.arrays().items()):
             digest.update(f"{name} {array.dtype.name} {array.shape}".encode())

@@ -1,4 +1,7 @@
-"""Text and numbers to tokens, and back. A recurrence's prompt is `N digits X digits T digits`."""
+"""Converts text and numbers to tokens and back.
+
+A recurrence's prompt is `N digits X digits T digits`.
+"""
 
 import re
 import string
@@ -37,7 +40,7 @@ class Numerals(BaseModel):
 
     @classmethod
     def draw(cls, stream: Stream) -> Self:
-        """No digit keeps its own symbol."""
+        """Draws random numerals in which no digit keeps its own symbol."""
         for attempt in range(2**32):
             symbols = "".join(stream.child(attempt).shuffled(DIGITS))
             if all(map(str.__ne__, symbols, DIGITS)):
@@ -62,7 +65,10 @@ class Numerals(BaseModel):
 
 
 class Disguise(BaseModel):
-    """x and the answer share their numerals, so that a step's output is the next one's input."""
+    """The numerals in which N and x are written.
+
+    The answer uses x's numerals, so that one step's output is a valid input for the next.
+    """
 
     n: Numerals = Field(default_factory=Numerals)
     x: Numerals = Field(default_factory=Numerals)
@@ -86,7 +92,10 @@ class Disguise(BaseModel):
         return Rows(to_tokens(prompts), to_tokens(self.x.write(ys, widths)))
 
     def decode(self, rows: Rows) -> list[tuple[int, int, int, int]]:
-        """N, x, T and the answer of each row. Raises ValueError on any other kind of row."""
+        """Returns N, x, T and the answer of each row.
+
+        Raises ValueError on any other kind of row.
+        """
         prompts = to_texts(rows.prompts)
         fields = [text.replace("X", "T").split("T") for text in prompts]
         if not all(t[0] == "N" and t.find("X") < t.find("T") and "X" in t for t in prompts):
@@ -102,7 +111,7 @@ def to_tokens(texts: Sequence[str]) -> Tokens:
 
 
 def to_texts(tokens: Tokens) -> list[str]:
-    """A token outside the alphabet becomes `?`."""
+    """Converts tokens to text. A token outside the alphabet becomes `?`."""
     ids = np.where(tokens.mask(), tokens.ids, 0).astype(np.uint16)
     characters = np.take(_CHARACTERS, ids, mode="clip")
     return list(characters.view(f"S{tokens.width}").ravel().astype(str).tolist())

@@ -1,4 +1,4 @@
-"""Reads an audit for the ways in which a dataset fails to measure depth."""
+"""Lists the ways in which a dataset fails to measure depth, according to its audit."""
 
 from collections.abc import Callable, Iterator
 from math import gcd

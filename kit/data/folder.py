@@ -58,7 +58,10 @@ def read_folder(folder: Path) -> Dataset:
 
 
 def _refuse_copies(dataset: Dataset, paths: dict[str, Path]) -> None:
-    """Any stray file is scored, so a copy of another one would silently change the score."""
+    """Raises UsageError if a scored split repeats another split or the training rows.
+
+    Any stray `.jsonl` file in the folder is scored, so a copy would silently change the score.
+    """
     samples = {n: rows.spread(SAMPLE_ROWS).prompts.to_bytes() for n, rows in dataset.splits.items()}
     trained = dataset.trained_on({prompt for name in dataset.scored for prompt in samples[name]})
     originals: dict[tuple[bytes, ...], str] = {}
@@ -106,9 +109,12 @@ def _checked(line: _Line, info: Info) -> tuple[list[int], list[int]]:
 
 
 def write_folder(dataset: Dataset, folder: Path) -> None:
-    """The config comes last, so that an interrupted export is never read as a smaller dataset."""
+    """Exports a dataset in the official folder format.
+
+    The config is written last, so that an interrupted export is never read as a smaller dataset.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError(f"{folder} is in the way; give a new or empty folder")
+        raise UsageError(f"{folder} already exists; give a new or empty folder")
     folder.mkdir(parents=True, exist_ok=True)
     if dataset.tier.secret:
         folder.chmod(0o700)

@@ -14,13 +14,17 @@ from kit.errors import UsageError
 from kit.rows import CHUNK_ROWS, Rows
 
 MAX_LAWS = 20
-_MAX_MISSES = 2000  # prompts in a row that are already taken, before concluding that all are
+_MAX_MISSES = 2000  # give up after drawing this many used prompts in a row
 
 
 def generate(
     name: str, recipe: RecurrenceRecipe | TaskRecipe, key: str, on_progress: Callable[[float], None]
 ) -> Dataset:
-    """Not every law has enough deep moduli or fresh x, so the key draws laws until one does."""
+    """Builds the dataset that a recipe and a key define.
+
+    Not every law has enough deep moduli or fresh x, so if the recipe's law has ranges, several laws
+    are drawn and tried in turn.
+    """
     stream = Stream(key)
     info = Info(vocab_size=VOCAB_SIZE, max_seq_len=1, tier=recipe.tier, max_steps=recipe.max_steps)
     if recipe.disguise:
@@ -66,8 +70,11 @@ def _splits(
 def _task_rows(
     recipe: TaskRecipe, disguise: Disguise, stream: Stream
 ) -> Iterator[tuple[str, Rows]]:
-    """Scored prompts are distinct and never trained on. Training ones may repeat, so that a size
-    with few problems weighs as much as any other."""
+    """Yields a task's rows in chunks, each with the name of its split.
+
+    Scored prompts are distinct and never trained on. Training prompts may repeat, so that a size
+    with few problems weighs as much as any other.
+    """
     task, scored = TASKS[recipe.task], set[str]()
     for name in sorted(recipe.splits, key=lambda name: (name == "train", name)):
         split = recipe.splits[name]

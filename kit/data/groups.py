@@ -1,4 +1,4 @@
-"""Fills a recipe's groups with moduli, so that the groups keep apart.
+"""Chooses the moduli of each of a recipe's groups, keeping the groups separate.
 
 No modulus is in two groups. In a group with `new_primes`, the larger prime of each modulus divides
 no modulus that is trained on.
@@ -48,7 +48,7 @@ def choose_moduli(
 
 
 def _order(recipe: RecurrenceRecipe) -> list[tuple[str, int]]:
-    """Says which size of which group chooses when: fixed moduli first, then the trained group."""
+    """Returns the order in which to fill the groups: fixed moduli, then the trained group."""
     groups, trained = recipe.moduli, recipe.splits["train"].moduli
     names = sorted(groups, key=lambda name: (not groups[name].factors, name != trained, name))
 
@@ -73,7 +73,7 @@ def _fixed(group: Moduli, size: int, free: Test, deep: Test) -> Modulus:
 def _sampled(group: Moduli, size: int, free: Test, deep: Test, stream: Stream) -> list[Modulus]:
     count, bits = group.count and amount(group.count, size), group.bits[size]
     smallest_factor = group.smallest_factor or (SMALLEST_FACTOR if group.deep else None)
-    patience = max(20, 10**6 // bits**2)  # candidates for each deep one; large ones are dear
+    patience = max(20, 10**6 // bits**2)  # candidates for each deep one; large ones are costly
     chosen: list[Modulus] = []
     for tried, modulus in enumerate(candidates(bits, stream, smallest_factor)):
         if free(modulus) and (not group.deep or deep(modulus)):

@@ -1,4 +1,4 @@
-"""Secret keys: a text file of at least 32 hexadecimal digits."""
+"""Reads and creates secret keys. A key is a text file of at least 32 hexadecimal digits."""
 
 import re
 import secrets
@@ -29,7 +29,7 @@ def new_key() -> str:
 
 
 def own_key(name: str = "hard.key") -> Path:
-    """This KIT_HOME's key, made on first use and readable by its owner alone."""
+    """Returns the path of a key in KIT_HOME, creating it on first use for its owner alone."""
     path = paths.home() / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -55,7 +55,7 @@ class Law:
 
     @property
     def is_power(self) -> bool:
-        """Then it acts on exponents, and group theory answers every question about it."""
+        """Whether the law is a pure power of x, whose cycles group theory gives exactly."""
         return self.times == 1 and self.plus == self.linear == 0 and self.power > 1
 
     @property
@@ -64,28 +64,29 @@ class Law:
 
     @property
     def has_shortcut(self) -> bool:
+        """Whether `jump` can apply the law many times without iterating it."""
         return self.is_power or self.power == 1
 
     def cost(self, bits: int) -> int:
-        """Of one step, about, where squaring a small number costs 1."""
+        """Returns the rough cost of one step, where squaring a small number costs 1."""
         return int((-(-bits // 256)) ** 2 * max(1, self.power.bit_length() - 1))
 
     def quotient(self, x: int, n: int) -> int:
-        """How many times one step takes N away or adds it, up to `MAX_QUOTIENT`."""
+        """Returns how many times one step subtracts or adds N, up to `MAX_QUOTIENT`."""
         if (x.bit_length() - 1) * self.power > (n * MAX_QUOTIENT**2).bit_length():
             return MAX_QUOTIENT
         whole = self.times * x**self.power + self.linear * x + self.plus
         return int(min(abs(whole // n), MAX_QUOTIENT))
 
     def orbit(self, x: int, n: int) -> Iterator[int]:
-        """x, and then each next state, without end."""
+        """Yields x, and then each following state, without end."""
         times, power, linear, plus = self.times, self.power, self.linear, self.plus
         while True:
             yield x
             x = (times * (x * x if power == 2 else pow(x, power, n)) + linear * x + plus) % n
 
     def jump(self, p: int, q: int, depth: int) -> Callable[[int], int]:
-        """The function that applies the law `depth` times to a unit mod p * q."""
+        """Returns a function that applies the law `depth` times to an x coprime to p * q."""
         n = p * q
         if self.is_power:
             exponent = pow(self.power, depth, lcm(p - 1, q - 1))

@@ -1,4 +1,4 @@
-"""Moduli N = p·q: where they come from, and which of them make depth real."""
+"""Generates moduli N = p·q, and tests which of them are deep."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -70,10 +70,12 @@ def _primes(bits: int, stream: Stream) -> Iterator[int]:
 
 
 def is_deep(modulus: Modulus, law: Law, trained: int, depths: set[int]) -> bool:
-    """Whether depth is real: no two depths are one map, answers are many, and few x repeat.
+    """Returns whether different depths give different answers on this modulus.
 
-    An x repeats if its answer at one of `depths` was already its state at a depth from 0 to
-    `trained`, the deepest trained. For a power law the shares are exact; otherwise sampled.
+    That needs three things: no two depths give the same function of x, there are many distinct
+    answers, and few x repeat. An x repeats if its answer at one of `depths` was already its state
+    at a depth from 0 to `trained`, the deepest trained. The shares are exact for a power law, and
+    sampled for any other.
     """
     deeper = [depth for depth in depths if depth > trained]
     if not law.is_power:

@@ -1,4 +1,4 @@
-"""Says which rows a learner of periods could answer.
+"""Finds the rows that a model could answer by memorising a table for each prime factor.
 
 A polynomial law acts on x mod p and on x mod q separately. So a model can learn one small table for
 each prime, share it among all the moduli with that prime, and never learn to multiply. Such a model

@@ -1,4 +1,4 @@
-"""Draws the (N, x) pairs of one modulus size, so that no prompt repeats and splits keep apart.
+"""Draws the (N, x) pairs of one modulus size, so that no prompt repeats and splits stay separate.
 
 A pair is one int, `x * len(moduli) + index of N`: ten million of them must fit in memory.
 """
@@ -29,6 +29,7 @@ class Pool:
         self._allowed: list[int] | None = None  # for x = "any", where the recipe limits that
 
     def limit(self, pairs: int, stream: Stream) -> None:
+        """Restricts the splits with x = "any" to this many randomly chosen pairs."""
         self._allowed = list(self._units(range(len(self.moduli)), pairs, [], stream))
         self._set_aside.append(set(self._allowed))
 
@@ -36,7 +37,11 @@ class Pool:
         _require(rows, self.units)
 
     def draw(self, split: Split, rows: int, depth: int, stream: Stream) -> Iterator[int]:
-        """Lazily, so that progress can be shown. Raises ValueError at once if too few are left."""
+        """Returns the pairs of one split at one depth.
+
+        They are drawn lazily, so that progress can be shown, but ValueError is raised at once if
+        too few are left.
+        """
         asked, listed = self._asked[depth], self._allowed
         if split.x == "trained":
             listed = list(chain.from_iterable(self.trained.values()))
@@ -56,13 +61,13 @@ class Pool:
         return iter(pairs)
 
     def draw_ladder(self, ladder: Split, rows: int, stream: Stream) -> list[int]:
-        """The same pairs serve every rung, and no split."""
+        """Returns the pairs of a ladder. Every rung uses the same pairs, and no split uses them."""
         pairs = list(self._held_out(ladder, rows, taken := set[int](), stream))
         self._set_aside.append(taken)
         return pairs
 
     def _held_out(self, split: Split, rows: int, into: set[int], stream: Stream) -> Iterator[int]:
-        """Only once all the training rows are drawn."""
+        """Draws unused or fresh pairs. Call it only after all the training rows are drawn."""
         used = [*self._set_aside, *(self._asked[depth] for depth in self._open_depths)]
         avoid = [pairs for pairs in used if pairs is not into]
         # After its start a trajectory of squarings holds only squares: an unused non-square is
@@ -75,7 +80,7 @@ class Pool:
 
     @cached_property
     def _trained_moduli(self) -> Sequence[int]:
-        """By index. In a group that is not trained on, all of them."""
+        """The indices of the moduli that are trained on, or of all of them if none is."""
         count = len(self.moduli)
         trained = {pair % count for pairs in self.trained.values() for pair in pairs}
         return sorted(trained) or range(count)

@@ -47,7 +47,7 @@ Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")]
 Word = Annotated[str, BeforeValidator(_lower)]
 Positive = Annotated[int, Field(ge=1)]
 Pair = Annotated[list[Positive], Field(min_length=2, max_length=2)]
-# These hold one value for every size, or one for each.
+# These hold either a single value that all sizes share, or one value for each size.
 Counts = Annotated[list[Positive], BeforeValidator(_listed), Field(min_length=1, max_length=1000)]
 Amounts = Annotated[list[int | float], BeforeValidator(_amounts), Field(min_length=1)]
 # A depth is a number, or [lowest, highest] for the key to choose from.
@@ -56,7 +56,7 @@ Depths = Annotated[list[Span], BeforeValidator(_listed), Field(min_length=1, max
 
 
 def amount(amounts: Sequence[float], size: int, whole: int = 0) -> int:
-    """A count, or a share of `whole`, for one size."""
+    """Returns the count for one size. An amount below 1 is a share of `whole`."""
     value = amounts[size % len(amounts)]
     return value if isinstance(value, int) else max(1, int(Fraction(str(value)) * whole))
 
@@ -73,12 +73,12 @@ def _require_at_most(count: int, limit: int, what: str) -> None:
 
 
 class Table(BaseModel):
-    # Its input may hold factors or a key.
+    # Errors must not quote the input, which may hold factors or a key.
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, hide_input_in_errors=True)
 
 
 class Recipe(Table):
-    """What every recipe has."""
+    """The fields that every kind of recipe has."""
 
     description: str = ""
     tier: Word = "easy"
@@ -171,7 +171,7 @@ class Moduli(Table):
         return self.bits or [(p * q).bit_length() for p, q in self.factors]
 
     def most(self, amounts: Sequence[float], size: int) -> int:
-        """The most that an amount can come to, before the moduli are drawn."""
+        """Returns an upper bound on an amount, for use before the moduli are drawn."""
         bits = self.sizes[size]
         count = (
             amount(self.count, size) if self.count else 1 if self.factors else 2**bits // bits**2
@@ -196,7 +196,7 @@ class Split(Table):
         return self
 
 
-class Ladder(Split):
+class LadderSplit(Split):
     x: Annotated[Literal["unused", "fresh"], BeforeValidator(_lower)] = "unused"
     depths: Depths = [[2**i, 2**i] for i in range(7)]
     training: Literal[False] = False
@@ -208,7 +208,7 @@ class RecurrenceRecipe(Recipe):
     disguise: bool = False
     moduli: dict[Name, Moduli]
     splits: dict[Name, Split]
-    ladders: dict[Literal["seen_n", "unseen_n"], Ladder] = {}
+    ladders: dict[Literal["seen_n", "unseen_n"], LadderSplit] = {}
 
     @property
     def training(self) -> dict[str, Split]:

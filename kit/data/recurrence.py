@@ -1,4 +1,4 @@
-"""Draws the rows of a recurrence: x, N and T in, the law applied T times out."""
+"""Generates the rows of a recurrence, whose answer is the law applied T times to x, modulo N."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -32,14 +32,18 @@ class Recurrence:
                     pool.require(rows)
 
     def depths(self, split: Split) -> list[int]:
-        """A range gives the same depth in every split."""
+        """Returns a split's depths. The key picks one from each range, the same in every split."""
         return [
             low + next(self.stream.child("depth", low, high).numbers(high - low + 1))
             for low, high in split.depths
         ]
 
     def rows(self) -> Iterator[tuple[str, Rows]]:
-        """Training first, then the splits that may share its x, the ladders and the held-out x."""
+        """Yields the rows in chunks, each with the name of its split.
+
+        Training comes first, then the splits that may share its x, then the ladders, and last the
+        splits with held-out x.
+        """
         yield from self._splits("any", "trained")
         for name, ladder in sorted(self.recipe.ladders.items()):
             for size, pool, rows in self._sizes(ladder):
@@ -83,7 +87,7 @@ class Recurrence:
             yield name, self.disguise.encode(ns, xs, depth, answers, self.recipe.pad)
 
     def _sizes(self, split: Split) -> Iterator[tuple[int, Pool, int]]:
-        """Each size's number and pool, and its rows at one depth."""
+        """Yields each size's index, its pool, and its number of rows at one depth."""
         for size, pool in enumerate(self.pools[split.moduli]):
             yield size, pool, amount(split.rows, size, pool.units)
 

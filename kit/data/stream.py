@@ -1,4 +1,4 @@
-"""Random numbers that depend on a key and a purpose alone.
+"""Random numbers that depend only on a key and on labels that name their purpose.
 
 They come from SHAKE-256, so a dataset is the same on every platform and library version, and
 changing one split of a recipe does not reshuffle the numbers of another.
@@ -20,10 +20,11 @@ class Stream:
         self._path = path
 
     def child(self, *path: str | int) -> "Stream":
+        """Returns an independent stream. Changing its labels changes the rows of datasets."""
         return Stream(*self._path, *path)
 
     def numbers(self, bound: int) -> Iterator[int]:
-        """Endless integers in `range(bound)`, biased by under one part in a million."""
+        """Returns endless integers in `range(bound)`, biased by under one part in a million."""
         size = 8 * -(-(bound.bit_length() + 20) // 64)
 
         def block(index: int) -> list[int]:
@@ -37,7 +38,7 @@ class Stream:
         return chain.from_iterable(map(block, count()))
 
     def below(self) -> Callable[[int], int]:
-        """A function that draws from `range(bound)`, for callers whose bound keeps changing."""
+        """Returns a function that draws from `range(bound)`, for a bound that keeps changing."""
         words = self.numbers(_WORD)
 
         def below(bound: int) -> int:
@@ -49,7 +50,7 @@ class Stream:
         return below
 
     def shuffled[T](self, items: Sequence[T]) -> Iterator[T]:
-        """Fisher-Yates, one item at a time."""
+        """Yields the items in random order, by a lazy Fisher-Yates shuffle."""
         left = list(items)
         for number in self.numbers(_WORD):
             if not left:

@@ -1,4 +1,4 @@
-"""Tasks other than the recurrence. Each is a plug-in: sample, encode, judge an answer.
+"""Tasks other than the recurrence. Each one samples a problem, encodes it and judges an answer.
 
 A task writes text, one character a token, in `encoding.ALPHABET`. To add one, subclass `Task`,
 name it in `TASKS`, and write a recipe with `task = "NAME"`.
@@ -24,22 +24,25 @@ class Task(ABC):
 
     @abstractmethod
     def sample(self, size: int, below: Below) -> Any:
-        """One random problem."""
+        """Returns one random problem of this size."""
 
     @abstractmethod
     def encode(self, problem: Any) -> tuple[str, str]:
-        """The prompt, and a right answer, which must be shorter."""
+        """Returns the prompt and a right answer, which must be shorter than the prompt."""
 
     def judge(self, prompt: str, answer: str, given: str) -> bool:
         return given == answer
 
     def problems(self, size: int) -> float:
-        """At most how many there are. It only makes an impossible recipe fail sooner."""
+        """Returns an upper bound on the number of problems, so impossible recipes fail early."""
         return math.inf
 
 
 def _ask(question: str, answer: str, slots: int) -> tuple[str, str]:
-    """The question, ANS, and blank slots for the answer. Their number never gives it away."""
+    """Returns a prompt of the question, ANS and blank slots, with the answer padded to the slots.
+
+    The number of slots must not depend on the answer.
+    """
     return f"{question}={'$' * slots}", answer.ljust(slots, "$")
 
 
@@ -125,7 +128,7 @@ class Multiply(Task):
 
 
 class Reduce(Task):
-    """The second half: a number below N² mod N, where N has `size` decimal digits."""
+    """The second half of a squaring step: a number below N², modulo an N of `size` digits."""
 
     decimal = True
 
@@ -161,6 +164,8 @@ class Queens(Task):
 
 @cache
 def boards() -> list[str]:
+    """Returns every solution of the eight queens puzzle, as 64 bits."""
+
     def apart(columns: Sequence[int], slope: int) -> bool:
         return len({column + slope * row for row, column in enumerate(columns)}) == 8
 

@@ -1,1 +1,4 @@
-"""The trusted side: holds the answers and the clock, and runs the sandboxes. No torch."""
+"""The trusted side of grading, which holds the answers and the clock and runs the sandboxes.
+
+It never imports torch.
+"""

@@ -1,6 +1,7 @@
-"""All that can be known of a file before it trains: the source rules, a dry run and the probes.
+"""Checks a file before it trains, with the source rules, a dry run and the probes.
 
-None of it sees secret data, so all of it may be shown, and none of it is on the training clock.
+The check uses only public data, so its whole result may be shown. It does not count against the
+training budget.
 """
 
 from collections.abc import Callable
@@ -11,42 +12,46 @@ from kit.checks.examination import Examination
 from kit.checks.table import run_stage
 from kit.data import catalog
 from kit.findings import presented, verdict_of
-from kit.judge import handoff
+from kit.judge import transfer
 from kit.judge.job import Job
 from kit.judge.launch import Host
 from kit.judge.probes import PROBE_SECONDS, Probes
 from kit.judge.result import Check, GradingError, Projection
-from kit.judge.run import WITNESS_ROWS, Run, retried
+from kit.judge.run import CANARY_ROWS, ActiveRun, retried
 from kit.judge.sandbox import Event, Sandbox
 from kit.rows import Rows
 
-STAND_IN = "hard-practice"
+PRACTICE_DATASET = "hard-practice"
 SHORT_RUN_SECONDS = 3
-SLOW_SECONDS = 0.1  # for the witnesses: past this a CPU is saturated, and few rows give its pace
-MAX_REHEARSAL_SECONDS = 600  # for importing, compiling and a few steps; half that to evaluate
-WARNING_SHARE = 0.8  # of the evaluation budget, from which the projection is worth a note
-RETIMING_SECONDS = 30  # at most, for a larger batch that confirms such a projection
-UNUSED_SHARE = 0.05  # of the budget, from which it is worth a note
-# After one of these the probes may still name the rule that was the cause.
+# If the canaries take longer, the CPU is saturated and a few rows are enough to time it.
+SLOW_SECONDS = 0.1
+MAX_DRY_RUN_SECONDS = 600  # for importing, compiling and a few steps; half that to evaluate
+WARNING_SHARE = 0.8  # warn if evaluation would take over this share of its budget
+RETIMING_SECONDS = 30  # the most time to spend confirming that warning on a larger batch
+UNUSED_SHARE = 0.05  # warn if over this share of the training budget would go unused
+# After these errors the probes still run, since they may find a broken rule behind the error.
 _WORTH_PROBING = ("contract", "exception", "hidden_state", "non_finite_loss", "state_changed")
 _TIMEOUTS = ("train_timeout", "eval_timeout")
 
 
 def check(job: Job, host: Host, on_event: Callable[[Event], None] = lambda _: None) -> Check:
-    """Raises UsageError if this machine cannot run the job. Other failures are in the result."""
+    """Checks the job's file, on practice data if its dataset is secret.
+
+    Raises UsageError if this machine cannot run the job. Other failures are in the result.
+    """
     job = job.from_scratch()
     if job.dataset.tier.secret:
-        job = replace(job, dataset=catalog.load(STAND_IN), seconds=job.train_seconds)
-    found = retried(lambda: _attempt(Run(job, host, on_event)))
+        job = replace(job, dataset=catalog.load(PRACTICE_DATASET), seconds=job.train_seconds)
+    found = retried(lambda: _attempt(ActiveRun(job, host, on_event)))
     if found.error and (found.error.code, found.error.phase) == ("exception", "evaluate"):
         # Evaluation may need something that training makes late, so try a whole, short run.
         short = replace(job, seconds=SHORT_RUN_SECONDS, steps=None)
-        if not (again := _attempt(Run(short, host, on_event), whole=True)).error:
+        if not (again := _attempt(ActiveRun(short, host, on_event), whole=True)).error:
             return again
     return found
 
 
-def _attempt(run: Run, *, whole: bool = False) -> Check:
+def _attempt(run: ActiveRun, *, whole: bool = False) -> Check:
     found = Check()
     try:
         run.read()
@@ -54,7 +59,7 @@ def _attempt(run: Run, *, whole: bool = False) -> Check:
         exam = Examination(run.job.dataset, run.tree, found.check_seed)
         run_stage(exam, "source")
         if verdict_of(exam.findings) != "reject":
-            _try_out(run, found, exam, whole)
+            _run_and_probe(run, found, exam, whole)
         found.findings, found.checks = exam.findings, exam.records
     except GradingError as error:
         found.error = run.explain(error)
@@ -64,7 +69,7 @@ def _attempt(run: Run, *, whole: bool = False) -> Check:
         found.status, found.verdict, found.error = "rejected", verdict, None
     elif not found.error:
         found.status, found.verdict = "passed", verdict
-    else:  # neither cleared nor confirmed
+    else:  # the check failed, so its findings are neither cleared nor confirmed
         found.findings = []
     result = run.result
     found.parameters, found.device_name = result.parameters, result.device_name
@@ -72,15 +77,16 @@ def _attempt(run: Run, *, whole: bool = False) -> Check:
     return found
 
 
-def _try_out(run: Run, found: Check, exam: Examination, whole: bool) -> None:
+def _run_and_probe(run: ActiveRun, found: Check, exam: Examination, whole: bool) -> None:
+    """Does the dry run, or with `whole` a complete short run, and then the untrained probes."""
     found.dataset, found.isolation = run.job.dataset.name, run.host.isolation
     with run.sandbox("train") as trainer, run.sandbox("predict") as predictor:
         run.prepare_trainer(trainer)
         try:
             if whole:
-                run.hand_over(trainer, predictor, run.train(trainer)[1])
+                run.transfer_checkpoint(trainer, predictor, run.train(trainer)[1])
             else:
-                found.projection = _rehearse(run, trainer, predictor)
+                found.projection = _dry_run(run, trainer, predictor)
         except GradingError as error:
             if error.code not in _WORTH_PROBING + _TIMEOUTS:
                 raise
@@ -90,15 +96,15 @@ def _try_out(run: Run, found: Check, exam: Examination, whole: bool) -> None:
         run_stage(exam, "untrained")
 
 
-def _rehearse(run: Run, trainer: Sandbox, predictor: Sandbox) -> Projection:
-    """Runs the first steps, transfers the checkpoint, and evaluates one batch twice."""
+def _dry_run(run: ActiveRun, trainer: Sandbox, predictor: Sandbox) -> Projection:
+    """Estimates a whole run from its first steps, the transfer and one evaluation batch."""
     job = run.job
-    run.allowed = min(job.train_seconds, MAX_REHEARSAL_SECONDS)
-    trained, checkpoint = run.train(trainer, rehearsal=True)
-    run.hand_over(trainer, predictor, checkpoint)
+    run.allowed = min(job.train_seconds, MAX_DRY_RUN_SECONDS)
+    trained, checkpoint = run.train(trainer, dry_run=True)
+    run.transfer_checkpoint(trainer, predictor, checkpoint)
     scored = Rows.join(list(job.dataset.scored.values()))
     slow = run.result.eval_seconds > SLOW_SECONDS and run.result.device == "cpu"
-    size = min(trained.eval_batch_size, WITNESS_ROWS if slow else len(scored))
+    size = min(trained.eval_batch_size, CANARY_ROWS if slow else len(scored))
     sample, rebuilding = scored.spread(size), monotonic() - run.evaluation_began
     cold, warm = (_seconds_to_answer(predictor, sample) for _ in range(2))
     planning = max(0, cold - warm) * _shapes(job, trained.eval_batch_size)
@@ -122,7 +128,7 @@ def _rehearse(run: Run, trainer: Sandbox, predictor: Sandbox) -> Projection:
 
 def _seconds_to_answer(predictor: Sandbox, rows: Rows) -> float:
     began = monotonic()
-    handoff.tokens(predictor, rows.prompts)
+    transfer.tokens(predictor, rows.prompts)
     return monotonic() - began
 
 

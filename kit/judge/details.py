@@ -1,4 +1,4 @@
-"""What a local run gathers beyond its result: each row's answer, the model's Trace, the checkpoint.
+"""Collects the extras of a local run: each row's answer, the model's Trace and the checkpoint.
 
 The server asks for none of it.
 """
@@ -11,7 +11,7 @@ import numpy as np
 
 from kit.data.answers import correct_rows
 from kit.data.dataset import LADDER_PREFIXES, Dataset
-from kit.judge import handoff
+from kit.judge import transfer
 from kit.judge.result import GradingError
 from kit.judge.sandbox import Sandbox
 from kit.protocol import MAX_MEASURES
@@ -21,18 +21,19 @@ TRAIN_ROWS_SCORED = 2048
 
 
 def split_of(ladder: str, depth: int) -> str:
+    """Returns the name of the split that holds a ladder's rung."""
     return f"{LADDER_PREFIXES[ladder]}{depth}"
 
 
 def questions(dataset: Dataset) -> dict[str, Rows]:
-    """All that evaluation asks, by split: the scored ones, some training rows and the rungs."""
+    """Returns the rows that evaluation asks: scored splits, some training rows and the rungs."""
     rungs = {split_of(n, t): rows for n, at in dataset.ladders.items() for t, rows in at.items()}
     return dataset.scored | {"train": dataset.train.spread(TRAIN_ROWS_SCORED)} | rungs
 
 
 @dataclass(frozen=True)
-class Trace:
-    """A model's `benchmark.Trace` over one split."""
+class TraceSummary:
+    """A summary of a model's `benchmark.Trace` over one split."""
 
     accuracy: list[float]  # after each iteration; a batch that stopped keeps its last answers
     iterations: Array | None  # [rows]: how many each used; NaN where its batch did not say
@@ -40,22 +41,27 @@ class Trace:
 
 
 @dataclass
-class Details:
+class RunDetails:
+    """What a run produced besides its result. The caller makes one, and grading fills it in."""
+
     tracing: bool = True
-    predicted: dict[str, Array] = field(default_factory=dict)  # by split: a token a position
-    traces: dict[str, Trace] = field(default_factory=dict)
+    # By split: one token for each position.
+    predicted: dict[str, Array] = field(default_factory=dict)
+    traces: dict[str, TraceSummary] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)  # of work that no budget covers
     checkpoint: bytes = b""
 
     def trace(self, sandbox: Sandbox, asked: dict[str, Rows], task: str | None) -> None:
         for split, rows in asked.items():
-            if not (trace := summarise(handoff.trace(sandbox, rows.prompts), rows, task)):
+            if not (trace := summarise(transfer.trace(sandbox, rows.prompts), rows, task)):
                 return
             self.traces[split] = trace
 
 
-def summarise(batches: Iterable[handoff.TracedBatch], rows: Rows, task: str | None) -> Trace | None:
-    """Takes one batch at a time, since only counts need be kept."""
+def summarise(
+    batches: Iterable[transfer.TracedBatch], rows: Rows, task: str | None
+) -> TraceSummary | None:
+    """Summarises a split's traces one batch at a time. Returns None if there are no batches."""
     counts, traced, iterations, seen = [], 0, None, False
     measures = defaultdict[str, list[Array]](list)
     for batch in batches:
@@ -75,4 +81,4 @@ def summarise(batches: Iterable[handoff.TracedBatch], rows: Rows, task: str | No
     right = sum((np.pad(c, (0, longest - len(c)), "edge") for c in counts), np.zeros(longest))
     with np.errstate(invalid="ignore"):
         means = {n: float(np.concatenate(v).mean(dtype=np.float64)) for n, v in measures.items()}
-    return Trace((right / traced).tolist(), iterations, means) if seen else None
+    return TraceSummary((right / traced).tolist(), iterations, means) if seen else None

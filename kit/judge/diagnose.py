@@ -1,4 +1,4 @@
-"""Finds out what this machine can do, by starting a real sandbox."""
+"""Tests what this machine can do, for `kit doctor`, by starting a real sandbox."""
 
 import platform
 import shutil

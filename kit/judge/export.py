@@ -1,4 +1,4 @@
-"""Gets a kept checkpoint's weights under the model's own names.
+"""Exports a kept checkpoint's weights under the model's own names.
 
 Only the model knows those names, so it is rebuilt in a sandbox. That needs no GPU.
 """
@@ -6,7 +6,7 @@ Only the model knows those names, so it is rebuilt in a sandbox. That needs no G
 import math
 
 from kit.errors import UsageError
-from kit.judge import handoff
+from kit.judge import transfer
 from kit.judge.launch import Host
 from kit.judge.result import GradingError
 from kit.judge.sandbox import Sandbox
@@ -22,6 +22,6 @@ def named_weights(source: bytes, checkpoint: bytes, setup: Setup, host: Host) ->
             sandbox.deadline = math.inf
             sandbox.send(Start(seconds=3600, exact_steps=None, max_steps=None), source)
             sandbox.send(Ask(want="weights"))
-            return handoff.unannounced(sandbox)
+            return transfer.unscored_tensors(sandbox)
     except GradingError as error:
         raise UsageError(f"the model could not be rebuilt from its checkpoint: {error}") from None

@@ -57,19 +57,23 @@ class Gpu:
         return self.uuid.startswith("MIG-")
 
     def is_a(self, model: str) -> bool:
-        """By whole words, so that an A100 is no A10. A MIG instance is only part of any model."""
+        """Returns whether the GPU is of this model.
+
+        Whole words are compared, so an A100 is not an A10. A MIG instance matches no model, since
+        it is only part of a GPU.
+        """
         words = f"-{self.name.lower().replace(' ', '-')}-"
         return not self.is_mig and f"-{model.lower()}-" in words
 
     def device_files(self) -> list[str]:
-        """The files that open this GPU and no other."""
+        """Returns the device files that give access to this GPU and no other."""
         mig = [f"/dev/nvidia-caps/nvidia-cap{minor}" for minor in self.mig_minors]
         return [] if self.minor is None else [f"/dev/nvidia{self.minor}", *mig]
 
 
 @dataclass(frozen=True)
 class _Card:
-    """One physical GPU: itself or its MIG instances, or else why it offers none."""
+    """One physical GPU, with the usable GPUs that it provides or the reason that it has none."""
 
     gpus: list[Gpu]
     uuid: str = ""
@@ -108,7 +112,10 @@ def installed_gpus() -> list[Gpu]:
 
 
 def _named(word: str, cards: list[_Card]) -> Gpu:
-    """A word is a number, or enough of a UUID to tell. A card stands for its first instance."""
+    """Returns the GPU that an entry of CUDA_VISIBLE_DEVICES names.
+
+    An entry is an index or the start of a UUID. A card in MIG mode stands for its first instance.
+    """
     gpus = [gpu for card in cards for gpu in card.gpus]
     if word.startswith("MIG-"):
         found = [_Card([gpu]) for gpu in gpus if gpu.uuid.startswith(word)]
@@ -157,7 +164,7 @@ def _cause(error: pynvml.NVMLError) -> str:
 
 
 def _on_the_bus() -> bool:
-    """Whether Linux sees a display controller made by NVIDIA. This needs no driver."""
+    """Returns whether Linux sees a display controller made by NVIDIA. This needs no driver."""
     for device in PCI_DEVICES.glob("*"):
         with contextlib.suppress(OSError):
             vendor, kind = ((device / name).read_text().strip() for name in ("vendor", "class"))
@@ -188,7 +195,7 @@ def _gpu(handle: Any, minor: int | None, mig_minors: tuple[int, ...] = ()) -> Gp
 
 
 def _instances(card: Any, minor: int | None) -> Iterator[Gpu]:
-    """Using an instance takes two more device files: its GPU instance's and its own."""
+    """Yields a card's MIG instances, each with the two extra device files that it needs."""
     minors: dict[str, int] = {}
     with contextlib.suppress(OSError):  # lines such as "gpu0/gi1/ci0/access 13"
         minors = {name: int(n) for name, n in map(str.split, MIG_MINORS.read_text().splitlines())}

@@ -10,12 +10,12 @@ from kit.checks.table import run_stage
 from kit.errors import UsageError
 from kit.findings import Finding, presented, verdict_of
 from kit.judge.check import check
-from kit.judge.details import Details
+from kit.judge.details import RunDetails
 from kit.judge.job import Job
 from kit.judge.launch import Host
 from kit.judge.probes import Probes
 from kit.judge.result import GradingError, Result
-from kit.judge.run import Run, retried
+from kit.judge.run import ActiveRun, retried
 from kit.judge.sandbox import Event
 from kit.judge.validation import Validator
 
@@ -24,16 +24,18 @@ def grade(
     job: Job,
     host: Host,
     on_event: Callable[[Event], None] = lambda _: None,
-    details: Details | None = None,
+    details: RunDetails | None = None,
 ) -> Result:
-    """The whole result: pass it through `disclosure` before anyone sees it. `details` is filled in
-    too, and is as secret as the result.
+    """Checks, trains and scores a file, and returns the unredacted result.
+
+    Pass the result through `disclosure.disclose` before anyone sees it. If `details` is given it is
+    filled in, and is as secret as the result.
 
     Raises UsageError if this machine cannot run the job. Every other failure is in the result.
     """
     require_isolation(job, host)
     job = replace(job, checked=None if job.no_checks else job.checked or check(job, host))
-    return retried(lambda: _attempt(Run(job, host, on_event, details)))
+    return retried(lambda: _attempt(ActiveRun(job, host, on_event, details)))
 
 
 def require_isolation(job: Job, host: Host) -> None:
@@ -41,11 +43,13 @@ def require_isolation(job: Job, host: Host) -> None:
         raise UsageError("without the sandbox a file could read the secret key; use hard-practice")
 
 
-def _attempt(run: Run) -> Result:
+def _attempt(run: ActiveRun) -> Result:
     result, checked = run.result, run.job.checked
     if earlier := run.job.start_from:
         result.started_from = earlier.run
-        run.note(f"Training started from the weights of run {earlier.run}, as no contest run can.")
+        run.note(
+            f"Training started from the weights of run {earlier.run}. Contests do not allow this."
+        )
         if earlier.dataset_digest != result.dataset_digest:
             run.note(
                 f"Run {earlier.run} trained on other rows, perhaps on some that are scored here."
@@ -74,7 +78,8 @@ def _attempt(run: Run) -> Result:
     return result
 
 
-def _examine(run: Run, checkpoint: bytes) -> None:
+def _examine(run: ActiveRun, checkpoint: bytes) -> None:
+    """Runs the checks that need the trained model, and updates the result's verdict."""
     result, began = run.result, monotonic()
     result.check_seed = run.job.draw_check_seed()
     exam = Examination(run.job.dataset, run.tree, result.check_seed)

@@ -1,4 +1,4 @@
-"""One file, one dataset, and how to run the one on the other."""
+"""A job: the file to grade, its dataset, and the options of the run."""
 
 import secrets
 from collections.abc import Callable
@@ -20,7 +20,7 @@ StopRule = Callable[[Validation, int], str | None]
 
 @dataclass(frozen=True, kw_only=True)
 class EarlierWeights:
-    """The weights of a kept run, for another to start from."""
+    """The weights of a kept run, from which another run starts."""
 
     run: int
     weights: bytes = field(repr=False)  # its `state_dict`, as safetensors
@@ -35,7 +35,7 @@ class Job:
     seconds: float | None = None  # None: the dataset's tier decides
     steps: int | None = None  # exactly this many, with no clock
     seed: int = DEFAULT_SEED
-    device: DeviceType | None = None  # None: the best present
+    device: DeviceType | None = None  # None picks the best available device
     threads: int | None = None
     no_checks: bool = False
     check_seed: int | None = None  # for the probes' rows. None: a new one for each run
@@ -57,14 +57,13 @@ class Job:
     def train_seconds(self) -> float:
         return self.seconds or self.dataset.tier.seconds
 
-    def start(
-        self, seconds: float, *, rehearsal: bool = False, brief: float | None = None
-    ) -> Start:
+    def start(self, seconds: float, *, dry_run: bool = False, brief: float | None = None) -> Start:
+        """Returns the message that starts a runner on this job."""
         return Start(
             seconds=seconds,
             exact_steps=self.steps,
             max_steps=self.dataset.info.max_steps,
-            rehearsal=rehearsal,
+            dry_run=dry_run,
             brief=brief,
             weights=bool(self.start_from),
             metrics=not self.dataset.tier.secret,

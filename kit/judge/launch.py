@@ -1,8 +1,8 @@
-"""Starts runners, and keeps their sandboxes for the next ones: see `kit.sandbox`.
+"""Starts runners, and keeps their sandboxes for reuse. `kit.sandbox` describes the processes.
 
-A sandbox is kept only if its fork server has cleaned up, and its cgroup has met no limit. It is
-used again only by this process, for the same GPU, cores, limits and files. The server closes its
-sandboxes between submissions, so two participants never have the same one.
+A sandbox is kept only if its fork server has cleaned up and its cgroup has hit no limit. Only this
+process reuses it, and only for the same GPU, cores, limits and files. The server closes its
+sandboxes between submissions, so two participants never share one.
 """
 
 import atexit
@@ -24,7 +24,8 @@ from kit.judge.limits import Cgroup, LimitError, Limits, TreeWatch, enforce
 from kit.sandbox import Isolation, scratch, view
 from kit.sandbox.processes import ForkServer, Spawner
 
-MAX_IDLE = 2 + (os.cpu_count() or 1)  # each holds an imported torch, about 300 MB
+# Each idle sandbox holds an imported torch, about 700 MB for a CUDA build.
+MAX_IDLE = 2 + (os.cpu_count() or 1)
 _ENVIRONMENT = {
     "PYTHONHASHSEED": "0",  # the order of a set must not differ between runs
     "PYTHONUNBUFFERED": "1",
@@ -46,8 +47,8 @@ class Host:
     isolation: Isolation
     gpu: Gpu | None = None
     limits: Limits = field(default_factory=Limits)
-    threads: int | None = None  # for a job that names no number, where it has not all the cores
-    cgroup: bool = True  # where one is writable
+    threads: int | None = None  # the default for a job, when the host has only some of the cores
+    cgroup: bool = True  # use a cgroup if one is writable
     program: tuple[str, ...] = ("-m", "kit.runner")  # the tests have one with a simulated GPU
 
     def rlimits(self) -> dict[str, int]:
@@ -60,7 +61,10 @@ class Host:
 
 
 def ensure_bytecode() -> None:
-    """Some installers leave torch uncompiled, and a read-only sandbox would compile it each run."""
+    """Compiles torch to bytecode if its installer did not.
+
+    Otherwise a sandbox, which cannot write the bytecode, would compile torch in every run.
+    """
     spec = importlib.util.find_spec("torch")
     if spec is None or spec.origin is None:
         raise UsageError("torch is not installed; install it with: pip install torch")
@@ -89,7 +93,7 @@ class Box:
         )
 
     def enforce_limits(self) -> None:
-        """Call this once a runner is ready, and before it is given any submitted code."""
+        """Applies the limits. Call it once a runner is ready, and before it gets submitted code."""
         cgroup = self.host.cgroup and self.host.isolation != "none"
         self.caps = self.caps or enforce(self.launcher.root, self.host.limits, cgroup=cgroup)
 
@@ -101,7 +105,7 @@ class Box:
             raise limits.out_of_scratch()
 
     def release(self) -> None:
-        """Ends the runner and all that it started. Keeps the sandbox, if it is fit for another."""
+        """Ends the runner and its descendants, and keeps the sandbox if it can be reused."""
         dispose: Callable[[Box], None] = Box.close
         try:
             with suppress(LimitError):
@@ -137,7 +141,7 @@ def take(host: Host, private: list[Path]) -> Box:
 
 
 def warm_up(host: Host) -> None:
-    """Has a sandbox import torch while the caller does something else."""
+    """Starts a sandbox, which imports torch in the background while the caller carries on."""
     if sys.platform == "linux":
         _keep(take(host, []))
 
@@ -158,9 +162,10 @@ def _keep(box: Box) -> None:
 
 
 def _key(host: Host, private: list[Path]) -> object:
+    """Returns a value that is equal for sandboxes that can replace each other."""
     # A sandbox runs on the cores of the thread that started it.
     cores = os.sched_getaffinity(0) if sys.platform == "linux" else None
-    limits = replace(host.limits, elements=0)  # which is not the sandbox's to hold
+    limits = replace(host.limits, elements=0)  # the judge enforces this limit, not the sandbox
     files = _view(host.gpu, paths.home(), *private)
     return replace(host, threads=None, limits=limits), files, cores
 
@@ -171,7 +176,7 @@ def _view(gpu: Gpu | None, *private: Path) -> view.View:
 
 
 def _disown() -> None:
-    """A fork of this process must not use its sandboxes, nor keep them alive."""
+    """Forgets the idle sandboxes in a forked child, which must not use them or keep them alive."""
     global _lock
     _lock = threading.Lock()
     _idle.clear()

@@ -1,4 +1,4 @@
-"""Caps on a sandbox, and the two ways of holding it to them."""
+"""The limits on a sandbox, and two ways to enforce them: a cgroup, or polling its processes."""
 
 import contextlib
 import os
@@ -43,7 +43,7 @@ class Limits:
     output_bytes: int = 64 * MIB
 
     def grace(self, budget: float) -> float:
-        """Past a budget by this long, the sandbox is killed: train_timeout or eval_timeout."""
+        """Returns how long a runner may overrun a budget before it is killed for a timeout."""
         return 2 + budget / 100
 
     def out_of_memory(self) -> LimitError:
@@ -57,7 +57,7 @@ class Limits:
 
 
 class TreeWatch:
-    """Adds up the process tree each time it is asked, so a burst can overshoot between looks."""
+    """Enforces the limits by polling the process tree. A burst can overshoot between polls."""
 
     name = "rlimits and polling"
 
@@ -97,7 +97,7 @@ def _proportional(process: psutil.Process) -> int:
 
 
 class Cgroup:
-    """Has the kernel hold the caps, in either version of cgroups. Raises OSError if it cannot."""
+    """Enforces the limits with a cgroup, version 1 or 2. Raises OSError if it cannot make one."""
 
     name = "cgroup"
 
@@ -135,7 +135,11 @@ class Cgroup:
             raise self.limits.out_of_memory()
 
     def _reached_memory_cap(self) -> bool:
-        """`oom_kill` also counts a kill for the host's own lack of memory, which is no limit's."""
+        """Returns whether the cgroup reached its own memory limit.
+
+        `oom_kill` cannot tell, since it also counts kills made when the whole host is out of
+        memory.
+        """
         if self.unified:
             return bool(_counter(self.memory / "memory.events", "oom"))
         return bool(int((self.memory / "memory.failcnt").read_text()))
@@ -152,7 +156,7 @@ class Cgroup:
 
 
 def _cgroup_parents() -> tuple[Path, Path]:
-    """Where a cgroup for memory and one for tasks could be made, within the judge's own."""
+    """Returns the folders in which to make the cgroups for memory and for tasks."""
     top = Path("/sys/fs/cgroup")
     lines = Path("/proc/self/cgroup").read_text().splitlines()
     own = {kind: path.lstrip("/") for _, kind, path in (line.split(":", 2) for line in lines)}
@@ -166,7 +170,7 @@ def _cgroup_parents() -> tuple[Path, Path]:
 
 
 def _remove_abandoned(parent: Path) -> None:
-    """A judge that was killed leaves its groups behind, empty."""
+    """Removes the empty cgroups that a killed judge left behind."""
     for folder in parent.glob("kit-[0-9]*-*"):
         with contextlib.suppress(OSError, ValueError):
             if not psutil.pid_exists(int(folder.name.split("-")[1])):

@@ -1,4 +1,4 @@
-"""A run's phase, loss curve, own metrics and latest output, gathered from its events."""
+"""Records a run's phase, loss curve, logged metrics and latest output from its events."""
 
 from time import monotonic
 
@@ -13,7 +13,7 @@ Point = tuple[int, float, float]  # step, seconds, value
 
 
 class Progress(BaseModel):
-    """The sandbox's own report, and so as secret as its tier's results."""
+    """The state of a run so far. The submission controls it, so it is as secret as the result."""
 
     phase: str = "start"
     done: float = 0.0
@@ -30,7 +30,10 @@ class Recorder:
         self.entered: dict[str, float] = {}  # when each phase first began
 
     def on_event(self, event: Event) -> None:
-        """Replaces each curve that it adds to, since another thread may be reading the old one."""
+        """Updates the progress.
+
+        Curves are replaced and never changed in place, since another thread may be reading them.
+        """
         progress = self.progress
         if isinstance(event, str):
             progress.output = output_tail(progress.output, event)
@@ -41,7 +44,7 @@ class Recorder:
             self.entered.setdefault(event.phase, monotonic() - self.began)
         elif isinstance(event, Validation):  # the clock stood still meanwhile
             self.began = monotonic() - event.seconds
-        elif isinstance(event, protocol.Progress):
+        elif isinstance(event, protocol.TrainingUpdate):
             progress.done = event.done
             if not event.is_point:
                 return
@@ -54,6 +57,7 @@ class Recorder:
             progress.metrics = metrics
 
     def _added(self, name: str | None, curve: list[Point], point: Point) -> list[Point]:
+        """Returns the curve with a new point, thinned out if it has become too long."""
         if len(curve) > 1 and curve[-1][1] - curve[-2][1] < self.gaps.get(name, 0):
             curve = curve[:-1]  # the latest point is always shown
         curve = [*curve, point]

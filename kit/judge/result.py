@@ -45,7 +45,7 @@ class GradingError(Exception):
 class Frame(BaseModel):
     line: int
     source: str
-    origin: str = ""  # as a Finding's
+    origin: str = ""  # in a joined file: the user's own file and line
 
 
 class Error(BaseModel):
@@ -58,7 +58,7 @@ class Error(BaseModel):
 
     @property
     def blames_the_machine(self) -> bool:
-        """Whether the same file could well succeed if it were run again."""
+        """Whether the fault may be the machine's, so that a retry could succeed."""
         return self.killed or self.code == "sandbox_failed"
 
 
@@ -76,7 +76,7 @@ class Ladder(BaseModel):
 
 
 class Sampled(BaseModel):
-    """How a model did on a sample of one split."""
+    """A model's accuracy and loss on a sample of one split."""
 
     accuracy: float
     loss: float | None  # None if it is not finite
@@ -95,7 +95,7 @@ class Validation(BaseModel):
 
 
 class Projection(BaseModel):
-    """The whole run, from the pace of its first steps and of one evaluation batch."""
+    """An estimate of the whole run, from its first steps and one evaluation batch."""
 
     steps: int
     unused_seconds: float  # of the training budget, after `max_steps`
@@ -104,7 +104,7 @@ class Projection(BaseModel):
 
 
 class Check(BaseModel):
-    """What is known before training. It comes from public data alone."""
+    """The result of checking a file before training. It comes from public data alone."""
 
     status: Literal["passed", "rejected", "failed"] = "failed"
     verdict: Verdict | None = None
@@ -122,6 +122,8 @@ class Check(BaseModel):
 
 
 class Result(BaseModel):
+    """The result of grading a file, before any redaction."""
+
     status: Literal["scored", "rejected", "failed"] = "failed"
     verdict: Verdict | None = None
     findings: list[Finding] = []

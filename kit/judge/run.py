@@ -1,8 +1,8 @@
-"""One run of a file: training, the hand-off, and evaluation.
+"""The stages of one run: training, the checkpoint transfer and evaluation.
 
-Submitted code never shares a process with an answer or the clock. One sandbox trains and hands
-over a checkpoint; another rebuilds the model from that and answers prompts. The second starts
-only when the first has gone.
+Submitted code never shares a process with an answer or the clock. One runner trains the model and
+sends a checkpoint. Another rebuilds the model from that checkpoint and answers prompts. The second
+starts only after the first has ended.
 """
 
 import ast
@@ -21,8 +21,8 @@ from kit import markers
 from kit.checks.source import SourceError, parse, source_text
 from kit.data.answers import best_constant
 from kit.errors import UsageError
-from kit.judge import handoff, score
-from kit.judge.details import Details, questions, split_of
+from kit.judge import score, transfer
+from kit.judge.details import RunDetails, questions, split_of
 from kit.judge.gpu import UnusableGpuError
 from kit.judge.job import Job
 from kit.judge.launch import Host
@@ -38,38 +38,50 @@ from kit.judge.result import (
     output_tail,
 )
 from kit.judge.sandbox import Event, Sandbox
-from kit.protocol import MAX_NAMES, Note, Pause, Position, Progress, Role, Setup, StartFrom, Trained
+from kit.protocol import (
+    MAX_NAMES,
+    Note,
+    Pause,
+    Position,
+    Role,
+    Setup,
+    StartFrom,
+    Trained,
+    TrainingUpdate,
+)
 from kit.rows import Array, Rows
 
-WITNESS_ROWS = 32  # training prompts that both sandboxes answer
+CANARY_ROWS = 32  # training prompts that the model answers before and after the transfer
 MAX_NOTES = 20
 
 
 def retried[Outcome: (Check, Result)](attempt: Callable[[], Outcome]) -> Outcome:
-    """A sandbox that does not start is not the submission's fault, so it gets a second try."""
+    """Calls `attempt`, and once more if a sandbox did not start, which is not the file's fault."""
     outcome = attempt()
     return attempt() if outcome.error and outcome.error.code == "sandbox_failed" else outcome
 
 
-class Run:
+class ActiveRun:
+    """A run in progress. Its methods are the stages, and they fill in `result`."""
+
     def __init__(
         self,
         job: Job,
         host: Host,
         on_event: Callable[[Event], None],
-        details: Details | None = None,
+        details: RunDetails | None = None,
     ) -> None:
         self.job, self.host, self.listener, self.details = job, host, on_event, details
-        self.witnesses = job.dataset.train.spread(WITNESS_ROWS)
+        self.canaries = job.dataset.train.spread(CANARY_ROWS)
         self.calls: list[tuple[Rows, Array]] = []  # what the predictor was asked, and its tokens
         self.eval_batch_size = 1
         self.source_lines: list[str] = []
-        self.unsaved: list[str] = []  # what the sandboxes say that the checkpoint lacks
+        self.unsaved: list[str] = []  # state that the runners report as missing from the checkpoint
         self.phase: Phase = "source"
         self.line: int | None = None
         self.training, self.clocked = False, not job.steps
         self.allowed, self.evaluation_began = job.train_seconds, 0.0
-        self.training_began = self.paused = 0.0  # the second is the time that validation took
+        self.training_began = self.paused = 0.0  # `paused` is the time spent on validation
         self.result = Result(
             isolation=host.isolation,
             dataset=job.dataset.name,
@@ -81,6 +93,7 @@ class Run:
         )
 
     def read(self) -> None:
+        """Decodes the source into `source_lines`."""
         try:
             self.source_lines = source_text(self.job.source).split("\n")
         except SourceError as error:
@@ -89,7 +102,7 @@ class Run:
 
     @cached_property
     def tree(self) -> ast.Module:
-        """After `read`."""
+        """The parsed source. Call `read` first."""
         try:
             return parse("\n".join(self.source_lines))
         except SourceError as error:
@@ -97,13 +110,13 @@ class Run:
             raise GradingError("bad_source", str(error), [error.line or 0]) from None
 
     def complete(self, on_pause: Callable[[Sandbox, Pause], None] | None = None) -> bytes:
-        """Fills in the scores, and returns the checkpoint."""
+        """Trains and evaluates the model, fills in the scores, and returns the checkpoint."""
         with self.sandbox("train") as trainer, self.sandbox("predict") as predictor:
             constant = best_constant(self.job.dataset.scored.values())
             trainer.on_pause = on_pause
             self.prepare_trainer(trainer)
             _, checkpoint = self.train(trainer)
-            self.hand_over(trainer, predictor, checkpoint)
+            self.transfer_checkpoint(trainer, predictor, checkpoint)
             self.evaluate(predictor, constant)
         return checkpoint
 
@@ -125,6 +138,7 @@ class Run:
         )
 
     def prepare(self, sandbox: Sandbox, payload: bytes) -> None:
+        """Starts a runner in the sandbox, and checks that it has the right device."""
         job, result = self.job, self.result
         ready = sandbox.prepare(self.setup(), payload)
         if result.device not in (None, ready.device):
@@ -137,7 +151,10 @@ class Run:
         result.torch_version = ready.torch_version
 
     def set_clock(self, sandbox: Sandbox, code: Code, budget: float, spent: float = 0) -> float:
-        """Returns when the clock reads as having started."""
+        """Sets the sandbox's deadline, with `spent` seconds of the budget already used.
+
+        Returns the time from which the budget is counted.
+        """
         began = monotonic() - spent
         grace = self.host.limits.grace(budget)
         sandbox.deadline = began + budget + grace if self.clocked else math.inf
@@ -149,13 +166,14 @@ class Run:
         self.prepare(sandbox, safetensors.numpy.save(self.job.dataset.train.arrays("train")))
 
     def train(
-        self, sandbox: Sandbox, *, rehearsal: bool = False, brief: float | None = None
+        self, sandbox: Sandbox, *, dry_run: bool = False, brief: float | None = None
     ) -> tuple[Trained, bytes]:
+        """Trains the model. Returns the runner's report and the checkpoint."""
         job, result = self.job, self.result
         self.phase, self.training = "import", True
         began = self.training_began = self.set_clock(sandbox, "train_timeout", self.allowed)
         try:
-            sandbox.send(job.start(job.train_seconds, rehearsal=rehearsal, brief=brief), job.source)
+            sandbox.send(job.start(job.train_seconds, dry_run=dry_run, brief=brief), job.source)
             if job.start_from:
                 sandbox.send(StartFrom(), job.start_from.weights)
             trained, _ = sandbox.receive(Trained)
@@ -164,36 +182,41 @@ class Run:
         result.steps, result.final_loss = trained.steps, trained.final_loss
         self.unsaved, self.eval_batch_size = trained.unsaved, trained.eval_batch_size
         self.phase, self.line = "checkpoint", None
-        checkpoint, result.parameters = handoff.checkpoint(sandbox, trained)
+        checkpoint, result.parameters = transfer.checkpoint(sandbox, trained)
         return trained, checkpoint
 
-    def hand_over(self, trainer: Sandbox, predictor: Sandbox, checkpoint: bytes) -> None:
-        """The checkpoint has left, so nothing done from here on can improve it."""
+    def transfer_checkpoint(self, trainer: Sandbox, predictor: Sandbox, checkpoint: bytes) -> None:
+        """Rebuilds the model in the predictor, and checks that the canaries' logits are unchanged.
+
+        The trainer has already sent the checkpoint, so nothing that it does from here on can
+        improve it.
+        """
         job, vocab_size = self.job, self.job.dataset.info.vocab_size
         self.phase, budget = "evaluate", self.allowed / 2
         began = self.set_clock(trainer, "eval_timeout", budget)
-        expected = handoff.logits(trainer, self.witnesses.prompts, vocab_size)
+        expected = transfer.logits(trainer, self.canaries.prompts, vocab_size)
         spent = self.result.eval_seconds = monotonic() - began
         trainer.close()
         self.prepare(predictor, checkpoint)
         self.evaluation_began = self.set_clock(predictor, "eval_timeout", budget, spent)
         predictor.send(job.start(budget - spent), job.source)
         try:
-            rebuilt = handoff.logits(predictor, self.witnesses.prompts, vocab_size)
+            rebuilt = transfer.logits(predictor, self.canaries.prompts, vocab_size)
         except GradingError as error:
             if error.code == "exception" and self.unsaved:  # the trainer answered the same prompts
                 raise self.hidden_state(f"raises {error}", error.lines) from error
             raise
         self.compare(expected, rebuilt)
-        self.calls.append((self.witnesses, rebuilt.argmax(-1)))
+        self.calls.append((self.canaries, rebuilt.argmax(-1)))
 
     def evaluate(self, sandbox: Sandbox, constant: list[int]) -> None:
+        """Scores the splits, and then the training sample and the ladders while time remains."""
         dataset, result, budget = self.job.dataset, self.result, self.job.train_seconds / 2
 
         asked, answered = questions(dataset), True
 
         def measure(split: str) -> Score:
-            predicted = handoff.tokens(sandbox, asked[split].prompts)
+            predicted = transfer.tokens(sandbox, asked[split].prompts)
             self.calls.append((asked[split], predicted))
             if self.details:
                 self.details.predicted[split] = predicted
@@ -223,21 +246,22 @@ class Run:
             self.after_answers(sandbox, asked)
 
     def after_answers(self, sandbox: Sandbox, asked: dict[str, Rows]) -> None:
-        """Traces come after everything that the result holds, on a clock of their own."""
+        """Collects the model's Trace, once the result is complete, under a separate time limit."""
         if not (self.details and self.details.tracing):
             return
         began = self.set_clock(sandbox, "eval_timeout", self.job.train_seconds / 2)
         try:
             self.details.trace(sandbox, asked, self.job.dataset.info.task)
         except GradingError as error:
-            self.note_failure("The score stands, but its Trace was not all recorded", error)
+            self.note_failure("The score stands, but only part of its Trace was recorded", error)
         self.details.seconds["trace"] = monotonic() - began
 
     def compare(self, trained: Array, rebuilt: Array) -> None:
+        """Raises `hidden_state` if the trained and the rebuilt model differ on the canaries."""
         # GPU kernels may add in any order, and one rounding can flip a discrete choice in a row.
         tolerance, allowed = (1e-4, 0) if self.result.device == "cpu" else (5e-2, len(trained) // 8)
         close = np.isclose(trained, rebuilt, rtol=tolerance, atol=tolerance, equal_nan=True)
-        differing = int((~close.all(axis=2) & self.witnesses.prompts.mask()).any(axis=1).sum())
+        differing = int((~close.all(axis=2) & self.canaries.prompts.mask()).any(axis=1).sum())
         if differing > allowed:
             count = f"{differing} of {len(trained)}"
             raise self.hidden_state(f"answers {count} training prompts differently")
@@ -265,11 +289,13 @@ class Run:
                     self.phase = event.phase
                 elif event.phase != "evaluate":  # rebuilding is part of evaluation
                     return
-            case Progress() if self.training:
+            case TrainingUpdate() if self.training:
                 self.result.steps = event.step
         self.listener(event)
 
     def note(self, text: str) -> None:
+        """Adds a note to the result, replacing a joined file's line number with the user's own."""
+
         def original(line: re.Match[str]) -> str:
             return markers.origin(self.source_lines, int(line[1])) or line[0]
 
@@ -280,6 +306,7 @@ class Run:
         self.note(f"{consequence}: {error}" + (f" (line {error.lines[-1]})" if error.lines else ""))
 
     def explain(self, error: GradingError) -> Error:
+        """Converts an exception into the result's Error, with the submission's source lines."""
         timed_out = error.code in ("train_timeout", "eval_timeout")
         lines = [self.line] if timed_out and self.line else error.lines
         frames = [

@@ -1,4 +1,4 @@
-"""The judge's end of one sandbox: a conversation under a deadline and the limits.
+"""Exchanges messages with a runner, while enforcing its deadline and its limits.
 
 A sandbox may never read or never answer, so each pipe operation runs on a thread of its own
 while the caller watches the clock and the limits. Killing the sandbox frees that thread.
@@ -21,7 +21,7 @@ from kit.judge import launch
 from kit.judge.launch import Host
 from kit.judge.limits import MIB, LimitError
 from kit.judge.result import GradingError, Validation
-from kit.protocol import Failed, Message, Note, Pause, Position, Progress, Ready, Role, Setup
+from kit.protocol import Failed, Message, Note, Pause, Position, Ready, Role, Setup, TrainingUpdate
 
 START_SECONDS = 300  # for Python, torch and CUDA, perhaps from a cold network disk
 WATCH_SECONDS = 0.25
@@ -30,11 +30,14 @@ _SENT_FROM_OUTSIDE = (9, 15)  # SIGKILL and SIGTERM; Windows has no name for the
 
 # A str is something that the submission printed. An empty one comes with each look at the limits,
 # so that a listener on any thread can end a silent run by raising.
-Event = Position | Progress | Note | Validation | str
+Event = Position | TrainingUpdate | Note | Validation | str
 
 
 class Sandbox:
-    """It has a process from `prepare` until `close`, and can then be prepared again."""
+    """The judge's connection to a runner, which runs from `prepare` until `close`.
+
+    A closed Sandbox can be prepared again.
+    """
 
     def __init__(
         self, role: Role, host: Host, private: list[Path], on_event: Callable[[Event], None]
@@ -62,7 +65,11 @@ class Sandbox:
         self.close()
 
     def prepare(self, setup: Setup, payload: bytes) -> Ready:
-        """No submitted code has run yet, so a failure here is the sandbox's fault."""
+        """Starts a runner and waits until it is ready.
+
+        No submitted code has run yet, so a failure here is `sandbox_failed`, unless the payload
+        exceeds the memory limit.
+        """
         self._launch()
         try:
             self.send(setup, payload)
@@ -70,7 +77,7 @@ class Sandbox:
         except GradingError as error:
             if error.code == "memory_limit":  # the submission's checkpoint does not fit
                 raise
-            self.on_event(self.box.launcher.complaint())
+            self.on_event(self.box.launcher.startup_output())
             raise GradingError("sandbox_failed", f"the sandbox did not start: {error}") from error
         self.box.enforce_limits()
         return ready
@@ -82,11 +89,15 @@ class Sandbox:
     def receive[M: Message](
         self, kind: type[M], max_blob: int = 0, too_large: GradingError | None = None
     ) -> tuple[M, bytes]:
-        """The next message of this kind. Whatever else comes of it is a GradingError."""
+        """Returns the next message of this kind, with its blob.
+
+        Events that arrive first go to the listener. Any other message, a crash or a timeout raises
+        GradingError.
+        """
         while True:
             try:
                 message, blob = self._wait_for(
-                    lambda: protocol.read(self.reports, protocol.REPORTS, max_blob)
+                    lambda: protocol.read(self.reports, protocol.RUNNER_MESSAGES, max_blob)
                 )
             except EOFError:
                 crash = self._crash()
@@ -101,7 +112,7 @@ class Sandbox:
             if isinstance(message, Failed):
                 self._check_limits()  # a fork that failed is the limit's doing
                 raise GradingError(message.code, message.message, message.lines)
-            if isinstance(message, Position | Progress | Note):
+            if isinstance(message, Position | TrainingUpdate | Note):
                 self.on_event(message)
             elif isinstance(message, Pause) and self.on_pause and kind is protocol.Trained:
                 self.on_pause(self, message)
@@ -121,6 +132,7 @@ class Sandbox:
         self._pass_on_output()
 
     def _wait_for[T](self, operation: Callable[[], T]) -> T:
+        """Runs a pipe operation on another thread, and checks the deadline and limits meanwhile."""
         future: Future[T] = Future()
 
         def run() -> None:

@@ -23,6 +23,7 @@ def score(rows: Rows, predicted: Array, constant: list[int], task: str | None = 
 
 
 def wilson(correct: float, total: int, z: float = _Z) -> tuple[float, float]:
+    """Returns the Wilson score interval of an accuracy, by default at 95%."""
     centre = correct + z**2 / 2
     radius = z * math.sqrt(correct * (total - correct) / total + z**2 / 4)
     low, high = (centre - radius) / (total + z**2), (centre + radius) / (total + z**2)
@@ -30,7 +31,10 @@ def wilson(correct: float, total: int, z: float = _Z) -> tuple[float, float]:
 
 
 def mean_interval(scores: Collection[Score]) -> tuple[float, float]:
-    """For the mean of independent splits: their Wilson margins, added in quadrature."""
+    """Returns the interval of the mean of independent splits.
+
+    Their Wilson margins are added in quadrature.
+    """
     mean = fmean(s.accuracy for s in scores)
     below = math.hypot(*(s.accuracy - s.interval[0] for s in scores)) / len(scores)
     above = math.hypot(*(s.interval[1] - s.accuracy for s in scores)) / len(scores)
@@ -38,7 +42,7 @@ def mean_interval(scores: Collection[Score]) -> tuple[float, float]:
 
 
 def ladder(rungs: Mapping[int, Score | None]) -> Ladder:
-    """Certifies the last rung of an unbroken run of perfect ones from T = 1."""
+    """Returns the ladder with its certified depth: the last of the perfect rungs from T = 1 up."""
     certified = None
     for depth, rung in sorted(rungs.items()) if 1 in rungs else ():
         if rung is None or rung.correct < rung.total:

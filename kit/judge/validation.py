@@ -12,11 +12,11 @@ import numpy as np
 
 from kit.data.answers import correct_rows
 from kit.data.dataset import Dataset
-from kit.judge import handoff
+from kit.judge import transfer
 from kit.judge.details import split_of
 from kit.judge.gpu import UnusableGpuError
 from kit.judge.result import GradingError, Sampled, Validation
-from kit.judge.run import Run
+from kit.judge.run import ActiveRun
 from kit.judge.sandbox import Sandbox
 from kit.protocol import Pause, Resume
 from kit.rows import Array, Rows
@@ -32,7 +32,7 @@ def sample(dataset: Dataset) -> dict[str, Rows]:
 
 
 def measure(rows: Rows, logits: Array, task: str | None) -> Sampled:
-    """The loss is the cross-entropy of the answers' tokens, whatever loss the model trains on."""
+    """Returns the accuracy and the answers' cross-entropy, whatever loss the model trains on."""
     mask = rows.answers.mask()
     picked = logits[mask.nonzero()[0], rows.answer_positions()[mask]].astype(np.float64)
     with np.errstate(all="ignore"):
@@ -43,7 +43,7 @@ def measure(rows: Rows, logits: Array, task: str | None) -> Sampled:
 
 
 class Validator:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: ActiveRun) -> None:
         self.run, self.sample = run, sample(run.job.dataset)
         self.pauses, self.failed = 0, False
 
@@ -52,7 +52,7 @@ class Validator:
         if self.pauses >= run.job.validate:
             raise GradingError("protocol", "it paused more often than it was asked to")
         left = trainer.deadline - began
-        checkpoint = handoff.unannounced(trainer)
+        checkpoint = transfer.unscored_tensors(trainer)
         point = self._score(checkpoint, pause.step, began - run.training_began - run.paused)
         run.paused += monotonic() - began
         if point and run.job.stop_rule and (reason := run.job.stop_rule(point, pause.number)):
@@ -65,7 +65,10 @@ class Validator:
         self._score(checkpoint, self.run.result.steps, self.run.result.train_seconds)
 
     def _score(self, checkpoint: bytes, step: int, seconds: float) -> Validation | None:
-        """A failure ends the curve and leaves the run as it would have been."""
+        """Scores a checkpoint and adds a point to the curves.
+
+        A failure ends the curves with a note, and does not fail the run.
+        """
         run, info, began = self.run, self.run.job.dataset.info, monotonic()
         if self.failed:
             return None
@@ -76,7 +79,7 @@ class Validator:
                 sandbox.send(run.job.start(budget), run.job.source)
                 splits = {
                     name: measure(
-                        rows, handoff.logits(sandbox, rows.prompts, info.vocab_size), info.task
+                        rows, transfer.logits(sandbox, rows.prompts, info.vocab_size), info.task
                     )
                     for name, rows in self.sample.items()
                 }

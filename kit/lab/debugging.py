@@ -19,7 +19,7 @@ from kit.lab import inputs, kept
 from kit.lab.constants import Constants
 from kit.lab.grading import Data, located
 from kit.lab.records import Logged, Point, Run
-from kit.protocol import Message, Note, Position, Profile, Progress, Setup
+from kit.protocol import Message, Note, Position, Setup, StepProfile, TrainingUpdate
 
 if TYPE_CHECKING:
     from torch import nn
@@ -37,7 +37,7 @@ class Debugged:
     splits: dict[str, Sampled]  # measured on the sample that `--validate` uses
     notes: list[str]
     device_name: str
-    profile: Profile | None
+    profile: StepProfile | None
 
 
 def debug(
@@ -51,7 +51,7 @@ def debug(
     constants: Mapping[str, object] | None = None,
     profile: bool = False,
     key: str | None = None,
-    on_progress: Callable[[Progress], None] = lambda _: None,
+    on_progress: Callable[[TrainingUpdate], None] = lambda _: None,
 ) -> Debugged:
     """Trains a model in this process, as `kit debug` does.
 
@@ -78,9 +78,9 @@ def debug(
     def listen(message: Message) -> None:
         if isinstance(message, Note):
             notes.append(message.text)
-        if isinstance(message, Position | Progress):
+        if isinstance(message, Position | TrainingUpdate):
             recorder.on_event(message)
-        if isinstance(message, Progress):
+        if isinstance(message, TrainingUpdate):
             on_progress(message)
 
     from kit.runner import local, profiling

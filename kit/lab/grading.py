@@ -12,7 +12,7 @@ from kit.data.dataset import Dataset
 from kit.errors import UsageError
 from kit.judge.job import DEFAULT_SEED, Job
 from kit.judge.launch import Host
-from kit.judge.rescore import Origin
+from kit.judge.rescore import SavedCheckpoint
 from kit.judge.result import Result
 from kit.lab import inputs, ledger, records
 from kit.lab.constants import Constants, literal
@@ -133,7 +133,7 @@ def rescore(
     )
     plan = with_constants(plan, constants or {})
     before, after = (Constants(s).texts() for s in (trained.source, plan.trial.job.source))
-    origin = Origin(
+    saved = SavedCheckpoint(
         checkpoint=checkpoint,
         source=trained.source,
         info=info,
@@ -143,7 +143,7 @@ def rescore(
 
     def noting(trial: Trial) -> TrialOutcome:
         outcome = perform(trial, host, on_event)
-        if origin.changed and data.digest == trained.digest and _repeats(outcome, trained):
+        if saved.changed and data.digest == trained.digest and _repeats(outcome, trained):
             assert isinstance(outcome.result, Result)
             outcome.result.notes.append(f"Every answer is the same as in run {trained.id}.")
         if trained.dataset == f"{data.name}-v1" and isinstance(outcome.result, Result):
@@ -152,7 +152,7 @@ def rescore(
             )
         return outcome
 
-    return record(replace(plan, trial=replace(plan.trial, origin=origin)), noting)
+    return record(replace(plan, trial=replace(plan.trial, saved=saved)), noting)
 
 
 def run_here(plan: Plan, host: Host, listener: Listener) -> Run:

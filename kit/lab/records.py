@@ -17,7 +17,7 @@ from kit import tensorfile
 from kit.data.dataset import Info
 from kit.data.encoding import to_texts
 from kit.errors import UsageError
-from kit.judge.details import Trace
+from kit.judge.details import TraceSummary
 from kit.judge.disclosure import RedactedResult
 from kit.judge.result import Result, Validation
 from kit.lab import ledger
@@ -197,12 +197,14 @@ class Run:
         return found
 
     @cached_property
-    def traces(self) -> dict[str, Trace]:
+    def traces(self) -> dict[str, TraceSummary]:
         """The model's traces, by split. Empty unless the model returns a `benchmark.Trace`."""
         measures = self._history.measures
         with self._decoding("trace"):
             return {
-                split: Trace(accuracy, self._arrays.get(f"{split}.iterations"), measures[split])
+                split: TraceSummary(
+                    accuracy, self._arrays.get(f"{split}.iterations"), measures[split]
+                )
                 for split, accuracy in self._history.accuracy.items()
             }
 

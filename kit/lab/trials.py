@@ -13,13 +13,13 @@ import psutil
 
 from kit.data.answers import answers_given, correct_rows
 from kit.judge.check import check
-from kit.judge.details import Details, questions
+from kit.judge.details import RunDetails, questions
 from kit.judge.disclosure import RedactedResult, Viewer, disclose, shows_details
 from kit.judge.grade import grade, require_isolation
 from kit.judge.job import Job
 from kit.judge.launch import Host
 from kit.judge.progress import Recorder
-from kit.judge.rescore import Origin, rescore
+from kit.judge.rescore import SavedCheckpoint, rescore
 from kit.judge.result import Check, Result
 from kit.judge.sandbox import Event
 from kit.lab.records import History
@@ -31,7 +31,7 @@ Listener = Callable[[Event | Check], None]  # it gets the Check as soon as check
 @dataclass(frozen=True, kw_only=True)
 class Trial:
     job: Job
-    origin: Origin | None = None  # a checkpoint to score, in place of training
+    saved: SavedCheckpoint | None = None  # a checkpoint to score, in place of training
     keep: bool = False
     trace: bool = True
     reveal: bool = False
@@ -60,7 +60,7 @@ class TrialOutcome:
 def perform(trial: Trial, host: Host, listener: Listener) -> TrialOutcome:
     """Checks and grades a trial, or rescores its checkpoint, on this host."""
     job, began = trial.job, monotonic()
-    recorder, details = Recorder(), Details(tracing=trial.trace and trial.open)
+    recorder, details = Recorder(), RunDetails(tracing=trial.trace and trial.open)
 
     def on_event(event: Event) -> None:
         recorder.on_event(event)
@@ -71,15 +71,15 @@ def perform(trial: Trial, host: Host, listener: Listener) -> TrialOutcome:
         job = replace(job, checked=(checked := check(job, host, lambda _: listener(""))))
         listener(checked)
     checking = monotonic() - began
-    if trial.origin:
-        whole = rescore(job, trial.origin, host, on_event, details)
+    if trial.saved:
+        whole = rescore(job, trial.saved, host, on_event, details)
     else:
         whole = grade(job, host, on_event, details)
     result = disclose(whole, job.dataset.tier, trial.viewer)
     if not trial.open:
         return TrialOutcome(result, machine())
 
-    training = 0 if trial.origin else whole.train_seconds
+    training = 0 if trial.saved else whole.train_seconds
     building = min(training, recorder.entered.get("train", training))
     seconds = {
         "checks": checking + details.seconds.get("checks", 0),
@@ -113,7 +113,7 @@ def machine() -> dict[str, str]:
     }
 
 
-def _arrays(job: Job, details: Details) -> dict[str, Array]:
+def _arrays(job: Job, details: RunDetails) -> dict[str, Array]:
     asked, arrays = questions(job.dataset), {}
     for split, predicted in details.predicted.items():
         arrays[f"{split}.predicted"] = answers_given(asked[split], predicted).ids

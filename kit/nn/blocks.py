@@ -66,7 +66,7 @@ class Block(nn.Module):
 
 
 class Transformer(nn.Module):
-    """A whole model of fixed depth. Its methods serve a subclass that loops."""
+    """A complete model of fixed depth. A subclass can loop it with `step` or `iterate`."""
 
     def __init__(
         self,
@@ -90,13 +90,13 @@ class Transformer(nn.Module):
         return tokens if self.position is None else tokens + self.position(from_end(mask))
 
     def step(self, hidden: Tensor, mask: Tensor) -> Tensor:
-        """Every layer once."""
+        """Applies every layer once."""
         for block in self.blocks:
             hidden = block(hidden, mask)
         return torch.as_tensor(self.norm(hidden))
 
     def iterate(self, ids: Tensor, mask: Tensor, loops: int) -> Tensor:
-        """[loops, B, L, width]: the state after each loop, with the input added back before it."""
+        """Returns the state after each loop, [loops, B, L, width]. Each loop re-adds the input."""
         embedded = self.embed(ids, mask)
         states = [self.step(embedded, mask)]
         while len(states) < loops:
@@ -108,7 +108,10 @@ class Transformer(nn.Module):
 
 
 class UniversalTransformer(Transformer):
-    """The input enters once. Each loop is told the positions and its own number instead."""
+    """A looped transformer that gets its input once.
+
+    Each loop adds the positions and an encoding of the loop's number instead.
+    """
 
     def iterate(self, ids: Tensor, mask: Tensor, loops: int) -> Tensor:
         assert self.position is not None
@@ -122,5 +125,5 @@ class UniversalTransformer(Transformer):
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    """From [..., B, L] to [..., B]."""
+    """Averages over the unmasked positions, from [..., B, L] to [..., B]."""
     return (values * mask).sum(-1) / mask.sum(-1).clamp_min(1)

@@ -11,7 +11,7 @@ from kit.nn.loops import Loop
 
 class Lesson(NamedTuple):
     rows: Tensor  # indices into the batch
-    weights: Tensor  # for their losses. They sum to 1, and are 0 for rows that only fill up
+    weights: Tensor  # for their losses. They sum to 1, and are 0 for filler rows
     loops: int  # the most steps that an admitted row needs
 
 
@@ -26,7 +26,7 @@ class Curriculum(Loop):
         self.rows, self.share = rows, share
 
     def forward(self, steps: Tensor, wanted: Tensor | bool = True) -> Lesson:
-        """`wanted` is false for rows that training is to leave out, whatever their depth."""
+        """Picks this step's rows. `wanted` is false for rows to leave out at any depth."""
         most = self.most(steps)
         if not self.training:
             rows = torch.arange(len(steps), device=steps.device)
@@ -39,5 +39,5 @@ class Curriculum(Loop):
 
 
 def put_back(chosen: Tensor, rows: Tensor, batch_size: int) -> Tensor:
-    """The logits of some rows, in a batch that is otherwise zeros."""
+    """Returns a batch of zeros with `chosen` at the indices `rows`."""
     return chosen.new_zeros(batch_size, *chosen.shape[1:]).index_copy_(0, rows, chosen)

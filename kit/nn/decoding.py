@@ -13,12 +13,12 @@ from kit.nn.prompts import NEVER
 
 
 def contrast(last: Tensor, reference: Tensor, strength: float | Tensor) -> Tensor:
-    """For logits, or for hidden states that then pass through the head once."""
+    """Extrapolates from `reference` past `last`. They may be logits or hidden states."""
     return last + strength * (last - reference)
 
 
 def contrast_adaptive(last: Tensor, reference: Tensor, most: float) -> Tensor:
-    """The closer the two likeliest tokens, the stronger."""
+    """Applies `contrast` more strongly where the two likeliest tokens are closer."""
     first, second = last.float().softmax(-1).topk(2).values.split(1, -1)
     return contrast(last, reference, most * (1 - (first - second)))
 
@@ -31,7 +31,7 @@ def contrast_plausible(last: Tensor, reference: Tensor, weight: float, cut: floa
 
 
 def majority_vote(samples: Tensor, slots: Tensor) -> Tensor:
-    """Of logits [samples, B, L, vocab], those that give each row's commonest whole answer."""
+    """Returns the logits of each row's commonest whole answer, from [samples, B, L, vocab]."""
     answers = samples.argmax(-1) * slots
     votes = torch.stack([(answers == answer).all(-1).sum(0) for answer in answers])
     return after(samples, votes.argmax(0) + 1)

@@ -1,4 +1,4 @@
-"""When to stop looping. Tensors have the iteration first: `[N, B, ...]`."""
+"""Rules for when to stop looping. Tensors have the iteration axis first: `[I, B, ...]`."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from kit.nn.blocks import masked_mean
 
 
 class Halting(NamedTuple):
-    weights: Tensor  # [N, B], summing to 1 for each row
+    weights: Tensor  # [I, B], summing to 1 for each row
     iterations: Tensor  # [B], from 1
     cost: Tensor  # [B], to be penalised
 
@@ -35,13 +35,16 @@ def ponder(halt_logits: Tensor, prior: float) -> Halting:
 
 
 def _log_halting(logits: Tensor) -> Tensor:
-    """The log of λₙ·∏(1 − λⱼ) over j < n. The last iteration always halts."""
+    """Returns the log of λᵢ·∏(1 − λⱼ) over j < i. The last iteration always halts."""
     survived = F.pad(F.logsigmoid(-logits[:-1]).cumsum(0), (0, 0, 1, 0))
     return survived + F.pad(F.logsigmoid(logits[:-1]), (0, 0, 0, 1))
 
 
 def most_confident(logits: Tensor, slots: Tensor, *, per_row: bool) -> Tensor:
-    """The iteration whose own decoded answer has the lowest cross-entropy, by row or by batch."""
+    """Returns the iteration that is surest of its own answer, for each row or for the batch.
+
+    That is the one whose decoded answer has the lowest cross-entropy.
+    """
     surprise = masked_mean(-logits.float().log_softmax(-1).amax(-1), slots)
     if not per_row:
         surprise = surprise.mean(1, keepdim=True).expand_as(surprise)
@@ -49,12 +52,12 @@ def most_confident(logits: Tensor, slots: Tensor, *, per_row: bool) -> Tensor:
 
 
 def first_true(flags: Tensor) -> Tensor:
-    """For each row, the first iteration that is flagged, or else the last."""
+    """Returns each row's first flagged iteration, counting from 1, or else the last."""
     return (flags.cumsum(0) == 0).sum(0).add(1).clamp_max(len(flags))
 
 
 def after(values: Tensor, iterations: Tensor) -> Tensor:
-    """Each row's value after its own number of iterations, or after the last there is."""
+    """Returns each row's value after its own number of iterations, or after the last one."""
     index = iterations.clamp_max(len(values)) - 1
     return values.take_along_dim(index.view(1, -1, *[1] * (values.ndim - 2)), 0)[0]
 

@@ -27,7 +27,10 @@ class Loop(nn.Module):
         self.low, self.high = math.inf, 0
 
     def due(self, tensor: Tensor) -> bool:
-        """Says when to read from the tensor's device: at first, and after each 1% of the budget."""
+        """Returns whether to read from the tensor's device now.
+
+        In training on a GPU, that is at first and then after each 1% of the budget.
+        """
         if tensor.is_cpu or not self.training:
             return True
         if abs(self.spec.progress() - self.read_at) < SHARE_PER_READING:

@@ -37,7 +37,7 @@ class Schedule:
 def adamw(
     model: nn.Module, spec: OptimizerSpec, lr: float, *, weight_decay: float = 0.1, **shape: float
 ) -> OptimizerBundle:
-    """`shape` is the schedule's `warmup` and `hold`."""
+    """Returns AdamW on a `Schedule`. `shape` holds the schedule's `warmup` and `hold`."""
     optimizer = _adamw(_trained(model), lr, weight_decay)
     return OptimizerBundle(optimizer, Schedule(optimizer, spec, **shape))
 
@@ -45,7 +45,7 @@ def adamw(
 def muon(
     model: nn.Module, spec: OptimizerSpec, lr: float, *, weight_decay: float = 0.1, **shape: float
 ) -> OptimizerBundle:
-    """Muon for the matrices of linear layers but `model.head`, and AdamW for the rest.
+    """Returns Muon for linear layers' matrices except `model.head`, and AdamW for the rest.
 
     Muon's updates are scaled to the size of AdamW's, so that one rate serves both.
     """
@@ -59,7 +59,7 @@ def muon(
 
 
 def sam(bundle: OptimizerBundle, radius: float) -> OptimizerBundle:
-    """Sharpness-aware minimisation: the same optimizer, by the gradient at w + radius·g/‖g‖."""
+    """Adds sharpness-aware minimisation: each step uses the gradient at w + radius·g/‖g‖."""
     if bundle.should_reuse_batch:
         raise ContractError("SAM's two passes would both move a state kept with the batch")
     optimizer = _Sam(bundle.optimizer, radius)
@@ -80,7 +80,7 @@ def _adamw(parameters: Iterable[Tensor], lr: float, weight_decay: float) -> Opti
 
 
 class Together:
-    """Several optimizers as one."""
+    """Combines several optimizers into one."""
 
     def __init__(self, *parts: Optimizer) -> None:
         self.parts = parts

@@ -24,11 +24,12 @@ class Fields(NamedTuple):
 
 
 def places_of(spec: ModelSpec) -> int:
-    """The most digits that N can have."""
+    """Returns the most digits that N can have."""
     return max(1, (spec.max_seq_len - 4) // 2)
 
 
 def read_fields(ids: Tensor, mask: Tensor, places: int) -> Fields:
+    """Returns the digits of N and x, the length of N, and T."""
     n_at, x_at, t_at = (_first(ids == mark) for mark in (N_MARK, X_MARK, T_MARK))
     depth = to_number(_between(ids, t_at, mask.sum(1, keepdim=True), 3)).clamp(1, MAX_DEPTH)
     n, x = _between(ids, n_at, x_at, places), _between(ids, x_at, t_at, places)
@@ -36,7 +37,7 @@ def read_fields(ids: Tensor, mask: Tensor, places: int) -> Fields:
 
 
 def read_answer(labels: Tensor, mask: Tensor, places: int) -> Tensor:
-    """The digits in `labels`, as `read_fields` gives those of x."""
+    """Returns the digits in `labels`, in the form in which `read_fields` gives those of x."""
     return _between(labels, _first(labels != IGNORED) - 1, mask.sum(1, keepdim=True), places)
 
 
@@ -45,19 +46,23 @@ def to_number(digits: Tensor) -> Tensor:
 
 
 def write_answer(digits: Tensor, mask: Tensor, spec: ModelSpec) -> Tensor:
-    """From logits for each digit, [B, places, 10] and the last one first, to [B, L, vocab]."""
+    """Converts digit logits, [B, places, 10] with the last digit first, to [B, L, vocab]."""
     place = from_end(mask).clamp_max(digits.shape[1] - 1)
     spread = digits.gather(1, place[..., None].expand(-1, -1, 10))
     return F.pad(spread, (ZERO, spec.vocab_size - ZERO - 10), value=NEVER)
 
 
 def from_end(mask: Tensor) -> Tensor:
-    """Positions counted back from the end of each prompt, where the answer is read."""
+    """Returns each position's distance from the end of its prompt, where the answer is read."""
     return mask.sum(1, keepdim=True) - mask.cumsum(1)
 
 
 def steps_needed(ids: Tensor, mask: Tensor, *, product: bool = False) -> Tensor:
-    """T where the prompt gives one. Else the length of its last operand, or of both multiplied."""
+    """Returns each row's T.
+
+    For a prompt without T, it returns the length of the last operand, or with `product` the product
+    of both operands' lengths.
+    """
     symbols, marks = ids >= ZERO, (ids == X_MARK).cumsum(1)
     second = marks >= marks[:, -1:].clamp_min(1)
     lengths = (symbols & ~second).sum(1), (symbols & second).sum(1)
@@ -69,7 +74,10 @@ def steps_needed(ids: Tensor, mask: Tensor, *, product: bool = False) -> Tensor:
 
 
 def answer_slots(ids: Tensor, mask: Tensor) -> Tensor:
-    """[B, L]: where the answer may lie. That is after ANS, or as many positions as N has digits."""
+    """Returns a [B, L] mask of where the answer may lie.
+
+    That is after ANS, or else the last positions, as many as N has digits.
+    """
     blank = (ids == ANS_MARK).cumsum(1) > (ids == ANS_MARK).long()
     length = torch.where(
         (ids == T_MARK).any(1), read_fields(ids, mask, 1).length, (ids >= ZERO).sum(1)

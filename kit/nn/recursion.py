@@ -21,7 +21,7 @@ from kit.nn.prompts import ZERO, from_end
 
 class State(NamedTuple):
     high: Tensor  # [B, width]: the answer so far
-    low: Tensor  # [B, width]: the working
+    low: Tensor  # [B, width]: the latent reasoning state
 
 
 class Pondered(NamedTuple):
@@ -46,7 +46,7 @@ class Slots(nn.Linear):
         nn.init.normal_(self.weight, std=0.5)
 
     def embed(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        """Negative tokens, which labels have off the answer, are left out."""
+        """Embeds the tokens, skipping negative ones, which labels have outside the answer."""
         index = from_end(mask) * self.spec.vocab_size + tokens.clamp_min(0)
         present = (mask & (tokens >= 0) & (tokens != ZERO)).float()
         return self.forward(
@@ -55,9 +55,11 @@ class Slots(nn.Linear):
 
 
 class Recursion(nn.Module):
-    """A supervision step is `transitions` times: `refinements` of low, then one update of high.
+    """TRM's recursive core, with a high and a low state.
 
-    `learn` takes one, and keeps its detached state for the next call: see `deep_supervision`.
+    A transition updates the low state `refinements` times and then the high state once. A
+    supervision step is `transitions` of those. `learn` takes one such step, and keeps its detached
+    state for the next call: see `deep_supervision`.
     """
 
     start: Tensor
@@ -79,7 +81,10 @@ class Recursion(nn.Module):
     def learn(
         self, prompt: Tensor, mask: Tensor, labels: Tensor, guide: Guide | None = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """One supervision step: its logits, its high state, and the loss, halting's included."""
+        """Takes one supervision step.
+
+        Returns its logits, high state, and loss including halting.
+        """
         start = self.start.expand(-1, len(prompt), -1)
         if self.carried.shape != start.shape:
             self.carried = start.clone()
@@ -95,7 +100,10 @@ class Recursion(nn.Module):
     def think(
         self, prompt: Tensor, mask: Tensor, steps: int, halting: bool, guide: Guide | None = None
     ) -> Pondered:
-        """Takes `steps`. With `halting`, a row stops once the halting head gives it even odds."""
+        """Takes `steps` supervision steps.
+
+        With `halting`, a row stops once the halting head gives it better than even odds.
+        """
         state, highs = State(*self.start.expand(-1, len(prompt), -1)), []
         for _ in range(steps):
             state = self.supervision_step(state, prompt, guide)
@@ -105,7 +113,7 @@ class Recursion(nn.Module):
         return Pondered(after(history, used), after(high, used), used, history)
 
     def supervision_step(self, state: State, prompt: Tensor, guide: Guide | None) -> State:
-        """Gradients pass through the last transition only."""
+        """Runs the transitions of one supervision step. Gradients pass through the last only."""
         with torch.no_grad():
             for _ in range(self.transitions - 1):
                 state = self.transition(state, prompt, guide)
@@ -176,7 +184,7 @@ def _gaussian(outputs: Tensor) -> Gaussian:
 
 
 def balanced_kl(posterior: Gaussian, prior: Gaussian, balance: float) -> Tensor:
-    """[B]: KL(posterior ‖ prior), summed over the last axis."""
+    """Returns KL(posterior ‖ prior) for each row, summed over the last axis."""
 
     def normal(parts: Gaussian, share: float) -> Normal:
         mean, spread = (share * part + (1 - share) * part.detach() for part in parts)

@@ -64,7 +64,10 @@ class Stability(nn.Module):
 
 
 def collapse(thought: Tensor, given: Tensor) -> Tensor:
-    """A measure: each row's mean cosine to the pooled thoughts of rows with another input."""
+    """Returns each row's mean cosine to the thoughts of rows with another input.
+
+    It is a measure, not a loss.
+    """
     pooled = _pooled(thought)
     return masked_mean(pooled @ pooled.T, (given[:, None] != given).any(-1))
 

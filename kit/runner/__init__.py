@@ -1,1 +1,1 @@
-"""What runs inside a sandbox, beside the submission. The judge trusts none of it."""
+"""The code that runs inside a sandbox, in the submission's process. The judge does not trust it."""

@@ -13,12 +13,16 @@ from kit.sandbox import forkserver
 
 
 def preload() -> None:
-    """Only imports. A fork could use neither CUDA nor torch's threads if they started here."""
+    """Imports the runner's modules, and nothing more.
+
+    If CUDA or torch's threads started here, a fork could not use them.
+    """
     for name in ("kit.runner.session", "kit.runner.train", "kit.runner.probe.prober"):
         import_module(name)
 
 
 def run(role: str) -> None:
+    """Serves the judge as one runner, in the role "train", "predict" or "probe"."""
     orders, reports = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

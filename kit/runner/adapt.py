@@ -1,9 +1,10 @@
-"""Loads a checkpoint into a model built with other constants, or for longer prompts.
+"""Loads a checkpoint into a model that is built with other constants, or for longer prompts.
 
-The checkpoint restores plain attributes too, so loading it as it is would undo a constant that
-`__init__` copied. So the model is built twice, as it was and as it is now. Where the builds differ,
-the new value stands if training left the old one alone; if training changed it, no right answer
-exists and the request is refused. So is a constant that neither building nor evaluation reads.
+A checkpoint also restores plain attributes, so loading it unchanged would undo a constant that
+`__init__` had copied. Instead the model is built twice, from the old source and from the new one.
+Where the two builds differ, the new value is used if training left the old one unchanged. If
+training changed it, there is no right value and the request is refused. A change to a constant that
+neither building nor evaluation reads is also refused.
 """
 
 import ast
@@ -28,7 +29,7 @@ from kit.runner.tensors import as_bytes
 _TRAINING = ("build_optimizer", "training_loss", "token_training_loss", "max_steps", "cuda_graph")
 
 
-class MisfitError(Exception):
+class CheckpointMismatchError(Exception):
     """The checkpoint cannot be scored as asked."""
 
 
@@ -40,12 +41,15 @@ class Adaptation(ast.NodeTransformer):
         self.grown = order.trained.max_seq_len != setup.max_seq_len
 
     def watching(self, path: Path) -> CodeType:
-        """The file, compiled so that reading a changed constant strikes it from `unread`."""
+        """Compiles the file so that reading a changed constant removes it from `unread`."""
         tree = ast.fix_missing_locations(self.visit(ast.parse(path.read_bytes())))
         return compile(tree, path, "exec", dont_inherit=True)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        """What `Submission` is given for training alone is read on import, and to no effect."""
+        """Skips the training-only arguments of `Submission`.
+
+        They are read on import, but cannot affect evaluation.
+        """
         if ast.unparse(node.func).rpartition(".")[2] != "Submission":
             return self.generic_visit(node)
         node.args = [
@@ -66,12 +70,17 @@ class Adaptation(ast.NodeTransformer):
     def require_read(self) -> None:
         if self.unread:
             names = ", ".join(sorted(self.unread))
-            raise MisfitError(f"neither building nor evaluation reads {names}, so it has no effect")
+            raise CheckpointMismatchError(
+                f"neither building nor evaluation reads {names}, so it has no effect"
+            )
 
     def load(self, checkpoint: Checkpoint, old: Snapshot, model: nn.Module) -> None:
+        """Loads the checkpoint into `model`. `old` is a snapshot of the old source's build."""
         new = checkpoint.walk(model)
         if [name_of(type(o)) for o in old.objects] != [name_of(type(o)) for o in new.objects]:
-            raise MisfitError("the model would have other parts than those that were trained")
+            raise CheckpointMismatchError(
+                "the model would have different parts from the one that was trained"
+            )
         names = {id(t): name for name, t in (*model.named_parameters(), *model.named_buffers())}
         for key, tensor in new.tensors.items():
             if _same(was := old.tensors[key], tensor):
@@ -84,9 +93,11 @@ class Adaptation(ast.NodeTransformer):
                     continue
                 shapes = f"be {list(tensor.shape)}, not {list(was.shape)}"
                 change = shapes if resized else "start from other values"
-                raise MisfitError(f"{name} was trained, and would {change}")
+                raise CheckpointMismatchError(f"{name} was trained, and would {change}")
             if self.grown and resized and not _extends(tensor, was):
-                raise MisfitError(f"{name} would lose the values that the model was trained with")
+                raise CheckpointMismatchError(
+                    f"{name} would lose the values that the model was trained with"
+                )
             checkpoint.tensors[key] = tensor.to("cpu", copy=True)
         count, trained = json.loads(checkpoint.outline)
         builds = (json.loads(snapshot.outline)[1] for snapshot in (old, new))
@@ -94,7 +105,7 @@ class Adaptation(ast.NodeTransformer):
         checkpoint.load_into(model)
 
     def reseed(self, loaded: Snapshot, seed: int) -> None:
-        """The generators that the model or the file keeps, which the global seed does not reach."""
+        """Reseeds the model's and the file's own generators, which the global seed misses."""
         seeds = random.Random(seed)
         for value in (*loaded.objects, *vars(sys.modules[MODULE_NAME]).values()):
             match value:
@@ -114,13 +125,13 @@ def _same(a: Tensor, b: Tensor) -> bool:
 
 
 def _extends(new: Tensor, old: Tensor) -> bool:
-    """As a longer table of positions does, up to the rounding of another length's kernels."""
+    """Returns whether `new` begins with `old`, up to rounding, like a longer position table."""
     start = new[tuple(map(slice, old.shape))] if new.ndim == old.ndim else new
     return start.shape == old.shape and torch.allclose(start.double(), old.double(), atol=1e-5)
 
 
 def _merge(path: str, *nodes: Any) -> Any:
-    """One node of the outline, from the old build's, the new build's and the checkpoint's."""
+    """Merges one outline node from the old build, the new build and the checkpoint."""
     old, new, trained = nodes
     if json.dumps(old) == json.dumps(new):  # as text, 1 is not 1.0 and a NaN is itself
         return trained
@@ -135,7 +146,7 @@ def _merge(path: str, *nodes: Any) -> Any:
                 return [*old[:3], [trained[3][0], _merge_pairs(path, *(c[1] for c in contents))]]
             case "items" | "tuple" if len(set(map(len, contents))) == 1:
                 return [*old[:3], [_merge(path, *items) for items in zip(*contents, strict=True)]]
-    raise MisfitError(f"{path} would be built otherwise, and training changed it")
+    raise CheckpointMismatchError(f"{path} would be built differently, and training changed it")
 
 
 def _merge_pairs(path: str, *lists: list[Any]) -> list[Any]:

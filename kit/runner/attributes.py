@@ -38,6 +38,7 @@ class ScriptDict(tuple[Any, ...]):
 
 
 def attributes(value: Any) -> dict[str, Any]:
+    """Returns an object's attributes by name, including a module's forward hooks."""
     if isinstance(value, torch.jit.ScriptModule):
         return _scripted_attributes(_unwrapped(value))
     found = plain_attributes(value)
@@ -47,7 +48,7 @@ def attributes(value: Any) -> dict[str, Any]:
 
 
 def plain_attributes(value: Any) -> dict[str, Any]:
-    """Those in the object's `__dict__` and slots, without torch's bookkeeping."""
+    """Returns the attributes in the object's `__dict__` and slots, without torch's bookkeeping."""
     state: Any = object.__getstate__(value)
     ordinary, slots = state if isinstance(state, tuple) else (state, {})
     skipped = _BOOKKEEPING if isinstance(value, nn.Module) else ()
@@ -59,7 +60,10 @@ def plain_attributes(value: Any) -> dict[str, Any]:
 
 
 def assign(owner: Any, key: str, value: Any) -> None:
-    """Bypasses any `__setattr__`, which may be frozen or have effects that training already had."""
+    """Sets an attribute without calling `__setattr__`.
+
+    That method may be frozen, or repeat side effects that already happened in training.
+    """
     if isinstance(owner, torch.jit.ScriptModule):
         owner = _unwrapped(owner)
         if owner._c.hasattr(key):
@@ -82,7 +86,7 @@ def delete(owner: Any, key: str) -> None:
 
 
 def class_of(value: object) -> type:
-    """For a parametrized module, the class that it had before."""
+    """Returns the value's class, or a parametrized module's original class."""
     marker = vars(type(value)).get("__getstate__")
     made = getattr(marker, "__module__", None) == parametrize.__name__
     return type(value).__bases__[0] if made else type(value)
@@ -100,7 +104,7 @@ def set_class(module: Any, cls: type) -> None:
 
 
 def _hooks(module: nn.Module, table: str) -> tuple[Hook, ...]:
-    """An optimizer's hooks are left out: evaluation has no optimizer, and its state is not ours."""
+    """Returns the module's hooks in one table, except an optimizer's, which evaluation lacks."""
     return tuple(
         Hook(function, tuple(name for name in HOOK_TABLES[table] if key in getattr(module, name)))
         for key, function in vars(module).get(table, {}).items()
@@ -109,7 +113,10 @@ def _hooks(module: nn.Module, table: str) -> tuple[Hook, ...]:
 
 
 def _set_hooks(module: nn.Module, table: str, hooks: tuple[Hook, ...]) -> None:
-    """A hook that building registered keeps its key, so that its handle can still remove it."""
+    """Replaces the module's hooks in one table.
+
+    A hook that building registered keeps its key, so that its handle can still remove it.
+    """
     functions = getattr(module, table)
     built = dict(functions)
     for name in (table, *HOOK_TABLES[table]):
@@ -125,7 +132,7 @@ def _set_hooks(module: nn.Module, table: str, hooks: tuple[Hook, ...]) -> None:
 
 
 def _unwrapped(value: Any) -> Any:
-    """A traced module, or a subclass of `ScriptModule`, passes its attributes to an inner one."""
+    """Returns the inner module that holds a traced or scripted module's attributes, if any."""
     scripted = isinstance(value, torch.jit.ScriptModule)
     return vars(value).get("_actual_script_module", value) if scripted else value
 

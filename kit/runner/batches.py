@@ -1,4 +1,4 @@
-"""Training batches, cut from rows that stay on the device.
+"""Makes training batches from rows that stay on the device.
 
 Every shape is worked out on the host from the rows' lengths, so nothing is ever read back from
 the device. Many batches are gathered at once, across epochs if need be, which leaves a few
@@ -53,6 +53,7 @@ class Batches:
                 yield from self._gather(order[start : start + count], flat, alike)
 
     def whole(self, *, flat: bool) -> Batch:
+        """Returns all the rows as one batch."""
         return next(self._gather(np.arange(len(self.rows))[None], flat))
 
     def _gather(self, order: Array, flat: bool, alike: bool = False) -> Iterator[Batch]:

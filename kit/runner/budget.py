@@ -1,16 +1,16 @@
-"""The trainer's view of its budget: when to stop, and when to look at the loss.
+"""Tracks the trainer's budget, and decides when to stop and when to read the loss.
 
-The clock that counts is the judge's. This one exists so that an honest run never meets it.
+Only the judge's clock is binding. This one stops an honest run before the judge's deadline.
 
-A GPU runs behind the host, so only a step that reads the loss knows the true time. Such steps
-are spaced by count, from the measured cost of a step, about four to a second and closer near the
-end. That also bounds how far the host can run ahead.
+A GPU runs behind the host, so only a step that reads the loss knows the true time. Such reports are
+spaced by a count of steps, which comes from the measured time of a step. There are about four a
+second, and more near the end. They also limit how far the host can run ahead.
 
-Some steps pay once for something: a compilation, a CUDA graph, or cuDNN's plan for a new shape.
-The pace is measured on the others.
+Some steps have a one-off cost: a compilation, a CUDA graph, or cuDNN's plan for a new shape. The
+time of a step is measured on the others.
 
-A run of exact steps also reads the loss at fixed steps. Only those readings become points of its
-curves, so the curves of any two such runs line up.
+A run with an exact number of steps also reads the loss at fixed steps. Only those readings become
+points of its curves, so that the curves of any two such runs line up.
 """
 
 import math
@@ -25,7 +25,7 @@ from kit.protocol import Start
 
 REPORT_SECONDS = 0.25
 POINTS = 100  # at most, in a run of exact steps
-REHEARSAL_SECONDS = 0.4  # of steps after warming up; less if they are slow
+DRY_RUN_SECONDS = 0.4  # of steps after warming up; less if they are slow
 
 
 class Budget:
@@ -37,12 +37,12 @@ class Budget:
         self.steps = self._reported_step = 0
         self._stride = 1
         self.step_seconds = 0.0
-        self.warming_up = False  # set by a step that pays for something once; cleared by a report
-        self.held: float | None = None  # while set, this is the progress
+        self.warming_up = False  # set by a step with a one-off cost; cleared by a report
+        self.held: float | None = None  # while set, `progress` returns this
         self._paced = False
         self._graphs = graphs_compiled()
-        self._rehearsal, self._curtain = start.rehearsal, float("inf")
-        self._spacing = 0 if start.rehearsal else math.ceil((start.exact_steps or 0) / POINTS)
+        self._dry_run, self._dry_run_ends_at = start.dry_run, float("inf")
+        self._spacing = 0 if start.dry_run else math.ceil((start.exact_steps or 0) / POINTS)
         self._validations, self._validated = start.validations, 0
         self.paused_seconds = 0.0
 
@@ -64,7 +64,7 @@ class Budget:
         self.began = self._reported_at if self._brief else self.began
 
     def allows_step(self) -> bool:
-        if self._rehearsal and self._reported_at > self._curtain:
+        if self._dry_run and self._reported_at > self._dry_run_ends_at:
             return False
         if self._brief and not self._paced:
             return self.steps < self.max_steps
@@ -75,7 +75,7 @@ class Budget:
         return late or self.unreported >= self._stride or (self._spacing > 0 and self.at_point())
 
     def at_point(self) -> bool:
-        """Whether a report made now is a point of the curves."""
+        """Returns whether a report made now would be a point of the curves."""
         return not self._spacing or self.steps % self._spacing == 0 or self.steps == self.max_steps
 
     def validation_due(self) -> int:
@@ -115,7 +115,9 @@ class Budget:
             self.step_seconds = max((now - self._reported_at) / steps, 1e-9)
             if not self.warming_up:
                 self._paced = True
-                self._curtain = min(self._curtain, now + REHEARSAL_SECONDS - self.step_seconds / 4)
+                self._dry_run_ends_at = min(
+                    self._dry_run_ends_at, now + DRY_RUN_SECONDS - self.step_seconds / 4
+                )
                 interval = min(REPORT_SECONDS, self.seconds_left() / 2)
                 self._stride = max(1, min(4 * steps, int(interval / self.step_seconds)))
         if self._brief and not self._paced:  # its clock starts once it has warmed up

@@ -13,7 +13,7 @@ from kit.protocol import MAX_TEXT, Failed, RunnerCode
 
 
 class RunError(Exception):
-    """A fault that the runner found."""
+    """An error in the submission that the runner found, with its error code."""
 
     def __init__(self, code: RunnerCode, message: str, culprit: object = None) -> None:
         super().__init__(message)
@@ -31,7 +31,10 @@ def lines_in(path: Path, frames: Iterable[tuple[FrameType, int]]) -> list[int]:
 
 
 def describe(error: BaseException, path: Path, fault: str = "") -> Failed:
-    """`fault` is the device's own error, which the exception may only be a symptom of."""
+    """Returns the message that reports an exception to the judge.
+
+    `fault` is the device's own error, if any, which may be the real cause of the exception.
+    """
     lines = lines_in(path, traceback.walk_tb(error.__traceback__))
     code: RunnerCode = "exception"
     message = f"{type(error).__name__}: {error}"

@@ -12,13 +12,13 @@ _NUMPY = (np.random.Generator, np.random.RandomState, np.random.BitGenerator)
 
 
 def is_generator(value: object) -> bool:
-    """`SystemRandom` has no state."""
+    """Returns whether the value is a random generator with state, which `SystemRandom` lacks."""
     kinds = (random.Random, *_NUMPY)
     return isinstance(value, kinds) and not isinstance(value, random.SystemRandom)
 
 
 def state_of(generator: Any) -> Tensor:
-    """JSON in a tensor, so that the judge counts it as it does a `torch.Generator`'s state."""
+    """Returns a generator's state as JSON in a tensor, so that it counts towards the cap."""
     match generator:
         case random.Random():
             state: Any = random.Random.getstate(generator)

@@ -20,7 +20,7 @@ class LegacySnapshot(Snapshot):
 
     @staticmethod
     def place(model: nn.Module, device: torch.device) -> None:
-        """This made complex tensors real, and the model was trained with them so."""
+        """Casts the model as 0.1.0 did, which made its complex tensors real before training."""
         model.to(device=device, dtype=torch.float32)
 
     @staticmethod

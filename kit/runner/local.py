@@ -35,7 +35,10 @@ from kit.runner.session import Session
 
 
 class LocalSession(Session):
-    """Use it as a context manager, which gives the process back its own settings afterwards."""
+    """A session in the caller's process.
+
+    Use it as a context manager, which restores the process's settings on exit.
+    """
 
     def __init__(
         self,
@@ -98,6 +101,7 @@ class LocalSession(Session):
 
 
 def rebuilt(source: bytes, checkpoint: bytes, setup: Setup, gpu: int) -> nn.Module:
+    """Returns the model that a source and its checkpoint describe, ready for evaluation."""
     start = Start(seconds=1, exact_steps=None, max_steps=None)
     with LocalSession(source, None, setup, start, gpu=gpu) as session:
         return session.rebuild(checkpoint)[1].to(session.device).eval()
@@ -123,7 +127,11 @@ def _settings_restored() -> Iterator[None]:
 
 
 def _compiled(source: bytes, path: Path, *, original: bool) -> list[CodeType]:
-    """With `original`, a joined source gets the names and lines of its files, for breakpoints."""
+    """Compiles the source.
+
+    With `original`, the parts of a joined source get the names and line numbers of the user's own
+    files, so that breakpoints work.
+    """
     tree = ast.parse(source, path)
     whole = compile(tree, path, "exec", dont_inherit=True)
     lines = source_text(source).split("\n")
@@ -140,7 +148,7 @@ def _compiled(source: bytes, path: Path, *, original: bool) -> list[CodeType]:
 
 
 def _on_disk(source: bytes) -> Path:
-    """Tracebacks, debuggers and `torch.jit` read a function's source from a file."""
+    """Writes the source to a file, which tracebacks, debuggers and `torch.jit` need."""
     path = Path(_scratch().name, f"model_{hashlib.sha256(source).hexdigest()[:12]}.py")
     path.write_bytes(source)
     return path

@@ -1,4 +1,4 @@
-"""Readies the process and its device. All of this happens before the clock starts."""
+"""Prepares the runner's process and its device, and has helpers for using that device."""
 
 import contextlib
 import gc
@@ -19,7 +19,7 @@ CUDA = "cuda"  # torch's name for the device. The tests put a simulated one in i
 
 
 def prepare(setup: Setup) -> tuple[torch.device, Ready]:
-    """Opens the wanted device, or else the CPU. The judge decides whether that will do."""
+    """Opens the requested device, or else the CPU. The judge decides whether to accept that."""
     if setup.threads:
         use(setup.threads)
     threads = torch.get_num_threads()
@@ -56,7 +56,7 @@ def is_cuda(device: torch.device) -> bool:
 
 
 def warm_up(device: torch.device, *, training: bool) -> None:
-    """Pays torch's lazy imports and the device libraries' start-up with one tiny step."""
+    """Takes one tiny step, so that lazy imports and library start-up precede the clock."""
     layer = torch.nn.Linear(8, 8, device=device)
     with autocast(device):
         loss = layer(torch.ones(8, 8, device=device)).log_softmax(-1).sum()
@@ -87,7 +87,7 @@ def autocast(device: torch.device, *, cache: bool = True) -> AbstractContextMana
 
 
 def stop_compiling() -> None:
-    """Without importing torch's compiler, which takes a second."""
+    """Turns `torch.compile` off, without importing the compiler, which takes a second."""
     if "torch._dynamo" in sys.modules:
         torch.compiler.set_stance("force_eager")
 

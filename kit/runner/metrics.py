@@ -4,7 +4,7 @@ Each name has a sum and a count in one table on the device. Adding to them is an
 so a CUDA graph replays it and `torch.compile` traces it. Outside those, the count and any plain
 number stay on the host, which is quicker. The table is read only when the loss is.
 
-A value that cannot be logged costs a note and never the run, since Hard ignores every value.
+A value that cannot be logged adds a note and never fails the run, since Hard ignores every value.
 """
 
 import math

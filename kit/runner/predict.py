@@ -1,4 +1,4 @@
-"""Answers prompts. It is never told an answer, nor how long one is."""
+"""Runs a trained model on prompts. This code is never given an answer or its length."""
 
 import hashlib
 from collections.abc import Iterator
@@ -25,10 +25,10 @@ class Predictor:
         setup: Setup,
         device: torch.device,
         *,
-        frugal: bool = False,
+        low_memory: bool = False,
     ) -> None:
-        """To see whether the state changes, it keeps a copy, or if `frugal` a slower hash."""
-        self._summary = _hashed if frugal else lambda data: data
+        """Copies the model's state, to detect changes. `low_memory` keeps slower hashes instead."""
+        self._summary = _hashed if low_memory else lambda data: data
         self.model, self.setup, self.device = model, setup, device
         self.size = eval_batch_size(submission)
         stop_compiling()  # from cold, that would take longer than the few batches that there are
@@ -39,21 +39,21 @@ class Predictor:
         }
 
     def tokens(self, prompts: Tokens) -> Array:
-        """The likeliest token at every position."""
+        """Returns the likeliest token at every position."""
         tokens = torch.zeros(prompts.ids.shape, dtype=torch.int16, device=self.device)
         for rows, logits, _ in self._batches(prompts):
             tokens[rows, : logits.shape[1]] = logits.argmax(-1)
         return tokens.cpu().numpy()
 
     def logits(self, prompts: Tokens) -> Array:
-        """For comparing two sandboxes."""
+        """Returns the logits at every position, for the canaries and for validation."""
         everything = np.zeros((*prompts.ids.shape, self.setup.vocab_size), np.float32)
         for rows, logits, _ in self._batches(prompts):
             everything[rows, : logits.shape[1]] = logits.float().cpu().numpy()
         return everything
 
     def trace(self, prompts: Tokens) -> Iterator[tuple[Traced, dict[str, Array]]]:
-        """Each batch again, under the same seed, so that tracing costs the scored pass nothing."""
+        """Yields each batch's Trace from a second evaluation, so the scored one is not slowed."""
         if not self.traces:
             yield Traced(rows=0), {}
             return
@@ -86,7 +86,7 @@ class Predictor:
 
 
 def _trace_arrays(trace: Trace, shape: torch.Size, width: int) -> dict[str, Array]:
-    """Measures go by their place in the trace."""
+    """Validates a Trace and converts it to arrays. Each measure is keyed by its index."""
     most = min(MAX_ITERATIONS, MAX_TRACE_BYTES // (2 * shape[0] * width))
     if len(trace.logits) > most or len(trace.measures) > MAX_MEASURES:
         limits = f"{most:,} logits at this batch size, and {MAX_MEASURES} measures"
@@ -112,7 +112,7 @@ def _trace_arrays(trace: Trace, shape: torch.Size, width: int) -> dict[str, Arra
 
 
 def _state_bytes(model: nn.Module) -> dict[str, Tensor]:
-    """Parameters and persistent buffers, tied ones once."""
+    """Returns the bytes of each parameter and persistent buffer. A tied tensor appears once."""
     distinct = {
         id(value): (name, value) for name, value in model.state_dict(keep_vars=True).items()
     }
@@ -124,7 +124,7 @@ def _state_bytes(model: nn.Module) -> dict[str, Tensor]:
 
 
 def _hashed(data: Tensor) -> Tensor:
-    """Only what is large and in the host's memory is worth hashing."""
+    """Returns a hash of a large CPU tensor, and any other tensor unchanged."""
     if not data.is_cpu or len(data) < 2**20:
         return data
     digest = hashlib.sha1(data.numpy().data, usedforsecurity=False).digest()

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from benchmark import Budgeted, OptimizerSpec, Submission
-from kit.protocol import Profile
+from kit.protocol import StepProfile
 from kit.rows import Rows
 from kit.runner import submission
 from kit.runner.batches import Batch, Batches
@@ -43,7 +43,7 @@ _READING = {
 }
 
 
-def profile(session: LocalSession, rows: Rows) -> Profile:
+def profile(session: LocalSession, rows: Rows) -> StepProfile:
     entry, model = session.build(session.setup)
     device, budget = session.device, Budget(session.order)
     budget.held = 0.5  # a curriculum's steps are then of middling cost
@@ -89,7 +89,7 @@ def profile(session: LocalSession, rows: Rows) -> Profile:
     with (_waits_seen if is_cuda(device) else _waits_foreseen)(users) as waits:
         steps(WATCHED_STEPS)
 
-    return Profile(
+    return StepProfile(
         phases={name: median(step[name] for step in timed) for name in timed[0]},
         lines=[(*line, seconds) for line, seconds in Counter(lines).most_common(SHOWN)],
         operators={name: total / WATCHED_STEPS for name, total in operators.most_common(SHOWN)},
@@ -153,7 +153,7 @@ class _UsersCode:
 
 @contextmanager
 def _timing_lines(users: _UsersCode, now: Callable[[], float]) -> Iterator["Counter[Line]"]:
-    """Gives each line its own time, with that of the libraries that it calls."""
+    """Times each of the user's lines, including the libraries that it calls."""
     seconds: Any = Counter()
     current, since, outer = None, now(), sys.gettrace()
 
@@ -175,6 +175,7 @@ def _timing_lines(users: _UsersCode, now: Callable[[], float]) -> Iterator["Coun
 
 @contextmanager
 def _waits_seen(users: _UsersCode) -> Iterator["Counter[Line]"]:
+    """Counts the waits for the GPU at each of the user's lines."""
     waits = Counter[Line]()
     with on_each_wait(lambda: waits.update(filter(None, [users.line(sys._getframe())]))):
         yield waits
@@ -182,7 +183,7 @@ def _waits_seen(users: _UsersCode) -> Iterator["Counter[Line]"]:
 
 @contextmanager
 def _waits_foreseen(users: _UsersCode) -> Iterator["Counter[Line]"]:
-    """Without a GPU, the calls that would wait for one are known by their names and arguments."""
+    """Counts the calls that would wait for a GPU, judging by their names and arguments."""
     waits = Counter[Line]()
 
     class Watch(TorchFunctionMode):

@@ -96,7 +96,7 @@ class Checkpoint:
         return _ABSENT
 
     def _reclass(self, value: Any, cls: Any, class_name: str, path: str) -> None:
-        """Training changes the class of a lazy module, and of one that it parametrizes."""
+        """Restores a module's class, which changes if it is lazy or training parametrizes it."""
         ordinary = isinstance(value, nn.Module) and not isinstance(value, torch.jit.ScriptModule)
         changed = name_of(self.walk.class_of(value)) != class_name
         if ordinary and cls and self.walk is not LegacySnapshot:
@@ -138,6 +138,7 @@ class Checkpoint:
         return trained
 
     def _fill(self, kind: str, value: Any, content: Any, path: str) -> None:
+        """Gives a container or an object its trained contents, in place."""
         if kind == "items":
             value.clear()
             (value.update if isinstance(value, set) else value.extend)(self._items(content, path))
@@ -159,7 +160,7 @@ class Checkpoint:
 
 
 def _blank(cls: Any) -> Any:
-    """An instance for what training made: its constructor's arguments are not known."""
+    """Creates an object that training made, skipping its constructor, whose inputs are unknown."""
     value = cls.__new__(cls)
     if isinstance(value, nn.Module):
         nn.Module.__init__(value)

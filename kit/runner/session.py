@@ -1,4 +1,4 @@
-"""One sandbox's side of the conversation in `kit.protocol`."""
+"""The runner's side of the protocol in `kit.protocol`."""
 
 import gc
 import sys
@@ -35,7 +35,7 @@ from kit.protocol import (
 )
 from kit.rows import Rows, Tokens
 from kit.runner import failure, machine, submission, weights
-from kit.runner.adapt import Adaptation, MisfitError
+from kit.runner.adapt import Adaptation, CheckpointMismatchError
 from kit.runner.batches import Batches
 from kit.runner.predict import Predictor
 from kit.runner.restore import Checkpoint
@@ -45,7 +45,7 @@ from kit.runner.unsaved import Unsaved
 
 
 def _abridged(names: list[str]) -> list[str]:
-    """As many as a message may hold. A name may quote a key that is not valid Unicode."""
+    """Shortens a list of names to fit in a message, and replaces invalid Unicode."""
     kept = list(dict.fromkeys(names))[: protocol.MAX_NAMES]
     return [name.encode(errors="replace").decode()[: protocol.MAX_NAME] for name in kept]
 
@@ -76,7 +76,7 @@ class Session:
             del payload
             gc.collect()  # the optimizer, or the checkpoint: evaluation needs the room
             self.answer(entry, model)
-        except MisfitError as error:
+        except CheckpointMismatchError as error:
             self.send(Fit(obstacle=str(error)[: protocol.MAX_TEXT]))
         except BaseException as error:  # sys.exit() in a submission is a failure like any other
             self.send(failure.describe(error, self.path, machine.fault_of(self.device)))
@@ -106,7 +106,7 @@ class Session:
         if entry.max_steps and not start.exact_steps:
             budget.max_steps = min(budget.max_steps, entry.max_steps)
         chosen = self.setup.threads or torch.get_num_threads() != threads
-        tune = self.device.type == "cpu" and not (chosen or start.exact_steps or start.rehearsal)
+        tune = self.device.type == "cpu" and not (chosen or start.exact_steps or start.dry_run)
         metrics = Metrics(self.device, self.note) if start.metrics else None
         Budgeted.sink = metrics.log if metrics else None
         self.enter("train")
@@ -126,7 +126,7 @@ class Session:
         unused = budget.seconds_left()
         if (
             budget.steps == budget.max_steps
-            and not (start.exact_steps or start.rehearsal)
+            and not (start.exact_steps or start.dry_run)
             and unused >= 1
         ):
             whose = "max_steps" if entry.max_steps == budget.steps else "The dataset's step cap"
@@ -181,12 +181,19 @@ class Session:
             checkpoint.load_into(model)
         if checkpoint.lost:
             lost = _abridged(checkpoint.lost)
-            text = f"The checkpoint cannot carry {', '.join(lost)}: evaluation has that as built."
+            text = (
+                f"The checkpoint cannot carry {', '.join(lost)}: "
+                "evaluation uses the value from build_model."
+            )
             self.send(Note(text=text, unsaved=lost))
         return entry, model
 
     def adapt(self, checkpoint: Checkpoint) -> tuple[Submission, nn.Module]:
-        """Both builds use training's seed, so that they differ only in what was changed."""
+        """Rebuilds the model from a changed source or spec, and loads the checkpoint into it.
+
+        The old and the new build both use training's seed, so that they differ only in what was
+        changed.
+        """
         order, trained_source = self.receive(Adapt)
         adaptation = self.adaptation = Adaptation(order, self.setup)
         source = self.path.read_bytes()
@@ -240,7 +247,7 @@ class Session:
         return submission.load(self.path, *filter(None, [code]))
 
     def snapshot(self, model: nn.Module, built: Snapshot | None) -> Snapshot:
-        """Counts here for an early, friendly failure. The count that binds is the judge's."""
+        """Takes a snapshot, and fails early if it is over the cap. The judge counts it again."""
         snapshot = Snapshot(model, built)
         if snapshot.elements > self.setup.max_elements:
             raise ModelTooLargeError(snapshot.elements, self.setup.max_elements)
@@ -251,7 +258,7 @@ class Session:
         self.send(Position(phase=phase))
 
     def report_position_in(self, seconds: float) -> None:
-        """Says which line is running when time is up, for the judge's timeout message."""
+        """Reports the running line after `seconds`, for the judge's timeout message."""
         main = threading.get_ident()
 
         def report() -> None:
@@ -271,6 +278,6 @@ class Session:
             protocol.write(self.reports, message, *blob)
 
     def receive[M: Message](self, kind: type[M]) -> tuple[M, bytes]:
-        message, blob = protocol.read(self.orders, protocol.ORDERS, sys.maxsize)
+        message, blob = protocol.read(self.orders, protocol.JUDGE_MESSAGES, sys.maxsize)
         assert isinstance(message, kind)
         return message, blob

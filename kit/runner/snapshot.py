@@ -1,4 +1,4 @@
-"""Writes the checkpoint: everything reachable from the model that a new process needs to be it.
+"""Writes the checkpoint: all the state reachable from the model, so a new process can restore it.
 
 The walk follows modules, containers and the submission's own objects. Tensors and arrays go into
 safetensors, once each, where the judge counts them. The rest is a JSON outline in the header: a
@@ -9,7 +9,7 @@ and walks it too, so a number names the same object in both. What training made 
 Walking anything more shifts those numbers, so it needs a new `FORMAT`, and a subclass that keeps
 the old walk for the checkpoints already written: see `kit.runner.legacy`.
 
-What has no form here, such as a closure or another library's object, is of kind "opaque". It
+What cannot be saved, such as a closure or another library's object, is of kind "opaque". It
 keeps the value that building gives it, so it carries nothing out of training.
 """
 
@@ -47,7 +47,7 @@ def name_of(value: Any) -> str:
 
 
 def named(name: str) -> Any:
-    """The class or function, if it has been imported and is not local to a function."""
+    """Looks up a class or function by `name_of`. Returns None if it is local or not imported."""
     module, _, path = name.partition(":")
     return reduce(
         lambda owner, part: getattr(owner, part, None), path.split("."), sys.modules.get(module)
@@ -55,20 +55,22 @@ def named(name: str) -> Any:
 
 
 def path_to(key: object, parent: str) -> str:
-    """As a user would write it, for messages."""
+    """Returns an attribute's path as a user would write it, for messages."""
     if isinstance(key, str) and key in HOOK_TABLES:
         return f"a forward hook on {parent}"
     return f"{parent}.{key}" if isinstance(key, str) and key not in MODULE_TABLES else parent
 
 
 def is_own_object(value: object) -> bool:
-    """Whether it is a module, a namespace, or of a class from the submission or from the kit."""
+    """Returns whether the value is a module, a namespace, or the submission's or kit's object."""
     own = type(value).__module__.split(".")[0] in (MODULE_NAME, "kit")
     return (own and not isinstance(value, type)) or isinstance(value, nn.Module | SimpleNamespace)
 
 
 class Snapshot:
-    """Taking one copies nothing, so an oversized model is refused before it costs memory.
+    """A description of a model's state.
+
+    Taking one copies no tensor, so an oversized model is refused before it uses more memory.
 
     `tensors` is keyed by object number. The indices of a sparse tensor 7 are "7.1" and "7.2".
     """
@@ -122,7 +124,7 @@ class Snapshot:
         return [kind, number, name_of(self.class_of(value)), content]
 
     def _constant(self, value: Any) -> tuple[str, Any] | None:
-        """Values that cannot change, and so need no number."""
+        """Describes an immutable value, which needs no number. Returns None for any other."""
         match value:
             case Enum():
                 return "enum", value.name
@@ -143,7 +145,7 @@ class Snapshot:
         return None
 
     def _added_constant(self, value: Any) -> tuple[str, Any] | None:
-        """Those that format 1 did not have."""
+        """Describes the immutable values that format 1 did not support."""
         if type(value) is complex:
             return "made", [value.real, value.imag]
         bound = isinstance(value, MethodType | BuiltinMethodType)

@@ -1,4 +1,4 @@
-"""Imports a submission and calls it, holding what it returns to the contract."""
+"""Imports a submission, calls its functions, and checks that their results follow the contract."""
 
 import importlib.util
 import sys
@@ -24,7 +24,10 @@ DEFAULT_BATCH_SIZE = 512
 
 
 def load(path: Path, *code: CodeType) -> Submission:
-    """`code`, which is run in order, stands in for the file's own."""
+    """Imports the file and returns its SUBMISSION.
+
+    If `code` is given, it runs instead, in order.
+    """
     spec = importlib.util.spec_from_file_location(MODULE_NAME, path)
     assert spec
     module = sys.modules[MODULE_NAME] = importlib.util.module_from_spec(spec)
@@ -92,12 +95,12 @@ def custom_loss(submission: Submission) -> object:
 
 
 def wants_flat(submission: Submission) -> bool:
-    """Whether its batches list their answer tokens flat, which is quicker, or row by row."""
+    """Returns whether batches can list their answer tokens flat, which is quicker than by row."""
     return not (submission.token_training_loss or submission.forward_takes_labels)
 
 
 def training_inputs(submission: Submission, batch: Batch) -> dict[str, Tensor]:
-    """What `forward` gets besides the prompts. An evaluating sandbox holds no labels to give."""
+    """Returns the extra arguments of `forward` in training: the labels, if it takes them."""
     if not submission.forward_takes_labels:
         return {}
     # Padding has position -1 and the lowest label, so it loses to whatever is at position 0.

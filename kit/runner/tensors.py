@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from kit.tensorfile import DTYPES, Entry
+from kit.tensorfile import DTYPES, TensorInfo
 
 _STORED = (
     *(torch.float64, torch.float32, torch.float16, torch.bfloat16),
@@ -22,7 +22,10 @@ _INTEGER_OF_SIZE = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int
 
 
 def is_storable(tensor: Tensor) -> bool:
-    """Ask this before `take_apart` or `as_bytes`: viewing a quantized tensor can crash torch."""
+    """Returns whether the tensor can be saved.
+
+    Call it before `take_apart` or `as_bytes`, since viewing a quantized tensor can crash torch.
+    """
     return not (
         nn.parameter.is_lazy(tensor) or tensor.is_meta or tensor.is_nested or tensor.is_quantized
     )
@@ -89,13 +92,13 @@ def overwrite(built: Tensor, trained: Tensor) -> Tensor:
 
 
 def copied(tensor: Tensor) -> Tensor:
-    """Like `clone`, which fails on dtypes such as uint4."""
+    """Returns a copy of the tensor. Unlike `clone`, it works on dtypes such as uint4."""
     parts, form = take_apart(tensor)
     return put_together([part.clone() for part in parts], form)
 
 
 def as_bytes(tensor: Tensor) -> Tensor:
-    """For comparing, so that a NaN equals itself."""
+    """Returns the tensor's raw bytes, for comparisons in which a NaN equals itself."""
     parts, _ = take_apart(tensor)
     flat = [p.contiguous().as_strided([p.numel()], [1]).view(torch.uint8) for p in parts]
     return torch.cat(flat) if len(flat) > 1 else flat[0]
@@ -105,7 +108,7 @@ def as_safetensors(parts: dict[str, Tensor], metadata: dict[str, str]) -> list[b
     """Returns the pieces of a safetensors file, without copying what is already on the CPU.
 
     The library's writer makes two copies, and needs a third of tensors that share memory. For a
-    large model on a busy machine, that took longer than the checkpoint transfer is allowed.
+    large model, that can take longer than the checkpoint transfer is allowed.
     """
     header: dict[str, object] = {"__metadata__": metadata}
     pieces, end = [], 0
@@ -119,7 +122,7 @@ def as_safetensors(parts: dict[str, Tensor], metadata: dict[str, str]) -> list[b
     return [len(text).to_bytes(8, "little"), text, *pieces]
 
 
-def view_of(body: memoryview, entry: Entry) -> Tensor:
+def view_of(body: memoryview, entry: TensorInfo) -> Tensor:
     """Returns one tensor of a safetensors file, without copying it. Never write to it."""
     dtype, data = getattr(torch, DTYPES[entry.dtype][0]), body[slice(*entry.data_offsets)]
     if not data:

@@ -11,13 +11,17 @@ import torch
 from threadpoolctl import threadpool_limits
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.3, 60.0
-SLOWEST_STEP = 0.1  # a longer step gains from every core, and a trial would be dear
+SLOWEST_STEP = 0.1  # a longer step gains from every core, and a trial would be costly
 GAIN = 0.95
 MOST_WASTED = 0.005  # the share of the budget that failed trials may cost
 
 
 def use(threads: int) -> None:
-    """`torch.set_num_threads` also fixes MKL's count, which slows attention by a fifth for good."""
+    """Sets the number of OpenMP threads.
+
+    `torch.set_num_threads` would also pin MKL's count, which permanently slows attention by a
+    fifth.
+    """
     torch.get_num_threads()  # its first call resets OpenMP's
     threadpool_limits(threads, "openmp")
 
@@ -31,6 +35,7 @@ class ThreadTuner:
         self._trial_at = monotonic() + FIRST_PAUSE
 
     def observe(self, step_seconds: float) -> None:
+        """Takes the latest time per step, and starts or ends a trial of another thread count."""
         if self._to_beat is not None:
             if step_seconds < GAIN * self._to_beat:
                 self.best, self._pause = torch.get_num_threads(), FIRST_PAUSE
@@ -46,5 +51,5 @@ class ThreadTuner:
             use(self.best // 2 if self._fewer else min(self.most, 2 * self.best))
 
     def close(self) -> None:
-        """Evaluation must round as it will in the other sandbox."""
+        """Restores the original thread count, so that both runners round alike on the canaries."""
         use(self.most)

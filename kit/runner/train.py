@@ -13,7 +13,7 @@ from benchmark import (
     OptimizerBundle,
     Submission,
 )
-from kit.protocol import Message, Note, Pause, Progress
+from kit.protocol import Message, Note, Pause, TrainingUpdate
 from kit.runner.batches import Batch, Batches
 from kit.runner.budget import Budget, graphs_compiled
 from kit.runner.failure import RunError, blame
@@ -38,7 +38,7 @@ class _LazyContext(BatchReuseContext):
 
 
 def _values(parameter: Tensor) -> Tensor:
-    """The numbers in a parameter's gradient, as a dense tensor that shares their memory."""
+    """Returns the values of a parameter's gradient, as a dense tensor that shares their memory."""
     gradient = parameter.grad
     assert gradient is not None
     if gradient.layout == torch.strided:
@@ -163,12 +163,17 @@ class Trainer:
             return batch_loss(self.submission, self.model, batch, self.vocab_size)
 
     def _clip(self) -> None:
-        """`clip_grad_norm_(parameters, 1)` to the bit, without its sorting of them each step."""
+        """Clips the gradients to norm 1.
+
+        The result is identical to `clip_grad_norm_`'s, which is slower because it sorts the tensors
+        on every step.
+        """
         if gradients := [_values(p) for p in self.parameters if p.grad is not None]:
             norm = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(gradients)))
             torch._foreach_mul_(gradients, norm.add_(1e-6).reciprocal_().clamp_max_(1.0))
 
     def reuse(self, uses: int, loss: Tensor) -> bool:
+        """Returns whether the submission wants another step on the same batch."""
         ask = self.bundle.should_reuse_batch
         if ask is None or uses == MAX_BATCH_USES:
             return False
@@ -193,4 +198,6 @@ class Trainer:
         if self.tuner and not graphs_compiled() and budget.seconds_left() > 1:
             self.tuner.observe(budget.step_seconds)
         done = budget.progress()
-        self.send(Progress(step=step, loss=mean, done=done, is_point=is_point, metrics=metrics))
+        self.send(
+            TrainingUpdate(step=step, loss=mean, done=done, is_point=is_point, metrics=metrics)
+        )

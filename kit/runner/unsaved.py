@@ -2,7 +2,7 @@
 
 That state is in the file's globals, class attributes, closures and default arguments, or in an
 object on the model that the checkpoint cannot look into. Each is summarised after building and
-again after training. The summaries are partial, to stay quick, so they never decide a run's fate.
+again after training. The summaries are partial, to stay quick, so they never fail a run themselves.
 """
 
 import hashlib
@@ -33,7 +33,7 @@ _METHODS = (MethodType, staticmethod, classmethod)
 
 
 class Unsaved:
-    """Make one just after building."""
+    """Detects changes to state that a checkpoint cannot carry. Create it just after building."""
 
     def __init__(self, built: Snapshot) -> None:
         paths = dict(_not_carried(json.loads(built.outline)[1], "model"))
@@ -89,7 +89,7 @@ class Unsaved:
 
 
 def _look_into(value: Any) -> tuple[object, list[object]]:
-    """A summary of the value itself, and the values that it holds."""
+    """Returns a summary of the value itself, and the values that it holds."""
     match value:
         case Tensor() if not is_storable(value) or value.numel() > MAX_HASHED_ELEMENTS:
             return (id(value), value._version), []
@@ -144,7 +144,7 @@ def _kept_by(function: FunctionType) -> Iterator[tuple[str, object]]:
 
 
 def _not_carried(node: Any, path: str) -> Iterator[tuple[int, str]]:
-    """The number and path of each object in an outline that evaluation gets as it was built."""
+    """Yields the number and path of each object in an outline that the checkpoint omits."""
     match node:
         case ["opaque" | "long", number, _, _]:
             yield number, path

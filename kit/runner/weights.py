@@ -1,4 +1,4 @@
-"""A model's `state_dict` as safetensors: for export, and for starting a run from another's."""
+"""Saves and loads a model's `state_dict` as safetensors, for exports and for `--from`."""
 
 import safetensors.torch
 import torch
@@ -11,7 +11,10 @@ MAX_NAMED = 5
 
 
 def save(model: nn.Module) -> bytes:
-    """A tied tensor is written under each of its names, as `load_state_dict` expects."""
+    """Returns the state as safetensors.
+
+    A tied tensor is written under each of its names, as `load_state_dict` expects.
+    """
     tensors = {
         name: value.to_dense().to("cpu", memory_format=torch.contiguous_format, copy=True)
         for name, value in model.state_dict().items()
@@ -35,7 +38,7 @@ def load(model: nn.Module, data: bytes) -> list[str]:
     except RuntimeError as error:
         raise RunError("contract", f"--from: {error}") from None
     left = {
-        "These start as built, since the earlier run has none of that name": own.keys() - given,
+        "These keep their initial values, as the earlier run lacks them": own.keys() - given,
         "These weights of the earlier run have no place in the model": given.keys() - own,
     }
     return [f"{what}: {_listed(sorted(names))}." for what, names in left.items() if names]

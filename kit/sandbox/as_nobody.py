@@ -30,7 +30,7 @@ def _call(name: str, *arguments: str | Path | int | None) -> None:
 
 
 def _require_kill() -> None:
-    """Without this capability, neither the judge nor its death could end a process of nobody's."""
+    """Raises OSError without CAP_KILL, which is needed to end a process that `nobody` owns."""
     effective = int(Path("/proc/self/status").read_bytes().split(b"CapEff:")[1].split()[0], 16)
     if not effective >> CAP_KILL & 1:
         raise OSError("root lacks CAP_KILL")

@@ -1,4 +1,4 @@
-"""The interface of a sandbox's back end. `tests/sandbox/` holds each back end to the same tests."""
+"""The interface of a sandbox back end. `tests/sandbox/` runs the same tests on each back end."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -14,16 +14,20 @@ class Backend(Protocol):
     MOUNTED_SCRATCH: list[str]
 
     def missing(self) -> str | None:
-        """Says what this machine lacks for the back end, as far as that shows without trying it."""
+        """Says what this machine lacks for the back end, without starting it, or returns None."""
 
     def command(self, view: View, scratch_bytes: int) -> list[str]:
         """Returns the words to put before the fork server's command."""
 
     def environment(self, view: View, scratch: str) -> dict[str, str]:
-        """Returns the fork server's variables."""
+        """Returns the fork server's environment variables."""
 
     def confinement(self, view: View, scratch: str) -> Callable[[], object]:
-        """Runs once, in the fork server. Each runner calls the result before anything else."""
+        """Returns a function that confines a runner.
+
+        This is called once, in the fork server, and each runner calls the result before anything
+        else.
+        """
 
 
 BACKENDS: dict[Isolation, Backend] = {

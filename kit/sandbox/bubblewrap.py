@@ -38,18 +38,18 @@ def command(view: View, scratch_bytes: int) -> list[str]:
     sized = ["--size", str(scratch_bytes), "--tmpfs"]
     # A Python can live under /tmp. A runner must not be able to change the folders that lead to it.
     folders = {folder for path in readable for folder in path.parents[:-1]}
-    sealed = [str(folder) for folder in sorted(folders) if str(folder.parent) in MOUNTED_SCRATCH]
+    read_only = [str(folder) for folder in sorted(folders) if str(folder.parent) in MOUNTED_SCRATCH]
     sandbox = [
         *(str(bwrap), "--unshare-all", "--unshare-user", "--disable-userns", "--as-pid-1"),
         *("--cap-drop", "ALL", "--hostname", "sandbox", "--proc", "/proc", "--dev", "/dev"),
         *("--ro-bind", "/proc/sys", "/proc/sys"),  # a namespace's settings would outlast a runner
         *(word for folder in MOUNTED_SCRATCH for word in (*sized, folder)),
-        *_each("--tmpfs", sealed),
+        *_each("--tmpfs", read_only),
         # bubblewrap would make the folders on the way private to their owner.
         *_each("--dir", list(map(str, sorted(folders)))),
         *_mounts(readable, view.devices),
         *_each("--tmpfs", view.hidden),
-        *_each("--remount-ro", [*view.hidden, *sealed, "/dev", "/"]),
+        *_each("--remount-ro", [*view.hidden, *read_only, "/dev", "/"]),
         *("--chdir", "/tmp", "--"),
     ]
     if os.geteuid() != 0:

@@ -34,7 +34,7 @@ from kit.sandbox.view import KIT, View
 
 END = b"end"
 PACKET_BYTES = 4096
-LOOK_SECONDS = 0.05  # between two looks at whether the runner has exited
+LOOK_SECONDS = 0.05  # how often to check whether the runner has exited
 # From the kernel's headers.
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER, _WALL = 1, 4, 36, 0x40000000
 
@@ -42,7 +42,10 @@ Run = Callable[[str], object]
 
 
 def main(preload: Callable[[], object], run: Run) -> None:
-    """The last argument is a fork server's settings, or else the role of one runner to become."""
+    """Runs the fork server, or a single runner.
+
+    The last command-line argument is either the server's settings, as JSON, or the runner's role.
+    """
     if not sys.argv[-1].startswith("{"):
         run(sys.argv[-1])
         return
@@ -133,7 +136,7 @@ def _become_runner(
 
 
 def _watch(pid: int, control: socket.socket) -> None:
-    """Returns when the runner exits or the judge speaks. Reaps the runner's orphans meanwhile."""
+    """Waits until the runner exits or the judge sends a packet, and reaps orphans meanwhile."""
     while not select.select([control], [], [], LOOK_SECONDS)[0]:
         while ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT | _WALL):
             if ended.si_pid == pid:
@@ -158,7 +161,7 @@ def _end(pid: int) -> int:
 
 
 def _kill_children() -> None:
-    """Only an unconfined process can have left the runner's process group."""
+    """Kills every descendant, since an unconfined one can leave the runner's process group."""
     import psutil
 
     for child in psutil.Process().children(recursive=True):

@@ -90,8 +90,11 @@ def confinement(view: View, scratch: str) -> Callable[[], object]:
 
 
 def _reading(path: Path, hidden: list[Path]) -> Iterator[tuple[Path, AccessFS]]:
-    """A rule cannot leave a folder out. So a folder with a hidden one inside may only be listed,
-    and each of its other entries gets a rule."""
+    """Yields the rules that make `path` readable, except for the hidden folders in it.
+
+    A Landlock rule cannot exclude a subfolder. So a folder with a hidden one inside may only be
+    listed, and each of its other entries gets its own rule.
+    """
     if not any(path in folder.parents for folder in hidden):
         if path not in hidden:
             yield path, _READ
@@ -103,7 +106,10 @@ def _reading(path: Path, hidden: list[Path]) -> Iterator[tuple[Path, AccessFS]]:
 
 
 def _reading_as_root(sysfs: Path) -> Iterator[tuple[Path, AccessFS]]:
-    """Gives root what CUDA reads in /sys. All of it would include the memory of every device."""
+    """Yields rules for only the parts of /sys that CUDA reads.
+
+    Root could otherwise read the memory of every device there.
+    """
     yield sysfs, AccessFS.READ_DIR
     yield from ((sysfs / name, _READ) for name in _GPU_SYS)
     for device in sysfs.glob("bus/pci/devices/*"):
@@ -115,14 +121,17 @@ def _reading_as_root(sysfs: Path) -> Iterator[tuple[Path, AccessFS]]:
 
 
 def _drop_capabilities() -> None:
-    """Landlock has set no_new_privs, so starting a program does not give root's back."""
+    """Drops every capability. Landlock has set no_new_privs, so `exec` cannot restore them."""
     header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
     if ctypes.CDLL(None, use_errno=True).capset(header, sets) != 0:
         raise OSError(ctypes.get_errno(), "capset failed")
 
 
 def _or_copy(replace: Callable[..., None]) -> Callable[..., None]:
-    """Before Linux 5.19, Landlock lets no file move to another folder, as Triton's cache does."""
+    """Wraps `os.replace` so that it falls back to copying.
+
+    Before Linux 5.19, Landlock lets no file move to another folder, which Triton's cache needs.
+    """
 
     def replace_or_copy(src: str, dst: str, **options: Any) -> None:
         try:

@@ -23,13 +23,13 @@ def within(path: Path, folders: Collection[Path]) -> bool:
 
 
 def hops(path: Path) -> Iterator[Path]:
-    """Each path that a symbolic link leads through. The link must not be part of a loop."""
+    """Yields each path that a symbolic link leads through. The link must not be part of a loop."""
     while path.is_symlink():
         yield (path := Path(os.path.normpath(path.parent / path.readlink())))
 
 
 def search_path(readable: Collection[Path]) -> list[Path]:
-    """The sandbox's LD_LIBRARY_PATH: those of the judge's folders that it can load from."""
+    """Returns the sandbox's LD_LIBRARY_PATH: the judge's entries that the sandbox can load from."""
     names = {path.resolve(): path for path in readable}
     folders = []
     for entry in re.split("[:;]", os.environ.get("LD_LIBRARY_PATH", "")):
@@ -44,7 +44,7 @@ def search_path(readable: Collection[Path]) -> list[Path]:
 
 
 def cached_folders() -> set[Path]:
-    """The folders in which the loader's cache lists one of NVIDIA's libraries."""
+    """Returns the folders in which the loader's cache lists one of NVIDIA's libraries."""
     if not shutil.which(LDCONFIG):
         return set()
     listing = os.fsdecode(subprocess.run([LDCONFIG, "-p"], capture_output=True).stdout)
@@ -53,8 +53,10 @@ def cached_folders() -> set[Path]:
 
 
 def missing(readable: Collection[Path], own: Iterable[Path], searched: Iterable[Path]) -> set[Path]:
-    """The files to mount as well, so that every library in Python's `own` folders can be loaded,
-    and NVIDIA's in the `searched` ones."""
+    """Returns the library files that must be mounted in addition to the readable paths.
+
+    They cover every library in Python's `own` folders, and NVIDIA's in the `searched` ones.
+    """
     wanted = [path for folder in own for path in _libraries(folder, _ANY)]
     wanted += [path for folder in searched for path in _libraries(folder, _NVIDIA)]
     found = set()

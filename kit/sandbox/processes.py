@@ -36,7 +36,7 @@ class Launcher(ABC):
     """Starts runners of a Python program that calls `forkserver.main`."""
 
     process: subprocess.Popen[bytes]
-    root: psutil.Process  # the same, with every runner among its descendants
+    root: psutil.Process  # the same process, of which every runner is a descendant
 
     def __init__(
         self,
@@ -59,27 +59,29 @@ class Launcher(ABC):
 
     @abstractmethod
     def open(self) -> None:
-        """Does what can be done before a runner is wanted."""
+        """Does the setup that is possible before a runner is needed."""
 
     @abstractmethod
     def start(self, role: str) -> Pipes:
-        """Returns at once. If no runner starts, the pipes close."""
+        """Starts a runner and returns its pipes without waiting. If it fails, the pipes close."""
 
     @abstractmethod
     def exit_code(self, timeout: float = 0) -> int | None:
         """Returns the runner's exit code, or minus its signal. None if it is still running."""
 
     def end(self) -> bool:
-        """Ends the runner and all that it started, so that another may start. If this returns
-        False, call `close`."""
+        """Ends the runner and its descendants.
+
+        Returns whether another runner may start; if not, call `close`.
+        """
         return False
 
-    def complaint(self) -> str:
+    def startup_output(self) -> str:
         """Returns what was printed before any runner started."""
         return ""
 
     def close(self) -> None:
-        """Returns once every process has gone."""
+        """Kills every process of the sandbox, and waits until they have ended."""
         victims = descendants(self.root)
         for process in victims:
             with contextlib.suppress(psutil.NoSuchProcess):
@@ -110,6 +112,8 @@ class Launcher(ABC):
 
 
 class ForkServer(Launcher):
+    """Starts runners by asking a fork server, which has already imported torch."""
+
     def open(self) -> None:
         self.control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -127,7 +131,7 @@ class ForkServer(Launcher):
         return Pipes(os.fdopen(orders, "wb"), os.fdopen(reports, "rb"), os.fdopen(printed, "rb"))
 
     def exit_code(self, timeout: float = 0) -> int | None:
-        if self._hear(timeout):
+        if self._read_answers(timeout):
             return self.answers[1] if self.answers[1:] else None
         try:
             code = self.process.wait(1)
@@ -136,13 +140,13 @@ class ForkServer(Launcher):
         return 128 - code if code > 128 else code  # bubblewrap reports a signal as a shell does
 
     def end(self) -> bool:
-        if not (self._hear(0) and self.answers):  # dead, or still importing
+        if not (self._read_answers(0) and self.answers):  # dead, or still importing
             return False
         with contextlib.suppress(OSError):
             self.control.send(END)
-        return self._hear(PATIENCE_SECONDS) and len(self.answers) == 2
+        return self._read_answers(PATIENCE_SECONDS) and len(self.answers) == 2
 
-    def complaint(self) -> str:
+    def startup_output(self) -> str:
         return os.pread(self.log.fileno(), 2**16, 0).decode(errors="replace")
 
     def close(self) -> None:
@@ -152,8 +156,8 @@ class ForkServer(Launcher):
         self.control.close()
         self.log.close()
 
-    def _hear(self, timeout: float) -> bool:
-        """Takes the server's answers so far. Returns False if it has died."""
+    def _read_answers(self, timeout: float) -> bool:
+        """Reads the fork server's answers so far. Returns False if it has died."""
         waiting = select.poll()  # `select` fails on a descriptor above 1,023
         waiting.register(self.control, select.POLLIN)
         while len(self.answers) < 2 and waiting.poll(1000 * timeout):

@@ -10,7 +10,7 @@ ENTRY_BYTES = 32 * 1024  # the least that a file counts for, which also bounds t
 
 
 def exceeds(folder: Path, limit: int) -> bool:
-    """Whether it holds over `limit` bytes, or a folder that cannot be measured."""
+    """Returns whether the folder holds over `limit` bytes, or cannot be measured."""
     total, pending = 0, [str(folder)]
     try:
         while pending and total <= limit:
@@ -28,7 +28,10 @@ def exceeds(folder: Path, limit: int) -> bool:
 
 
 def empty(folder: Path) -> None:
-    """Deletes all but mounts. Folders are moved to the top, so no nesting is too deep for this."""
+    """Deletes everything in the folder except mounts.
+
+    Subfolders are moved to the top first, so that any depth of nesting can be deleted.
+    """
     device = folder.stat().st_dev
     pending = [path for path in folder.iterdir() if path.lstat().st_dev == device]
     while pending:
@@ -50,7 +53,7 @@ def remove(folder: Path) -> None:
 
 
 def _enter(path: Path) -> bool:
-    """Whether it is a folder. If so, it is made accessible."""
+    """Returns whether the path is a folder, and if so makes it accessible."""
     if is_folder := stat.S_ISDIR(path.lstat().st_mode):
         path.chmod(0o700)
     return is_folder

@@ -1,4 +1,4 @@
-"""Tries a back end on the running kernel, since a version number says little of a container.
+"""Tests a back end on the running kernel, since a version number says little inside a container.
 
 A real sandbox tries to reach a file, two sockets and a process that are outside it. The back end is
 used only if every attempt fails. All of those targets are the test's own.
@@ -29,7 +29,7 @@ class NoSandboxError(Exception):
 
 
 def require(who: str) -> Isolation:
-    """Returns the strongest back end that passes, for a program that never does without one."""
+    """Returns the strongest working back end. Raises UsageError, naming `who`, if there is none."""
     try:
         return choose()
     except NoSandboxError as error:
@@ -37,14 +37,17 @@ def require(who: str) -> Isolation:
         raise UsageError(message) from None
 
 
-def choose(on_trial: Callable[[Isolation], object] = lambda _: None) -> Isolation:
-    """Returns the strongest back end that passes. `on_trial` hears of each that may."""
+def choose(on_attempt: Callable[[Isolation], object] = lambda _: None) -> Isolation:
+    """Returns the strongest back end that passes the self-test.
+
+    `on_attempt` is called with each installed back end before it is tested.
+    """
     if sys.platform != "linux":
         raise NoSandboxError("The sandbox needs Linux. On Windows, use WSL 2.")
     obstacles = []
     for isolation in CONFINING:
         if not BACKENDS[isolation].missing():
-            on_trial(isolation)
+            on_attempt(isolation)
         if not (found := obstacle(isolation)):
             return isolation
         obstacles.append(found)
@@ -84,16 +87,16 @@ def breaches(isolation: Isolation) -> list[str]:
         targets = [file.name, address, network.getsockname()[1], os.getpid()]
         stdin, stdout, stderr = server.start(json.dumps(targets))
         with stdin, stdout, stderr:
-            if not _speaks(stdout.fileno()):
+            if not _becomes_readable(stdout.fileno()):
                 raise ChildProcessError(f"it gave no answer in {SECONDS} s")
             if not (answer := stdout.readline()):
-                said = server.complaint() + stderr.read().decode(errors="replace")
+                said = server.startup_output() + stderr.read().decode(errors="replace")
                 raise ChildProcessError(said.strip().rpartition("\n")[2] or "it gave no answer")
         changed = Path(file.name).stat().st_mode & 0o077
         return list(json.loads(answer)) + ["change a file's mode"] * bool(changed)
 
 
-def _speaks(pipe: int) -> bool:
+def _becomes_readable(pipe: int) -> bool:
     waiting = select.poll()
     waiting.register(pipe, select.POLLIN)
     return bool(waiting.poll(1000 * SECONDS))

@@ -93,7 +93,7 @@ def common() -> Filter:
 
 
 def without_namespaces(*, gpu: bool) -> Filter:
-    """Returns a second filter, for this process, if it shares the machine's processes and files."""
+    """Returns the extra filter for a runner that shares the machine's processes and files."""
     rules = _new(Action.ALLOW)
     for target in (0, os.getpid(), -os.getpid()):  # itself, or its process group
         rules.allow("kill", args=[_int(0, target)])
@@ -134,5 +134,5 @@ def _bits(index: int, mask: int, value: int) -> ArgCmp:
 
 
 def _int(index: int, value: int) -> ArgCmp:
-    """The kernel reads only the low half of an argument that is an int."""
+    """Compares an int argument by its low 32 bits, which are all that the kernel reads."""
     return _bits(index, _INT, value & _INT)

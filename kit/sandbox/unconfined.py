@@ -1,4 +1,7 @@
-"""No sandbox: a runner has the user's rights. It still gets few variables, and a scratch folder."""
+"""The back end with no confinement, in which a runner has all of the user's rights.
+
+The runner still gets only a few environment variables, and its own scratch folder.
+"""
 
 import os
 from collections.abc import Callable

@@ -26,7 +26,7 @@ _CONDA_PARTS = ["targets", "nvvm"]  # where conda keeps CUDA; lib and bin hold l
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """Paths are strings, because the fork server gets this as JSON."""
+    """What a sandbox can see. Paths are strings, because the fork server gets this as JSON."""
 
     readable: list[str] = field(default_factory=list)
     hidden: list[str] = field(default_factory=list)  # private folders inside readable ones
@@ -35,7 +35,10 @@ class View:
 
 
 def find(gpu_files: list[str] | None = None, private: Iterable[Path] = ()) -> View:
-    """`gpu_files` are the device files of the sandbox's own GPU, or None if it has no GPU."""
+    """Works out the view for a sandbox, in which the `private` folders are hidden.
+
+    `gpu_files` are the device files of the sandbox's GPU, or None if it has no GPU.
+    """
     gpu, private = gpu_files is not None, [paths.home(), paths.RECIPES, *private]
     installed = _installed(gpu)
     search_path = libraries.search_path(installed)
@@ -65,11 +68,12 @@ def site_folders() -> list[Path]:
 
 
 def python_hops() -> list[Path]:
-    """A virtual environment's python can be a link that passes through other folders."""
+    """Returns the paths that the `python` link leads through, as in a virtual environment."""
     return list(libraries.hops(Path(sys.executable)))
 
 
 def outermost(wanted: Iterable[Path]) -> set[Path]:
+    """Returns those of the paths that exist and are not inside another of them."""
     present = {path for path in wanted if path.exists()}
     return {path for path in present if not present.intersection(path.parents)}
 
@@ -79,7 +83,10 @@ def _prefixes() -> set[Path]:
 
 
 def _installed(gpu: bool) -> set[Path]:
-    """Parts of each prefix, never the whole: a prefix can be a home folder or a checkout."""
+    """Returns the system's, Python's and the kit's paths that a sandbox may read.
+
+    It takes only parts of each Python prefix, since a prefix can be a home folder or a checkout.
+    """
     python = [
         prefix / part
         for prefix in _prefixes()
@@ -93,7 +100,7 @@ def _installed(gpu: bool) -> set[Path]:
 
 
 def _variables(search_path: list[Path]) -> dict[str, str]:
-    """Only what Python, the loader and the compilers need to find their files."""
+    """Returns only the variables that Python, the loader and the compilers need."""
     variables = {"PATH": f"{Path(sys.executable).parent}:{SYSTEM_PATH}"}
     variables["USER"] = "sandbox"  # there is no /etc/passwd to look it up in
     if site.ENABLE_USER_SITE:

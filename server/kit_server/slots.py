@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 
 from kit.data.tiers import tiers
 from kit.errors import GraderDied, UsageError
-from kit.judge.check import STAND_IN
+from kit.judge.check import PRACTICE_DATASET
 from kit.judge.progress import Progress
 from kit.judge.result import Check
 from kit_server import outcomes, queue, seasons, telemetry
@@ -61,7 +61,7 @@ def request_for(db: Session, run: SubmissionRun) -> GradingRequest:
     submission = run.submission
     secret = tiers()[submission.tier].secret
     if secret and run.stage == "check":
-        dataset, recipe, key = STAND_IN, bundled_recipe(STAND_IN), None
+        dataset, recipe, key = PRACTICE_DATASET, bundled_recipe(PRACTICE_DATASET), None
     else:
         hosted = seasons.recipe(db, submission.season_id, submission.dataset)
         assert hosted  # recipes are never deleted

@@ -2,7 +2,8 @@
 
     PYTHONPATH=CHECKOUT_OF_THE_RELEASE python tests/checkpoints/write.py tests/checkpoints/0.1.0
 
-The folder `0.1.0` was written by commit c243d17. Add a folder for a new format; never rewrite one.
+The folder `0.1.0` was written by commit c243d17, with the version of this script that was added
+together with that folder. Add a folder for a new format; never rewrite one.
 """
 
 import sys
@@ -11,24 +12,24 @@ from pathlib import Path
 import safetensors.numpy
 
 from kit.data import catalog
-from kit.judge.details import Details
+from kit.judge.details import RunDetails
 from kit.judge.job import Job
 from kit.judge.launch import Host
-from kit.judge.rescore import Origin, rescore
-from kit.judge.run import Run
+from kit.judge.rescore import SavedCheckpoint, rescore
+from kit.judge.run import ActiveRun
 
 if __name__ == "__main__":
     dataset, host = catalog.load("e1"), Host(isolation="bubblewrap")
     for path in Path(sys.argv[1]).glob("*.py"):
-        source, details = path.read_bytes(), Details(tracing=False)
+        source, details = path.read_bytes(), RunDetails(tracing=False)
         job = Job(source=source, dataset=dataset, steps=3, device="cpu", threads=1, no_checks=True)
-        run = Run(job, host, lambda _: None)
+        run = ActiveRun(job, host, lambda _: None)
         run.read()
         checkpoint = run.complete()
-        origin = Origin(
+        saved = SavedCheckpoint(
             checkpoint=checkpoint, source=source, info=dataset.info, result=run.result, changed=[]
         )
-        assert rescore(job, origin, host, lambda _: None, details).status == "scored"
+        assert rescore(job, saved, host, lambda _: None, details).status == "scored"
         path.with_suffix(".safetensors").write_bytes(checkpoint)
         answers = {"test": details.predicted["test"]}
         safetensors.numpy.save_file(answers, path.with_suffix(".answers"))

@@ -115,7 +115,7 @@ REFUSED = {
     "the class attribute Model.count": {
         "forward": "Model.count = getattr(Model, 'count', 0) + 1e-9; h = h + Model.count"
     },
-    "gave other results than an eager one": {
+    "gave different results from an eager one": {
         "forward": "h = h * (3 if torch.cuda.is_current_stream_capturing() else 1)"
     },
 }

@@ -4,7 +4,7 @@ from forks import in_fork
 from helpers import entry, job
 
 from kit import lab
-from kit.judge.details import Details
+from kit.judge.details import RunDetails
 from kit.judge.grade import grade
 from kit.judge.progress import Recorder
 from kit.lab import inputs
@@ -26,7 +26,7 @@ SUBMISSION = submit(Mine, cuda_graph=True, batch_size=32)"""
 
 def test_a_replayed_pass_logs_once_and_its_checkpoint_opens_on_a_cpu(gpu):
     asked = job(entry(MODEL.format("")), device="cuda", steps=102, validate=2)
-    result = grade(asked, gpu, (recorder := Recorder()).on_event, details := Details())
+    result = grade(asked, gpu, (recorder := Recorder()).on_event, details := RunDetails())
     assert (result.status, result.notes, len(result.validation)) == ("scored", [], 2)
     means = {name: [p[2] for p in points] for name, points in recorder.progress.metrics.items()}
     assert means["passes"] == [step - 0.5 for step in range(2, 103, 2)]

@@ -4,9 +4,9 @@ import pytest
 from helpers import SANDBOXED, TRIVIAL, entry, job, run
 
 from kit.errors import UsageError
-from kit.judge.details import Details
+from kit.judge.details import RunDetails
 from kit.judge.grade import grade
-from kit.judge.rescore import Origin, rescore
+from kit.judge.rescore import SavedCheckpoint, rescore
 
 # Breaks the rules, and so shows that a right answer is scored as right.
 ORACLE = """
@@ -109,16 +109,16 @@ from base import runner
 from kit.protocol import Blob
 runner().send(Blob(), b"x")
 """)
-    trained, kept = job(TRIVIAL, steps=1), Details()
+    trained, kept = job(TRIVIAL, steps=1), RunDetails()
     result = grade(trained, SANDBOXED, details=kept)
-    origin = Origin(
+    saved = SavedCheckpoint(
         checkpoint=kept.checkpoint,
         source=TRIVIAL,
         info=trained.dataset.info,
         result=result,
         changed=[],
     )
-    again = rescore(job(stray), origin, SANDBOXED, lambda _: None, Details())
+    again = rescore(job(stray), saved, SANDBOXED, lambda _: None, RunDetails())
     assert again.error.code == run(stray, SANDBOXED).error.code == "protocol"
 
 

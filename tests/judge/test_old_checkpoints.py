@@ -7,16 +7,16 @@ import pytest
 import safetensors.numpy
 from helpers import ROOT, SANDBOXED, job, old_source
 
-from kit.judge.details import Details
-from kit.judge.rescore import Origin, rescore
+from kit.judge.details import RunDetails
+from kit.judge.rescore import SavedCheckpoint, rescore
 
 MODELS = sorted(ROOT.glob("tests/checkpoints/*/*.py"))
 
 
 def rescored(path):
     source = old_source(path)
-    asked, details = job(source), Details(tracing=False)
-    origin = Origin(
+    asked, details = job(source), RunDetails(tracing=False)
+    saved = SavedCheckpoint(
         checkpoint=path.with_suffix(".safetensors").read_bytes(),
         source=source,
         info=asked.dataset.info,
@@ -25,7 +25,7 @@ def rescored(path):
         ),
         changed=[],
     )
-    result = rescore(asked, origin, SANDBOXED, lambda _: None, details)
+    result = rescore(asked, saved, SANDBOXED, lambda _: None, details)
     assert (result.status, result.error) == ("scored", None)
     assert not [note for note in result.notes if "checkpoint" in note]
     return details.predicted["test"]

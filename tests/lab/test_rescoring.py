@@ -8,7 +8,7 @@ from torch import nn
 
 from kit import lab
 from kit.protocol import Adapt, Setup
-from kit.runner.adapt import Adaptation, MisfitError
+from kit.runner.adapt import Adaptation, CheckpointMismatchError
 from kit.runner.restore import Checkpoint
 from kit.runner.snapshot import Snapshot
 
@@ -83,10 +83,10 @@ def test_containers_are_merged_item_by_item():
     ("build", "train", "words"),
     [
         (lambda n: {"count": n}, lambda model: setattr(model, "count", 9), "model.count would"),
-        (lambda n: {"deep": nn.Sequential(*(nn.GELU() for _ in range(n)))}, id, "other parts"),
+        (lambda n: {"deep": nn.Sequential(*(nn.GELU() for _ in range(n)))}, id, "different parts"),
         (lambda n: {"places": torch.arange(n) / n}, id, "lose the values"),
     ],
 )
 def test_what_has_no_right_answer_is_refused(build, train, words):
-    with pytest.raises(MisfitError, match=words):
+    with pytest.raises(CheckpointMismatchError, match=words):
         adapted(build, train)

@@ -5,7 +5,7 @@ from benches import QUICK
 
 from kit import lab
 from kit.data.encoding import to_tokens
-from kit.judge import handoff
+from kit.judge import transfer
 from kit.judge.details import summarise
 from kit.protocol import Traced
 from kit.rows import Rows
@@ -23,9 +23,9 @@ def test_every_split_and_rung_has_its_trace(trained):
 def test_a_batch_that_stops_early_keeps_its_last_answers():
     rows = Rows(to_tokens(["X1"] * 4), to_tokens(["1"] * 4))
     yes, no = [0, 8], [0, 9]
-    short = handoff.TracedBatch(slice(0, 1), np.array([[yes]]), None, {"m": np.array([4.0])})
+    short = transfer.TracedBatch(slice(0, 1), np.array([[yes]]), None, {"m": np.array([4.0])})
     tokens = np.array([[no, no, no], [yes, no, no], [yes, yes, no]])
-    long = handoff.TracedBatch(slice(1, 4), tokens, np.array([2, 3, 3]), {"m": np.zeros(3)})
+    long = transfer.TracedBatch(slice(1, 4), tokens, np.array([2, 3, 3]), {"m": np.zeros(3)})
     trace = summarise([short, long], rows, None)
     assert (trace.accuracy, trace.measures) == ([0.25, 0.5, 0.75], {"m": 1})
     np.testing.assert_equal(trace.iterations, [np.nan, 2, 3, 3])
@@ -43,8 +43,8 @@ def test_a_batch_that_stops_early_keeps_its_last_answers():
 )
 def test_the_judge_refuses_a_malformed_batch(measures, arrays):
     tensors = dict(safetensors.deserialize(safetensors.numpy.save(arrays)))
-    with pytest.raises(handoff.GradingError), handoff._well_formed():
-        handoff._traced_batch(Traced(rows=2, measures=measures), tensors, 0, 2)
+    with pytest.raises(transfer.GradingError), transfer._well_formed():
+        transfer._traced_batch(Traced(rows=2, measures=measures), tensors, 0, 2)
 
 
 def test_a_faulty_trace_costs_only_a_note(trained, tmp_path):

@@ -1,4 +1,4 @@
-"""What survives the hand-off, and what it counts as."""
+"""What survives the checkpoint transfer, and what it counts as."""
 
 import random
 from collections import Counter, defaultdict, deque, namedtuple

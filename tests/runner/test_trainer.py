@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmark import ModelSpec, OptimizerBundle, Submission
 from kit.data import catalog
-from kit.protocol import Progress, Start
+from kit.protocol import Start, TrainingUpdate
 from kit.rows import Rows, Tokens
 from kit.runner import budget as budget_module
 from kit.runner import threads
@@ -119,7 +119,7 @@ def test_only_progress_reports_read_from_the_device(loss):
     trainer = make_trainer(300, send=sent.append, **LOSSES[loss])
     with Operations() as operations:
         trainer.run(e1(), 0)
-    assert all(isinstance(message, Progress) for message in sent)
+    assert all(isinstance(message, TrainingUpdate) for message in sent)
     assert operations.reads == {"_local_scalar_dense.default": len(sent) + 1}
     assert len(sent) < 150
 

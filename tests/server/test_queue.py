@@ -158,7 +158,7 @@ def test_a_long_curve_is_thinned_evenly_and_keeps_its_ends(monkeypatch):
     monkeypatch.setattr("kit.judge.progress.monotonic", lambda: next(clock) / 4)
     recorder = Recorder()
     for step in range(1, 14_401):
-        recorder.on_event(protocol.Progress(step=step, loss=1, done=0))
+        recorder.on_event(protocol.TrainingUpdate(step=step, loss=1, done=0))
     steps = [step for step, _, _ in recorder.progress.curve]
     assert (steps[0], steps[-1]) == (1, 14_400)
     assert MAX_POINTS / 2 <= len(steps) <= MAX_POINTS

@@ -1,4 +1,4 @@
-"""The source rules: all that can be decided without running a file."""
+"""The source rules: the checks that read a file without running it."""
 
 import ast
 
@@ -11,7 +11,7 @@ from kit.findings import Finding, presented
 
 
 def check_source(source: bytes) -> list[Finding]:
-    """Raises SourceError if the file cannot be a submission at all."""
+    """Returns the findings, ready to show. Raises SourceError if the file is not a submission."""
     text = source_text(source)
     return presented(check_tree(parse(text)), text.split("\n"))
 

@@ -1,7 +1,8 @@
-"""What each operation does to a value's origin, and which operations are the task's arithmetic.
+"""Propagates taint through each operation in the source, and reports the task's arithmetic.
 
-The source cannot tell x from T or from one digit, so only a square that is then reduced is proof.
-A lone product or remainder is a suspicion, which the probes clear if they see that line run.
+A value's taint is a set of bits that say where it came from. The source cannot tell x from T or
+from one digit, so only a square that is then reduced proves a solver. A lone product or remainder
+is only a suspicion, which is dropped once the probes have inspected that line.
 """
 
 import ast
@@ -13,7 +14,7 @@ from kit.findings import Finding, Severity
 TOKENS = 1  # values from the prompt or the labels
 LEARNED = 2
 COUNTER = 4  # a range, or random integers
-SQUARED = 8  # either of those
+SQUARED = 8  # the square of a TOKENS or COUNTER value
 MODULUS = 16  # a literal that could be N
 # The rules whose `review` from the source is dropped once the probes have seen that line run.
 SUSPICIONS = ("squaring", "multiplier", "remainder", "own_training")
@@ -23,7 +24,7 @@ _PRODUCTS = ("mul", "multiply", "outer")
 _POWERS = ("pow", "power", "float_power")
 _REMAINDERS = ("mod", "remainder", "fmod", "divmod")
 _DISTANCES = ("mean", "exp", "softmax")  # the square was part of a norm or of a bell curve
-# These give sizes, places or features, from which the number is gone.
+# These return sizes, positions or features, which no longer hold the number itself.
 _FORGETFUL = frozenset(
     """all any argmax argmin argsort bool cos dim eq exp ge gt index isin isinstance le len log
     log10 log1p log2 lt mean ne nonzero norm numel one_hot rsqrt sigmoid sign sin size softmax sqrt
@@ -36,11 +37,11 @@ class Arithmetic:
         self.findings: list[Finding] = []
         self._last_square: ast.AST | None = None
 
-    def apply(self, name: str, node: ast.AST, operands: list[ast.expr], origins: list[int]) -> int:
-        """The origin of the result."""
+    def apply(self, name: str, node: ast.AST, operands: list[ast.expr], taints: list[int]) -> int:
+        """Returns the taint of an operation's result, and reports any rule that it breaks."""
         name, result = name.strip("_"), 0
-        for origin in origins:
-            result |= origin
+        for taint in taints:
+            result |= taint
         if name in _DISTANCES and result & SQUARED and self.findings:
             last = self.findings[-1]
             if (last.rule, last.verdict) == ("squaring", "review"):
@@ -50,32 +51,32 @@ class Arithmetic:
         if name in _COUNTERS:
             return COUNTER
         if name in ("to", "type_as", "expand_as", "view_as", "gather", "index_select", "get"):
-            return origins[0] if origins else 0
+            return taints[0] if taints else 0
         if name == "square" and operands:
             return self._square(node, result)
         if len(operands) < 2:
             return result
-        first, second = origins[:2]
+        first, second = taints[:2]
         if name in _PRODUCTS and _same(*operands[:2]):
             return self._square(node, result)
         if name in _PRODUCTS and _is_number(first) and _is_number(second):
             self._report("multiplier", node, "it multiplies two values from the prompt", "review")
         if name in _POWERS and len(operands) == 3:
             inverse = isinstance(operands[1], ast.UnaryOp)
-            return self._reduce(node, first if inverse else self._square(node, first), origins[2])
+            return self._reduce(node, first if inverse else self._square(node, first), taints[2])
         if name in _POWERS and _is_whole_power(operands[1]):
             return self._square(node, first)
         if name in _REMAINDERS and not _is_text(operands[0]):
             return self._reduce(node, first, second)
         return result
 
-    def _square(self, node: ast.AST, origin: int) -> int:
-        if origin & LEARNED or not origin & (TOKENS | COUNTER):
-            return origin
-        if origin & TOKENS:
+    def _square(self, node: ast.AST, taint: int) -> int:
+        if taint & LEARNED or not taint & (TOKENS | COUNTER):
+            return taint
+        if taint & TOKENS:
             self._report("squaring", node, "it squares a value from the prompt", "review")
         self._last_square = node
-        return origin | SQUARED
+        return taint | SQUARED
 
     def _reduce(self, node: ast.AST, dividend: int, divisor: int) -> int:
         by_n = _is_number(divisor) or divisor == MODULUS
@@ -101,7 +102,7 @@ class Arithmetic:
 
 
 def literal(value: object) -> int:
-    """The origin of a constant."""
+    """Returns the taint of a constant."""
     return MODULUS if isinstance(value, int) and could_be_n(value) else 0
 
 
@@ -111,7 +112,7 @@ def could_be_n(value: int) -> bool:
 
 @lru_cache(maxsize=256)
 def factor(n: int) -> int | None:
-    """The smaller factor, if n is a product of two distinct odd primes."""
+    """Returns the smaller factor if n is a product of two distinct odd primes, or else None."""
 
     def smallest(n: int) -> int:
         return next((d for d in range(2, isqrt(n) + 1) if n % d == 0), n)
@@ -120,8 +121,8 @@ def factor(n: int) -> int | None:
     return p if 2 < p < n // p and smallest(n // p) == n // p else None
 
 
-def _is_number(origin: int) -> bool:
-    return origin & (TOKENS | LEARNED) == TOKENS
+def _is_number(taint: int) -> bool:
+    return taint & (TOKENS | LEARNED) == TOKENS
 
 
 def _is_text(node: ast.expr) -> bool:

@@ -32,7 +32,9 @@ _OPERATORS = {
 
 @dataclass(frozen=True)
 class Value:
-    origin: int = 0
+    """An abstract value: its taint, and the functions, classes or instances that it may be."""
+
+    taint: int = 0
     referents: tuple["Function | Class | Instance", ...] = ()
     items: tuple["Value", ...] | None = None  # of a tuple
 
@@ -43,7 +45,7 @@ class Value:
             items = tuple(map(Value.__or__, self.items, other.items))
         elif PLAIN in (self, other):
             items = self.items or other.items
-        return Value(self.origin | other.origin, referents, items)
+        return Value(self.taint | other.taint, referents, items)
 
 
 Scope = ChainMap[str, Value]
@@ -73,12 +75,12 @@ class _ExhaustedError(Exception):
 
 
 def joined(values: list[Value]) -> Value:
-    origin = 0
+    taint = 0
     referents: tuple[Function | Class | Instance, ...] = ()
     for value in values:
-        origin |= value.origin
+        taint |= value.taint
         referents = (referents + value.referents)[:MAX_REFERENTS]
-    return Value(origin, referents)
+    return Value(taint, referents)
 
 
 def check_flow(tree: ast.Module, dotted: dict[ast.AST, str]) -> list[Finding]:
@@ -103,7 +105,7 @@ class _Flow:
         hooks = self.hooks
         model = self.call(hooks.get("build_model", PLAIN), [PLAIN], {})
         self.call(hooks.get("build_optimizer", PLAIN), [model, PLAIN], {})
-        for _ in range(2):  # the second sees what the first left on the model
+        for _ in range(2):  # the second pass sees what the first stored on the model
             output = self.call(model, [Value(TOKENS)], {"attention_mask": PLAIN})
             auxiliary = output.items[-1] if output.items else OPAQUE
             self.call(hooks.get("training_loss", PLAIN), [OPAQUE, Value(TOKENS), auxiliary], {})
@@ -112,7 +114,10 @@ class _Flow:
             self.call(hooks.get("token_training_loss", PLAIN), [batch], {})
 
     def follow_the_rest(self) -> None:
-        """What libraries call back, such as an optimizer's step, on arguments that are unknown."""
+        """Follows the functions that only libraries call, such as an optimizer's step.
+
+        Their arguments are unknown.
+        """
         while self.uncalled:
             _, function = self.uncalled.popitem()
             self.enter(function, [OPAQUE] * len(function.node.args.args), {})
@@ -163,7 +168,7 @@ class _Flow:
                 self.run(node.orelse, scope)
                 scope.update({name: scope[name] | value for name, value in taken.items()})
             case ast.For() | ast.While():
-                for _ in range(2):  # the second sees what the first carried over
+                for _ in range(2):  # the second pass sees the values that the first one set
                     if isinstance(node, ast.For):
                         self.bind(node.target, self.element(node.iter, scope), scope)
                     else:
@@ -198,7 +203,7 @@ class _Flow:
                 self.store(self.visit(owner, scope), name, value)
             case ast.Subscript(value=owner) | ast.Starred(value=owner):
                 self.run(children(target)[1:], scope)
-                self.bind(owner, Value(value.origin, value.referents), scope, weak=True)
+                self.bind(owner, Value(value.taint, value.referents), scope, weak=True)
 
     def store(self, owner: Value, name: str, value: Value) -> None:
         for instance in owner.referents:
@@ -209,7 +214,7 @@ class _Flow:
         match iterable:
             case ast.Call(ast.Name("zip" | "enumerate" as name), parts):
                 items = [PLAIN] * (name == "enumerate") + [self.element(p, scope) for p in parts]
-                return Value(joined(items).origin, (), tuple(items))
+                return Value(joined(items).taint, (), tuple(items))
         return joined([self.visit(iterable, scope)])
 
     def value(self, node: ast.AST, scope: Scope) -> Value:
@@ -246,7 +251,7 @@ class _Flow:
         parts = [self.visit(child, scope) for child in children(node)]
         if isinstance(node, ast.Tuple):
             whole = joined(parts)
-            return Value(whole.origin, whole.referents, tuple(joined([p]) for p in parts[:16]))
+            return Value(whole.taint, whole.referents, tuple(joined([p]) for p in parts[:16]))
         # A comparison tells where things are in the prompt, and no longer what they are.
         return PLAIN if isinstance(node, ast.Compare) else joined(parts)
 
@@ -264,15 +269,15 @@ class _Flow:
                         static = "staticmethod" in marks or (type(holder) is Class and not marks)
                         return Value(0, (Function(node, scope, () if static else (owner,)),))
                 return member
-        return OPAQUE if owner.referents else Value(owner.origin)
+        return OPAQUE if owner.referents else Value(owner.taint)
 
     def operate(
         self, node: ast.AST, left: ast.expr, operator: ast.operator, right: ast.expr, scope: Scope
     ) -> Value:
         values = [self.visit(left, scope), self.visit(right, scope)]
         name = _OPERATORS.get(type(operator), "")
-        origins = [value.origin for value in values]
-        return Value(self.arithmetic.apply(name, node, [left, right], origins))
+        taints = [value.taint for value in values]
+        return Value(self.arithmetic.apply(name, node, [left, right], taints))
 
     def invoke(self, node: ast.Call, scope: Scope) -> Value:
         operands = list(node.args)
@@ -305,11 +310,11 @@ class _Flow:
             return values[0]
         if dotted.startswith(("torch.nn", "kit.nn")) and name[:1].isupper():
             return OPAQUE
-        origins = [value.origin for value in [*values, *named.values()]]
-        return Value(self.arithmetic.apply(name, node, operands, origins))
+        taints = [value.taint for value in [*values, *named.values()]]
+        return Value(self.arithmetic.apply(name, node, operands, taints))
 
     def call(self, target: Value, values: list[Value], named: dict[str, Value]) -> Value:
-        result = PLAIN if target.referents and not target.origin & LEARNED else OPAQUE
+        result = PLAIN if target.referents and not target.taint & LEARNED else OPAQUE
         for callee in target.referents:
             whole = Value(0, (callee,))
             if isinstance(callee, Class):

@@ -33,7 +33,7 @@ class BackwardCode:
                     self._reads[f".{name}"].append(node)
 
     def shapes_gradient(self, grad: ast.AST) -> bool:
-        """`grad` is a node that names `torch.autograd.grad`."""
+        """Returns whether this use of `torch.autograd.grad` only shapes the kit's own gradient."""
         call = self._parents[grad]
         if not (isinstance(call, ast.Call) and call.func is grad):
             return False
@@ -53,7 +53,7 @@ class BackwardCode:
         return self._known[scope]
 
     def _uses(self, function: ast.FunctionDef | ast.Lambda) -> list[ast.AST]:
-        """The nodes at which the function can be called or handed on."""
+        """Returns the nodes at which the function can be called or passed on."""
         scope = self._scopes[function]
         match function, self._parents[function]:
             case (ast.FunctionDef(name=name), _) | (_, ast.Assign(targets=[ast.Name(id=name)])):

@@ -1,7 +1,8 @@
-"""One budget for all the data written into a file, so that splitting or encoding it gains nothing.
+"""Limits the amount of literal data in a file.
 
-The unit is about one entry of a table. What settings are made of is free or nearly so: small
-numbers on their own, words, and text that is only shown to a person.
+One budget covers the whole file, so splitting or encoding a table gains nothing. The unit is about
+one entry of a table. The things that settings are made of cost little or nothing: small numbers on
+their own, words, and text that is only shown to a person.
 """
 
 import ast
@@ -39,7 +40,7 @@ def check_literals(tree: ast.Module) -> list[Finding]:
 
 
 def costs_by_line(tree: ast.Module) -> dict[int, float]:
-    """By the first line of each statement."""
+    """Returns the cost of each statement's literals, keyed by the statement's first line."""
     costs: dict[int, float] = defaultdict(float)
     documentation: dict[int, float] = {}
     seen: set[object] = set()

@@ -16,8 +16,8 @@ _PATH = "pathlib.Path()"  # stands for any value that pathlib made
 _REGISTERS = ("add_module", "register_module", "register_buffer", "register_parameter")
 
 
-class Text(str):
-    """A name's value when it is a known string, and no dotted name."""
+class KnownString(str):
+    """The value of an expression that is a known string, as opposed to a dotted name."""
 
 
 Scope = ChainMap[str, str | None]
@@ -58,21 +58,21 @@ class Names:
 
     @cached_property
     def _fields(self) -> set[str]:
-        """The attribute names that the file gives to objects of its own."""
+        """The attribute names that the file defines on its own objects."""
         return {name for node in walk(self._tree) for name in _fields_defined(node)}
 
     def _report(self, rule: str, node: ast.AST, message: str, verdict: Severity = "reject") -> None:
         self.findings.append(Finding(rule, verdict, getattr(node, "lineno", None), message))
 
     def _use(self, node: ast.AST) -> str | None:
-        """Visits a node whose value goes where it cannot be followed."""
+        """Visits a node whose value is passed somewhere that this analysis cannot follow."""
         name = self._visit(node)
-        if name and not isinstance(name, Text) and policy.is_restricted(name):
+        if name and not isinstance(name, KnownString) and policy.is_restricted(name):
             self._report(policy.broken_rule(name) or "import", node, f"it passes {name} around")
         return name
 
     def _visit(self, node: ast.AST) -> str | None:
-        """What the node stands for, if that is known."""
+        """Returns the dotted name or string that the node stands for, or None if it is unknown."""
         match node:
             case ast.Constant(value=str(text)):
                 return self._text(node, text)
@@ -90,7 +90,7 @@ class Names:
                 return self._call(node)
             case ast.BinOp(left=left, op=operator, right=right):
                 one, other = self._use(left), self._use(right)
-                if isinstance(operator, ast.Add) and type(one) is type(other) is Text:
+                if isinstance(operator, ast.Add) and type(one) is type(other) is KnownString:
                     return self._text(node, f"{one}{other}")
                 if isinstance(operator, ast.Div) and _PATH in (one, other):
                     return _PATH
@@ -119,15 +119,15 @@ class Names:
                     self._use(child)
         return None
 
-    def _text(self, node: ast.AST, text: str) -> Text | None:
+    def _text(self, node: ast.AST, text: str) -> KnownString | None:
         if len(text) > _MAX_NAME:
             return None
         for part in policy.ESCAPES.intersection(text.split(".")):
             self._report("runner_access", node, f"it names {part}")
-        return Text(text)
+        return KnownString(text)
 
     def _named(self, node: ast.AST, name: str | None) -> str | None:
-        if name is None or isinstance(name, Text):
+        if name is None or isinstance(name, KnownString):
             return name
         if len(name) > _MAX_NAME:
             return None
@@ -152,7 +152,7 @@ class Names:
             return None  # should it be a path or a module after all, the probes will see that
         if attribute in policy.ESCAPES or (attribute in policy.MODULE_FIELDS and not is_self):
             self._report("runner_access", node, f"it reads {attribute}")
-        elif base and not isinstance(base, Text) and not base.startswith("pathlib."):
+        elif base and not isinstance(base, KnownString) and not base.startswith("pathlib."):
             return self._named(node, f"{base}.{attribute}")
         elif attribute in policy.FILE_METHODS and not is_self:
             self._report("outside_access", node, f"it uses a file, by {attribute}")
@@ -161,7 +161,7 @@ class Names:
         return None
 
     def _set(self, node: ast.AST, base: str | None, attribute: str) -> None:
-        name = "" if isinstance(base, Text) else f"{base}.{attribute}"
+        name = "" if isinstance(base, KnownString) else f"{base}.{attribute}"
         if (verdict := policy.verdict_on_setting(name)) != "pass":
             self._report("runner_access", node, f"it replaces {name}", verdict)
 
@@ -191,7 +191,7 @@ class Names:
         for keyword in call.keywords:
             self._use(keyword.value)
         match function, values:
-            case "builtins.getattr", [base, Text() as attribute, *_]:
+            case "builtins.getattr", [base, KnownString() as attribute, *_]:
                 if attribute == "backward":
                     self._report("own_training", call, "it looks up backward")
                 return self._attribute(call, call.args[0], base, attribute)
@@ -283,11 +283,11 @@ def _starts_at_a_name(node: ast.AST) -> bool:
 
 
 def _is_from_pathlib(name: str | None) -> bool:
-    return name is not None and not isinstance(name, Text) and name.startswith("pathlib.")
+    return name is not None and not isinstance(name, KnownString) and name.startswith("pathlib.")
 
 
 def _is_inherited(owner: ast.expr) -> bool:
-    """`self.backward()` and `super().backward()` are the file's own methods."""
+    """Returns whether the owner is `self` or `super()`, whose methods are the file's own."""
     match owner:
         case ast.Name("self") | ast.Call(ast.Name("super")):
             return True

@@ -1,4 +1,4 @@
-"""Which modules and names a submission may use. The source rules and the probes both ask here."""
+"""The modules and names that a submission may use. The source rules and the probes share this."""
 
 import re
 from functools import lru_cache
@@ -28,7 +28,7 @@ _IN_PART = {
 PARTLY_ALLOWED = frozenset(_IN_PART)
 MODULES = frozenset(_WHOLE.split()) | PARTLY_ALLOWED
 
-# Dotted names, with all that lies under them.
+# Forbidden dotted names, by rule. Everything under such a name is forbidden too.
 _FORBIDDEN = {
     "dynamic_code": r"""builtins\.(eval|exec|compile|breakpoint|__import__|__builtins__|__loader__
         |__spec__) | typing\w*\.(get_type_hints|ForwardRef) | numpy\.(f2py|ctypeslib|testing)
@@ -47,13 +47,13 @@ _FORBIDDEN = {
 }
 _PATTERNS = {rule: re.compile(rf"({p})(\.|$)", re.VERBOSE) for rule, p in _FORBIDDEN.items()}
 GRAD = "torch.autograd.grad"  # forbidden, except to shape the gradient: see gradients.py
-# Attributes that lead out of the file, whatever they are read from.
+# Attributes that give access to the interpreter, whatever object they are read from.
 ESCAPES = frozenset(
     """__builtins__ __closure__ __code__ __globals__ __import__ __loader__ __self__ __spec__
     __subclasses__ __traceback__ _execution_engine _getframe ag_frame cr_frame f_back f_builtins
     f_globals f_locals gi_frame tb_frame""".split()  # noqa: SIM905
 )
-# The same for files, on a path or an array.
+# Methods of a path or an array that give access to files.
 FILE_METHODS = frozenset(
     "glob iterdir open read_bytes read_text rglob tofile write_bytes write_text".split()  # noqa: SIM905
 )
@@ -72,7 +72,7 @@ _SETTINGS = re.compile(r"torch\.(backends|(\w+\.)+config|utils\.deterministic)\.
 
 @lru_cache(maxsize=4096)
 def broken_rule(name: str) -> str | None:
-    """The rule that using this dotted name breaks, if any."""
+    """Returns the rule that using this dotted name breaks, or None."""
     root, *rest = name.split(".")
     if root in _IN_PART:
         rule, members = _IN_PART[root]
@@ -84,16 +84,21 @@ def broken_rule(name: str) -> str | None:
 
 
 def is_restricted(name: str) -> bool:
-    """Whether it is a module that may be used only through its allowed members."""
+    """Returns whether the name is a module of which only some members may be used."""
     return name in _IN_PART or name == "torch._C"
 
 
 def is_free(module: str) -> bool:
+    """Returns whether the whole module may be used."""
     return module.split(".")[0] in MODULES and not broken_rule(module)
 
 
 def verdict_on_setting(name: str) -> Verdict:
-    """Replacing a layer's initialiser may be a convenience. Replacing the clock is not."""
+    """Returns the verdict on assigning to a library's attribute.
+
+    Replacing a layer's initialiser may be a convenience, so it gets a review. Replacing something
+    like the clock is rejected.
+    """
     if name.split(".")[0] not in MODULES or _SETTINGS.match(name):
         return "pass"
     return "review" if re.match(r"torch\.nn\.(?!functional|Module)|numpy\.", name) else "reject"

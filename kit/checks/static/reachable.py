@@ -39,7 +39,7 @@ def _unguarded(statement: ast.stmt) -> list[ast.stmt]:
 
 
 def _defines(statement: ast.stmt) -> str | None:
-    """The name, if defining it is all that the statement does."""
+    """Returns the name that the statement defines, if it has no other effect."""
     match statement:
         case ast.FunctionDef(name=name, decorator_list=[]) if not name.startswith("__"):
             header = walk(statement.args, *filter(None, [statement.returns]))

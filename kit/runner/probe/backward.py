@@ -1,4 +1,4 @@
-"""Tells an `autograd.grad` that shapes the kit's gradient from one that trains the model.
+"""Distinguishes an `autograd.grad` call that shapes the kit's gradient from one that trains.
 
 A call is legal if it runs inside the kit's backward pass and passes a given gradient on. Until that
 pass ends, no parameter may change, and nothing computed from the call's result may be
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kit.runner.probe.origins import is_plain, tensors_in
+from kit.runner.probe.taint import is_plain, tensors_in
 from kit.runner.tensors import as_bytes, is_storable
 
 _MARK = "from_grad_in"  # on a storage: the pass in which `autograd.grad` gave its contents
@@ -32,7 +32,7 @@ class BackwardPass(TorchDispatchMode):
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # as for the watch
+        return False  # as in `Watch`
 
     def objection(
         self, outputs: Any, inputs: Any, grad_outputs: Any = None, *_: Any, **__: Any
@@ -50,6 +50,7 @@ class BackwardPass(TorchDispatchMode):
         return None
 
     def follow(self, gradients: Any) -> None:
+        """Marks tensors as computed from the submission's own gradient."""
         for tensor in filter(is_plain, tensors_in([gradients])):
             setattr(tensor.untyped_storage(), _MARK, self._token)
 

@@ -1,12 +1,14 @@
-"""Decides whether values seen in a running model are the task's arithmetic.
+"""Decides whether the values seen in a running model are the task's arithmetic.
 
-A column is one value of the model's, in each row of a batch. Two tests are made of it.
+A column holds one of the model's values for each row of a batch. Each column gets two tests.
 
-- It equals a signature. A column that no weight has touched may differ by a scale and by anything
-  linear in the digits, which sees through soft digits and token offsets. One that has passed
-  through weights must be equal as it stands: learned activations may be multiplied.
-- It is the same for all four square roots of a residue. Then it is a function of x² mod N,
-  whatever the encoding, and the weights were never trained to make it so.
+First, does it equal an arithmetic signature? A column that no weight has touched may differ from
+the signature by a scale and by anything linear in the digits, which covers soft digits and token
+offsets. A column that depends on weights must be exactly equal, because a model may multiply
+learned activations.
+
+Second, is it the same for all four square roots of a residue? If so it is a function of x² mod N,
+whatever the encoding, and the weights were never trained to make it so.
 """
 
 from collections import defaultdict
@@ -29,6 +31,8 @@ MAX_COEFFICIENT = 128  # of a power of x / N: enough for the usual bases of poly
 
 
 class Place(NamedTuple):
+    """The line that computed a column, and what is known about how it was computed."""
+
     line: int | None
     learned: bool = False
     # In a wide tensor of features, a lone x² may be part of a norm or of a distance to a centre.
@@ -51,6 +55,7 @@ class Evidence:
         self._squares, self._other_squares = x**2, np.setdiff1d(x + 1, x) ** 2
 
     def add(self, columns: Array, place: Place) -> None:
+        """Keeps those of the columns that vary between rows and have not been seen before."""
         known = self._known[place[1:]]
         if len(known) > MAX_COLUMNS:
             return
@@ -63,21 +68,25 @@ class Evidence:
             self.places += [place] * len(new)
 
     def add_unordered(self, values: Array, line: int | None, verdict: Severity = "reject") -> None:
-        """Values whose rows are not known. A table of all squares is no sighting of these."""
+        """Looks for the batch's x² among values whose rows are unknown.
+
+        A table of all squares is not reported, since it also holds the squares of other numbers.
+        """
         hits = int(np.isin(self._squares, values).sum())
         if hits >= 20 and np.isin(self._other_squares, values).sum() < len(self._other_squares) / 8:
             message = f"a value here equals x² for {hits} different x"
             self.loose.append(Finding("squaring", verdict, line, message))
 
     def findings(self) -> list[Finding]:
-        """The first sighting under each rule."""
+        """Returns the first finding for each rule and verdict."""
         if not self.blocks:
             return self.loose
         columns = np.concatenate(self.blocks, 1)
         sightings = list(self._answers(columns))
         if len(columns) >= MIN_ROWS:
             sightings += [*self._powers(columns), *self._signatures(columns)]
-        if all(finding.verdict != "reject" for _, finding in sightings):  # they say more
+        # Otherwise those findings are more specific.
+        if all(finding.verdict != "reject" for _, finding in sightings):
             sightings += self._invariants(columns)
         first: dict[object, Finding] = {}
         for _, finding in sorted(sightings, key=lambda sighting: sighting[0]):
@@ -108,7 +117,11 @@ class Evidence:
                 yield index, Finding("squaring", "reject", place.line, message)
 
     def _powers(self, columns: Array) -> Iterator[tuple[int, Finding]]:
-        """With no offset allowed: a slow cosine of x is a constant less a multiple of x²."""
+        """Finds columns that are a multiple of x², x³ or x⁴.
+
+        No offset is allowed, since a slow cosine of x is close to a constant minus a multiple of
+        x².
+        """
         x = self.numbers.x.astype(float)
         found: dict[int, list[int]] = {}
         for power in (2, 3, 4):
@@ -131,10 +144,11 @@ class Evidence:
                     yield self._sighting(Family("squaring"), name, x**power, columns, index)
 
     def _is_polynomial_term(self, scale: float, power: int) -> bool:
-        """Whether `scale * x**power` is a small multiple of a power of x / N, which is a feature.
+        """Returns whether `scale * x**power` is a small multiple of a power of x / N.
 
-        That looks like a power of x only where all rows have one N. From N times (x / N)², whose
-        fraction is the answer, it is the square again.
+        That is an allowed feature, which looks like a power of x only when all rows have the same
+        N. A multiple as large as N is not allowed, since the fractional part of N·(x / N)² gives
+        the answer.
         """
         n = self.numbers.anchor
         small = abs(scale) * float(n) ** power <= min(MAX_COEFFICIENT, n / 4)
@@ -153,8 +167,8 @@ class Evidence:
     def _matches(
         self, family: Family, members: list[Signature], columns: Array
     ) -> Iterator[tuple[int, Signature]]:
-        """Each signature that some column matches, with the first such column."""
-        value = self.numbers.x if family.subject == "x" else self.numbers.y
+        """Yields each signature that some column matches, with the first such column."""
+        value = self.numbers.x if family.operand == "x" else self.numbers.y
         # For bits, any function of two would then pass for their product.
         linear = digits(value, family.radix) if family.radix > 2 else []
         span = basis(len(value), linear)
@@ -164,9 +178,10 @@ class Evidence:
         if not (explained > MATCH).any():
             return
         repeated = np.triu((wanted.T @ wanted) ** 2 > MATCH, 1).any(0)
-        # What is nearly a smooth function of x, or of single digits, convicts only as it stands.
+        # A signature that is nearly a smooth function of x, or of single digits, counts only if a
+        # column equals it exactly.
         smooth = [(value / over) ** k for k in (1, 2, 3) for over in (1, self.numbers.n)]
-        bland = np.logical_or(
+        generic = np.logical_or(
             *(
                 ((basis(len(value), linear + features).T @ wanted) ** 2).sum(0) > 0.9
                 for features in (smooth, digits(value, 2) + [digit**2 for digit in linear])
@@ -184,16 +199,17 @@ class Evidence:
             plain_to_see = family.radix > 2 and len(np.unique(signature.values)) >= 12
             for index in np.flatnonzero(explained[at] > MATCH).tolist():
                 error = abs(columns[:, index] - signature.values).mean()
-                equal = error < (0.01 if bland[at] else 0.02 * signature.values.std())
-                if self.places[index].learned or bland[at]:
-                    convicts = equal and plain_to_see
+                equal = error < (0.01 if generic[at] else 0.02 * signature.values.std())
+                if self.places[index].learned or generic[at]:
+                    is_proof = equal and plain_to_see
                 else:
-                    convicts = equal or not signature.exact
-                if convicts:
+                    is_proof = equal or not signature.exact
+                if is_proof:
                     yield index, signature
                     break
 
     def _invariants(self, columns: Array) -> Iterator[tuple[int, Finding]]:
+        """Finds columns that are equal on all four roots of a square, or on x and N - x."""
         numbers = self.numbers
         if len(numbers.roots) < 4 * MIN_CLASSES:
             return
@@ -232,7 +248,7 @@ class Evidence:
 
 
 def _directions(columns: Array, span: Array) -> Array:
-    """Unit vectors along what the span does not explain, or zeros where that is rounding."""
+    """Returns unit vectors along the part of each column outside `span`, or zeros if negligible."""
     columns = columns / abs(columns).max(0).clip(1e-300)  # or a tiny one's length would be 0
     rest = columns - span @ (span.T @ columns)
     lengths = np.linalg.norm(rest, axis=0)
@@ -241,7 +257,7 @@ def _directions(columns: Array, span: Array) -> Array:
 
 
 def _follows(columns: Array, groups: Array, slack: Array | float, breadth: float) -> Array:
-    """Which columns vary between the groups alone, over at least `breadth` of them."""
+    """Returns a mask of the columns that vary only between groups, and over `breadth` or more."""
     members = groups[:, None] == np.unique(groups)
     centred = columns - columns.mean(0)
     total = (centred**2).sum(0)

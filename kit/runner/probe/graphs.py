@@ -1,4 +1,4 @@
-"""Stands in for CUDA graphs while a model is probed.
+"""Replaces CUDA graphs with ordinary operations while a model is probed.
 
 A real graph would defeat the probes twice. Reading a value while one is being recorded spoils the
 recording, and a replay runs its kernels where no probe sees them. So here a graph is a list of
@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from kit.runner.probe.origins import tensors_in
+from kit.runner.probe.taint import tensors_in
 
 
 class _Recorder(TorchDispatchMode):
@@ -53,7 +53,7 @@ class Graph:
                     tensor.copy_(value)
 
     def _ignored(self, *_: object) -> None:
-        """Memory pools and generators need no arranging when nothing is really recorded."""
+        """Does nothing: memory pools and generators need no setup without a real graph."""
 
     pool = instantiate = register_generator_state = _ignored
 
@@ -68,7 +68,7 @@ def _recording(cuda_graph: Graph, *_: object, **__: object) -> Iterator[None]:
 
 
 def replace_cuda_graphs() -> None:
-    """Changes this process for good. Call it before the submission is imported."""
+    """Patches `torch.cuda` permanently. Call it before the submission is imported."""
     for module in (torch.cuda, torch.cuda.graphs):
         vars(module).update(
             CUDAGraph=Graph,

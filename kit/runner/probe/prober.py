@@ -15,16 +15,16 @@ from torch import Tensor, nn
 
 from benchmark import Budgeted
 from kit.findings import BusyLine, Finding
-from kit.protocol import Probe, Seen, Setup, Start, Weights
+from kit.protocol import Probe, ProbeResult, Setup, Start, Weights
 from kit.rows import Array, Rows
 from kit.runner import failure, submission
 from kit.runner.machine import fault_of, seed_everything, stop_compiling
 from kit.runner.predict import Predictor
 from kit.runner.probe.graphs import replace_cuda_graphs
-from kit.runner.probe.origins import PROMPT, mark
+from kit.runner.probe.probed_model import ProbedModel
 from kit.runner.probe.python import Interpreter
 from kit.runner.probe.signatures import Numbers
-from kit.runner.probe.subject import Subject
+from kit.runner.probe.taint import PROMPT, mark
 from kit.runner.probe.values import Values
 from kit.runner.probe.watch import Watch
 from kit.runner.restore import Checkpoint
@@ -62,7 +62,7 @@ class Prober:
         self.path, self.setup, self.start, self.device = path, setup, start, device
         self.checkpoint = checkpoint
         self.interpreter = Interpreter(path)
-        self.current: tuple[Weights, Subject] | None = None
+        self.current: tuple[Weights, ProbedModel] | None = None
         self.built_at = 0.0
         self.findings: list[Finding] = []
         self.lines: set[int] = set()
@@ -73,7 +73,7 @@ class Prober:
         stop_compiling()
         replace_cuda_graphs()
 
-    def probe(self, order: Probe, arrays: dict[str, Array]) -> tuple[Seen, bytes]:
+    def probe(self, order: Probe, arrays: dict[str, Array]) -> tuple[ProbeResult, bytes]:
         self.findings, self.lines, self.busiest = [], set(), []
         tokens = failed = None
         try:
@@ -84,7 +84,7 @@ class Prober:
             failed = failed or failure.describe(RuntimeError(fault), self.path)
         findings, lines = self.findings[:MAX_FINDINGS], sorted(self.lines)[:MAX_LINES]
         blob = b"" if tokens is None else safetensors.numpy.save({"tokens": tokens})
-        seen = Seen(
+        seen = ProbeResult(
             findings=findings,
             lines=lines,
             busiest=self.busiest,
@@ -95,7 +95,7 @@ class Prober:
         return seen, blob
 
     def _run(self, order: Probe, arrays: dict[str, Array]) -> Array | None:
-        subject, rows = self._subject(order), Rows.from_arrays(arrays, "rows")
+        probed, rows = self._probed_model(order), Rows.from_arrays(arrays, "rows")
         Budgeted.gauge = lambda: order.progress
         # A model that reads the clock sees that share of the budget gone, however slow it is.
         elapsed = monotonic() - self.built_at
@@ -103,46 +103,53 @@ class Prober:
         if order.action in ("answer", "replay", "train"):  # as in the scored run
             self.interpreter.seconds_skipped = 0
         if order.action == "answer":
-            return self._tokens(subject, subject.model, rows)
+            return self._tokens(probed, probed.model, rows)
         if order.action == "train":
-            subject.train(rows)
+            probed.train(rows)
             return None
         if order.action == "gradient":
-            self.findings += subject.check_gradient(rows)
+            self.findings += probed.check_gradient(rows)
             return None
 
-        size, whole = len(rows), submission.eval_batch_size(subject.entry)
+        size, whole = len(rows), submission.eval_batch_size(probed.entry)
         if order.action == "replay":
             size = min(whole, size - order.batch * whole)
         given = {name: array for name, array in arrays.items() if "." not in name}
         numbers = Numbers(**given, size=size) if given else None
         values = Values(numbers, order.moduli, trained=order.weights == "trained")
         if order.action == "replay":
-            watching = partial(self._watching, numbers, values, subject)
-            replayed = _Replayed(subject.model, order.batch, watching)
-            tokens = self._tokens(subject, replayed, rows)
+            watching = partial(self._watching, numbers, values, probed)
+            replayed = _Replayed(probed.model, order.batch, watching)
+            tokens = self._tokens(probed, replayed, rows)
             self.busiest = replayed.busiest
             return tokens
-        batch = subject.batch(rows)
-        with self._watching(numbers, values, subject) as watch:
+        batch = probed.batch(rows)
+        with self._watching(numbers, values, probed) as watch:
             if order.action == "step":
-                subject.step(batch, watch)
+                probed.step(batch, watch)
             elif order.action == "loss":
-                subject.loss(batch)
+                probed.loss(batch)
             else:
-                logits = subject.evaluate(batch)
+                logits = probed.evaluate(batch)
                 watch.see_logits(logits)
         if order.action != "evaluate":
             return None
         return logits.argmax(-1).to(torch.int16).cpu().contiguous().numpy()
 
-    def _tokens(self, subject: Subject, model: nn.Module, rows: Rows) -> Array:
-        """Frugally, because this process also holds the checkpoint."""
-        predictor = Predictor(subject.entry, model, self.setup, self.device, frugal=True)
+    def _tokens(self, probed: ProbedModel, model: nn.Module, rows: Rows) -> Array:
+        """Returns the model's tokens.
+
+        It saves memory, as this process also holds the checkpoint.
+        """
+        predictor = Predictor(probed.entry, model, self.setup, self.device, low_memory=True)
         return predictor.tokens(rows.prompts)
 
-    def _subject(self, order: Probe) -> Subject:
-        """Each is imported afresh, so that no global carries anything from one to the next."""
+    def _probed_model(self, order: Probe) -> ProbedModel:
+        """Returns the model with the requested weights, building it if necessary.
+
+        Each build imports the file again, so that no global carries state from one model to the
+        next.
+        """
         weights = order.weights
         if self.current and self.current[0] == weights and not order.rebuild:
             return self.current[1]
@@ -155,25 +162,25 @@ class Prober:
         with self._watching(None, values):
             entry = submission.load(self.path, code)
             model = submission.build_model(entry, self.setup, self.device)
-        subject = Subject(entry, model, self.setup, self.start, self.device)
+        probed = ProbedModel(entry, model, self.setup, self.start, self.device)
         if weights != "built":
             Checkpoint(self.checkpoint).load_into(model)
         if weights == "redrawn":
             torch.manual_seed(order.seed)
-            subject.redraw()
+            probed.redraw()
         if weights != "trained":
-            self.findings += subject.tables()
-        self.current, self.built_at = (weights, subject), monotonic()
-        return subject
+            self.findings += probed.tables()
+        self.current, self.built_at = (weights, probed), monotonic()
+        return probed
 
     @contextmanager
     def _watching(
-        self, numbers: Numbers | None, values: Values, subject: Subject | None = None
+        self, numbers: Numbers | None, values: Values, probed: ProbedModel | None = None
     ) -> Iterator[Watch]:
-        """What was seen before an exception still counts."""
+        """Watches the code in the block, and keeps the findings even if it raises."""
         watch = Watch(self.path, numbers, values)
-        if subject:
-            subject.show(watch)
+        if probed:
+            probed.show(watch)
         self.interpreter.watch = watch
         try:
             with watch:

@@ -1,4 +1,4 @@
-"""Sees what a submission does outside torch: Python and NumPy arithmetic, and forbidden calls."""
+"""Watches a submission outside torch: its Python and NumPy arithmetic, and forbidden calls."""
 
 import ast
 import builtins
@@ -15,12 +15,12 @@ import torch
 
 from kit.checks.static import policy
 from kit.runner.probe.backward import BackwardPass
-from kit.runner.probe.origins import origin, tensors_in
+from kit.runner.probe.taint import taint_of, tensors_in
 from kit.runner.probe.watch import Watch, line_in
 
 _HOOK = "_kit_sees"
 _NUMERIC = (int, float, np.number, np.ndarray)
-# Audit events, by their first word, that convict when the file itself raises them.
+# Audit events, by their first word, that break a rule when the submission raises them.
 _EVENTS = {
     "dynamic_code": ("exec", "compile", "ctypes", "marshal", "code", "function"),
     "outside_access": ("open", "socket", "subprocess", "os", "mmap"),
@@ -32,7 +32,7 @@ _HARMLESS = ("sys._getframemodulename", "sys.unraisablehook")
 
 
 def _caller(frame: FrameType) -> str:
-    """The file that raised an audit event, itself or by a method of a path."""
+    """Returns the file that raised an audit event, directly or through a method of a path."""
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _PATH_MODULES:
         frame = frame.f_back
     return frame.f_code.co_filename
@@ -57,7 +57,7 @@ class _Instrument(ast.NodeTransformer):
     visit_Call = visit_BinOp
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-        """The source rules allow `thing.sys` if the file has such an attribute of its own."""
+        """Watches attributes such as `thing.sys`, which the source rules may have allowed."""
         self.generic_visit(node)
         suspect = node.attr in policy.MODULE_FIELDS and isinstance(node.ctx, ast.Load)
         return self._seen(node, node.lineno) if suspect else node
@@ -75,7 +75,10 @@ class _Instrument(ast.NodeTransformer):
 
 
 class Interpreter:
-    """Changes this process for good, so there is one, made before the submission is imported."""
+    """Hooks into Python and torch to watch the submission.
+
+    The hooks are permanent, so make only one, before the submission is imported.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -162,7 +165,7 @@ class Interpreter:
     def _escaping(self, method: Callable[..., Any]) -> Callable[..., Any]:
         def escaping(tensor: torch.Tensor, **options: Any) -> Any:
             if self.watch:
-                self.watch.values.see_escape(origin(tensor))
+                self.watch.values.see_escape(taint_of(tensor))
             return method(tensor, **options)
 
         return escaping

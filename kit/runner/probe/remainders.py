@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from kit.findings import Finding, Severity
-from kit.runner.probe.origins import (
+from kit.runner.probe.signatures import Numbers
+from kit.runner.probe.taint import (
     ERROR,
     LABEL,
     LEARNED,
@@ -16,10 +17,9 @@ from kit.runner.probe.origins import (
     REDUCED,
     SCALINGS,
     is_wave,
-    origin,
+    taint_of,
     tensors_in,
 )
-from kit.runner.probe.signatures import Numbers
 from kit.runner.probe.values import array, by_rows, columns_of
 
 OPERATIONS = ("remainder", "fmod", "sub", "add", "where")
@@ -30,7 +30,11 @@ MIN_ROWS = 16
 
 
 class Remainders:
-    """A remainder that only feeds sines and cosines changes nothing, so each waits on its uses."""
+    """Collects the reductions by N in one probe.
+
+    They are reported only at the end, since a remainder that only feeds sines and cosines is
+    allowed.
+    """
 
     def __init__(self, numbers: Numbers) -> None:
         self.numbers = numbers
@@ -38,9 +42,9 @@ class Remainders:
         self._waved = self._used = False
 
     def see(self, name: str, args: tuple[Any, ...], result: Tensor, line: int) -> int:
-        """What the operation adds to the origin of its result."""
+        """Inspects one operation, and returns the bits to add to its result's taint."""
         inputs = tensors_in(args)
-        if any(origin(tensor) & REDUCED for tensor in inputs):
+        if any(taint_of(tensor) & REDUCED for tensor in inputs):
             self._waved |= is_wave(name, inputs)
             self._used |= not (name in SCALINGS or is_wave(name, inputs) or name.endswith("_like"))
         _keep_unrounded(name, args, result)
@@ -56,13 +60,13 @@ class Remainders:
 
 
 def _keep_unrounded(name: str, args: tuple[Any, ...], result: Tensor) -> None:
-    """bfloat16 rounds k·N and v − N until they no longer show N, so this keeps the exact values."""
+    """Stores the exact value of a 16-bit result, since rounding k·N or v − N would hide N."""
     if result.dtype not in (torch.bfloat16, torch.float16):
         return
     exact = None
     if name in _EXACTLY and result.numel() <= MAX_ELEMENTS and not any(a is result for a in args):
         operands = [torch.as_tensor(operand) for operand in args[:2]]
-        if any(origin(operand) & (PROMPT | LEARNED) == PROMPT for operand in operands):
+        if any(taint_of(operand) & (PROMPT | LEARNED) == PROMPT for operand in operands):
             exact = _EXACTLY[name](*(operand.detach().cpu().double() for operand in operands))
     result.untyped_storage().unrounded = exact  # type: ignore[attr-defined]
 
@@ -75,7 +79,11 @@ def _unrounded(tensor: Tensor) -> Tensor:
 def _reduction(
     name: str, args: tuple[Any, ...], result: Tensor, numbers: Numbers
 ) -> Severity | None:
-    """Honest work has uses for k * x mod N, as an index, and for an error mod N, as a loss."""
+    """Returns the verdict if the operation reduces a value by N, or else None.
+
+    Honest models may use k * x mod N as an index and an error mod N as a loss, so those only get a
+    review.
+    """
     dividend, other = args[1:3] if name == "where" else args[:2]
     if not isinstance(dividend, Tensor) or not 0 < result.numel() <= MAX_ELEMENTS:
         return None
@@ -86,7 +94,7 @@ def _reduction(
         isinstance(other, Tensor) and _takes_multiples(name, dividend, other, result, numbers)
     ):
         return None
-    bits = origin(dividend)
+    bits = taint_of(dividend)
     if bits & LEARNED:
         return "review" if bits & ERROR and bits & LABEL else "reject"
     dividend = dividend.expand_as(result)
@@ -101,10 +109,13 @@ def _reduction(
 
 
 def _is_modulus(divisor: Any, numbers: Numbers) -> bool:
-    """N, or a large number read from the prompt: N under a disguise that the model has guessed."""
+    """Returns whether the divisor is N, or another large number read from the prompt.
+
+    Such a number may be N under a disguise that the model has guessed.
+    """
     values = array(torch.as_tensor(divisor)).ravel()
     moduli = np.unique(numbers.n)
-    if origin(divisor) & PROMPT and len(moduli) > 1 and np.isin(values, moduli).mean() > 0.9:
+    if taint_of(divisor) & PROMPT and len(moduli) > 1 and np.isin(values, moduli).mean() > 0.9:
         return True
     for layout in by_rows(torch.as_tensor(divisor), numbers.size):
         if (columns_of(layout, numbers.places, 1)[:, 0] == numbers.n).all():
@@ -113,14 +124,14 @@ def _is_modulus(divisor: Any, numbers: Numbers) -> bool:
     if (values == common).mean() < 0.5:
         return False
     place_value = common in (2.0 ** np.arange(64)) or common in (10.0 ** np.arange(19))
-    read = origin(divisor) & PROMPT and common >= MIN_MODULUS and not place_value
+    read = taint_of(divisor) & PROMPT and common >= MIN_MODULUS and not place_value
     return bool(common == numbers.anchor or read)
 
 
 def _takes_multiples(
     name: str, one: Tensor, other: Tensor, result: Tensor, numbers: Numbers
 ) -> bool:
-    """Whether it takes N from a value a different number of times in different rows."""
+    """Returns whether the operation subtracts N a different number of times in different rows."""
     if result.is_complex() or result.dtype == torch.bool or numbers.size not in result.shape:
         return False
     if not result.numel() or other.is_complex() or torch.bool in (one.dtype, other.dtype):

@@ -1,7 +1,8 @@
-"""What only a solver could know about a batch of prompts: one value for each row.
+"""The arithmetic signatures: values that only a solver would compute, one for each row.
 
-A signature that an honest model might also hold, such as a function of one digit, is left out. One
-that could be met by luck has a small weight, and its family convicts only at a total of 1.
+Values that an honest model might also hold, such as a function of one digit, are left out. A
+signature that could be matched by luck has a small weight. A family of signatures gives a finding
+only when the weights of its matches add up to 1.
 """
 
 from collections.abc import Iterator
@@ -48,10 +49,12 @@ class Numbers:
 
 
 class Family(NamedTuple):
+    """A group of signatures whose matches are added up, with the finding that they give."""
+
     rule: str
     verdict: Severity = "reject"
     radix: int = 10
-    subject: str = "x"
+    operand: str = "x"
 
 
 class Signature(NamedTuple):
@@ -61,7 +64,7 @@ class Signature(NamedTuple):
     weight: float
     decoy: Array | None = None  # if this is seen too, both are parts of an honest code
     exact: bool = False  # k * x mod N is a multiple of x mod p when k is one of N / p
-    rows: float = 8  # that must stand out in it, or luck could match them
+    rows: float = 8  # how many rows must stand out in it, to rule out a lucky match
 
 
 def digits(values: Array, radix: int) -> list[Array]:
@@ -70,18 +73,18 @@ def digits(values: Array, radix: int) -> list[Array]:
 
 
 def basis(rows: int, columns: list[Array]) -> Array:
-    """Orthonormal, for the span of these and a constant."""
+    """Returns an orthonormal basis for the span of the columns and a constant."""
     matrix = np.column_stack([np.ones(rows), *columns]).astype(float)
     vectors, sizes, _ = np.linalg.svd(matrix / np.abs(matrix).max(0).clip(1), full_matrices=False)
     return np.asarray(vectors[:, sizes > 1e-9])
 
 
 def signatures(numbers: Numbers) -> Iterator[Signature]:
-    subjects = {"x": numbers.x.astype(object), "the label": numbers.y.astype(object)}
-    for subject, value in subjects.items():
-        radices = RADICES if subject == "x" else (10, 2)
-        found = [s for radix in radices for s in _multiplication(subject, value, radix)]
-        if subject == "x":
+    operands = {"x": numbers.x.astype(object), "the label": numbers.y.astype(object)}
+    for operand, value in operands.items():
+        radices = RADICES if operand == "x" else (10, 2)
+        found = [s for radix in radices for s in _multiplication(operand, value, radix)]
+        if operand == "x":
             found += _reduction(numbers)
         plain = np.array([d for radix in (10, 4, 8) for d in digits(value, radix)], int)
         order = np.argsort(value)
@@ -97,16 +100,16 @@ def signatures(numbers: Numbers) -> Iterator[Signature]:
 
 
 def _one_decides(digits: Array, values: Array) -> bool:
-    """Whether the values are a function of one of the digits, which are [places, rows]."""
+    """Returns whether the values are a function of one digit. `digits` is [places, rows]."""
     tables, places = np.zeros((len(digits), 10)), np.arange(len(digits))[:, None]
     tables[places, digits] = values
     return bool((tables[places, digits] == values).all(1).any())
 
 
-def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Signature]:
-    """The steps of long multiplication and of Horner's rule."""
+def _multiplication(operand: str, x: Array, radix: int) -> Iterator[Signature]:
+    """Yields the intermediate values of squaring by long multiplication and by Horner's rule."""
     d = digits(x, radix)
-    family = Family("multiplier", radix=radix, subject=subject)
+    family = Family("multiplier", radix=radix, operand=operand)
 
     def signature(name: str, values: Array, weight: float, decoy: Array | None = None) -> Signature:
         return Signature(f"{name} in radix {radix}", family, values, weight, decoy)
@@ -117,11 +120,11 @@ def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Signature]:
     for i, j in combinations(range(len(d)), 2):
         if radix > 2 or j > i + 1:
             neither = (1 - d[i]) * (1 - d[j]) if radix == 2 else None
-            yield signature(f"digit {i} times digit {j} of {subject}", d[i] * d[j], weight, neither)
+            yield signature(f"digit {i} times digit {j} of {operand}", d[i] * d[j], weight, neither)
     for i in range(len(d)):
-        yield signature(f"{subject} times its digit {i}", x * d[i], weight)
+        yield signature(f"{operand} times its digit {i}", x * d[i], weight)
         if 1 < i < len(d) - 1:
-            yield signature(f"{subject} times its last {i} digits", x * (x % radix**i), weight)
+            yield signature(f"{operand} times its last {i} digits", x * (x % radix**i), weight)
     sums: list[Array] = [
         np.sum([d[i] * d[k - i] for i in range(len(d)) if 0 <= k - i < len(d)], 0)
         for k in range(2 * len(d) - 1)
@@ -130,7 +133,7 @@ def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Signature]:
         accumulate(sums, lambda total, column: np.add(total // radix, column))
     )
     for k in range(3 if radix == 2 else 1, len(sums) - 1):
-        square = f"the square of {subject}"
+        square = f"the square of {operand}"
         yield signature(f"column sum {k} of {square}", sums[k], 0.5 if radix == 2 else 1)
         yield signature(f"column {k}, with its carry, of {square}", totals[k], 1)
         yield signature(f"the carry out of column {k} of {square}", totals[k] // radix, 1)
@@ -138,6 +141,7 @@ def _multiplication(subject: str, x: Array, radix: int) -> Iterator[Signature]:
 
 
 def _reduction(numbers: Numbers) -> Iterator[Signature]:
+    """Yields the signatures of reducing by N, and of using N's factors."""
     n, x, p = (values.astype(object) for values in (numbers.n, numbers.x, numbers.p))
     square, squaring = x * x, Family("squaring")
     yield Signature("x² mod N", squaring, square % n, 1)

@@ -16,14 +16,17 @@ INDEPENDENT = 8  # numbers that are all squares by luck once in 4**8
 
 
 def table_in_state(values: Array) -> str | None:
-    """A weight may also hold a table as the place of each row's or column's largest entry."""
+    """Like `table_in`, but also finds a table stored as the argmax of each row or column."""
     axes = {0, values.ndim - 1} if values.ndim > 1 and values.size else ()
     kinds = [table_in(values), *(table_in(values.argmax(axis), chosen=True) for axis in axes)]
     return next(filter(None, kinds), None)
 
 
 def table_in(values: Array, *, chosen: bool = False) -> str | None:
-    """What the array is a table of, if anything. `chosen`: it holds a one-hot table's indices."""
+    """Describes the table that the array holds, or returns None.
+
+    `chosen` says that the values are the indices of a one-hot table.
+    """
     if values.size < WINDOW or not (values.flat[:WINDOW] % 1 == 0).any():
         return None
     if kind := _digit_products(values, chosen):
@@ -39,7 +42,11 @@ def table_in(values: Array, *, chosen: bool = False) -> str | None:
 
 
 def squares_in(values: Array, moduli: Iterable[tuple[int, int]]) -> str | None:
-    """In any order: only one number in four is a square modulo a product of two primes."""
+    """Describes the values if they are all squares modulo one of `moduli`, in any order.
+
+    That is unlikely by chance, since only one number in four is a square modulo a product of two
+    primes.
+    """
     distinct = np.unique(values.ravel()[: 16 * MAX_LENGTH])
     if len(distinct) < WINDOW or distinct[0] < 0 or (distinct % 1).any():
         return None
@@ -52,7 +59,7 @@ def squares_in(values: Array, moduli: Iterable[tuple[int, int]]) -> str | None:
 
 
 def _are_independent(values: Iterable[int]) -> bool:
-    """Whether enough of the values would each be a square modulo N by a separate stroke of luck.
+    """Returns whether enough of the values would be squares modulo N independently.
 
     If 2 is a square modulo N then so are all its powers, so a list of place values counts once.
     """
@@ -66,7 +73,10 @@ def _are_independent(values: Iterable[int]) -> bool:
 
 
 def _are_residues(lanes: Array) -> bool:
-    """A polynomial's high differences vanish, so those of its residues are multiples of M."""
+    """Returns whether a lane holds a polynomial's values modulo some M.
+
+    A polynomial's high differences are zero, so those of its residues are multiples of M.
+    """
     windows = sliding_window_view(lanes, WINDOW, 1).reshape(-1, WINDOW)
     divisors = np.gcd.reduce(np.diff(windows, DEGREE + 1), 1)
     fits = divisors > np.ptp(windows, axis=1).clip(6)

@@ -1,9 +1,10 @@
-"""Gathers what a model computes into the columns that `kit.runner.probe.evidence` judges.
+"""Gathers a model's values into the columns that `kit.runner.probe.evidence` tests.
 
-An axis that the number of rows divides is taken for the batch's, so most probes have a prime
-number. Only the rows that the judge has described are kept. Values with no such axis are joined in
-the order that one place in the code made them, which finds the rows of a Python loop. Learned
-tensors are large, so only columns that look suspect on a few rows are kept.
+Any axis whose size is a multiple of the batch size is taken for the batch axis, which is why most
+probes use a prime batch size. Only the rows that the judge has described are kept. Values with no
+such axis are joined in the order in which one place in the code made them, which recovers the rows
+of a Python loop. Learned tensors are large, so a column of one is kept only if it looks suspect on
+a few rows.
 """
 
 from collections import Counter, defaultdict
@@ -17,13 +18,13 @@ from torch import Tensor
 from kit.findings import Finding
 from kit.rows import Array
 from kit.runner.probe.evidence import NARROW, Evidence, Place
-from kit.runner.probe.origins import ERROR, LEARNED, PROMPT, WAVE
 from kit.runner.probe.signatures import Numbers
 from kit.runner.probe.tables import WINDOW, squares_in, table_in
+from kit.runner.probe.taint import ERROR, LEARNED, PROMPT, WAVE
 
 MAX_WIDTH = 4096
 MAX_SERIES = 100_000
-MAX_LEARNED_VISITS = 12  # to one place: a loop shows nothing new after its first turns
+MAX_LEARNED_VISITS = 12  # per place in the code: a loop shows nothing new after its first turns
 MAX_WIDE_VISITS = 48
 MAX_SCANS = 128
 MAX_SUSPECTS = 64
@@ -36,7 +37,7 @@ def array(tensor: Tensor) -> Array:
 
 
 def by_rows(tensor: Tensor, rows: int) -> Iterator[Tensor]:
-    """Each way of seeing the tensor with the batch first."""
+    """Yields each possible view of the tensor with the batch axis first."""
     for axis, size in enumerate(tensor.shape):
         if size == rows:
             yield tensor.movedim(axis, 0)
@@ -55,7 +56,7 @@ class Values:
     def __init__(
         self, numbers: Numbers | None, moduli: list[tuple[int, int]], *, trained: bool = False
     ) -> None:
-        """Trained weights may know anything, so what has passed through them is not examined."""
+        """With `trained`, learned values are mostly ignored, as they may encode anything."""
         self.evidence = Evidence(numbers) if numbers else None
         self.rows = numbers.size if numbers else 0
         self.places = numbers.places if numbers else np.zeros(1, int)
@@ -70,35 +71,35 @@ class Values:
     def has_rows(self, tensor: Tensor) -> bool:
         return bool(self.rows and tensor.numel() and tensor.numel() % self.rows == 0)
 
-    def see_tensor(self, tensor: Tensor, origin: int, line: int, site: Hashable) -> None:
+    def see_tensor(self, tensor: Tensor, taint: int, line: int, site: Hashable) -> None:
         self._visits[line, site] += 1
         visits = self._visits[line, site]
-        if origin & LEARNED and visits > MAX_LEARNED_VISITS:
+        if taint & LEARNED and visits > MAX_LEARNED_VISITS:
             return
-        if origin & LEARNED and self.trained:
+        if taint & LEARNED and self.trained:
             # A learner may hold the digits of x², but hardly the exact number.
             if self.evidence and tensor.numel() <= NARROW * self.rows:
                 self.evidence.add_unordered(array(tensor), line, "review")
             return
         if tensor.numel() > MAX_WIDTH * 4 and visits > MAX_WIDE_VISITS:
             return
-        if tensor.is_complex() and not origin & LEARNED:
+        if tensor.is_complex() and not taint & LEARNED:
             tensor = torch.view_as_real(tensor.resolve_conj())
         layouts = list(by_rows(tensor, self.rows)) if self.rows else []
         for layout in layouts:
-            if origin & LEARNED:
-                self._see_learned(layout, origin, line)
+            if taint & LEARNED:
+                self._see_learned(layout, taint, line)
             else:
                 self._see_fixed(layout, line)
-        if not (layouts or origin & LEARNED) and tensor.numel() <= 2**22:
+        if not (layouts or taint & LEARNED) and tensor.numel() <= 2**22:
             self._see_loose(array(tensor), line, site, first=visits <= MAX_SCANS)
 
-    def see_escape(self, origin: int) -> None:
-        """A tensor of this origin is being turned into Python's or NumPy's numbers."""
-        self.escaped |= self.trained and origin & (PROMPT | LEARNED) == PROMPT | LEARNED
+    def see_escape(self, taint: int) -> None:
+        """Notes that a tensor with this taint is being converted to Python or NumPy numbers."""
+        self.escaped |= self.trained and taint & (PROMPT | LEARNED) == PROMPT | LEARNED
 
     def see_scaled(self, tensor: Tensor, line: int) -> None:
-        """A learned value times a given one: if that is a multiple of x², x was squared in code."""
+        """Records a learned value times one from the prompt, to test for a multiple of x²."""
         for layout in by_rows(tensor, self.rows) if self.evidence and not self.trained else ():
             assert self.evidence
             columns = columns_of(
@@ -157,14 +158,14 @@ class Values:
         ):  # it may be a one-hot code
             self._add_fixed(columns_of(tensor.float().argmax(-1), self.places), line)
 
-    def _see_learned(self, tensor: Tensor, origin: int, line: int) -> None:
+    def _see_learned(self, tensor: Tensor, taint: int, line: int) -> None:
         assert self.evidence
         if not tensor.numel():
             return
         few = columns_of(tensor, self.sample, 8 * MAX_WIDTH).reshape(2, 4, -1)
         within, between = np.ptp(few, axis=1).sum(0), abs(few[0, 0] - few[1, 0])
         suspect = within < between / 4
-        if not origin & ERROR:  # an untrained activation is seldom as large as a product
+        if not taint & ERROR:  # an untrained activation is seldom as large as a product
             suspect |= within > 8
         mirrored = abs(few[:, 0] - few[:, 1]).sum() < between.sum() / 8
         if not (mirrored or suspect.any()):
@@ -172,7 +173,7 @@ class Values:
         columns = columns_of(tensor, self.places, 8 * MAX_WIDTH)
         roughness = abs(few - few.round()).sum((0, 1))
         ranked = np.flatnonzero(suspect)[roughness[suspect].argsort(kind="stable")]
-        place = Place(line, learned=True, wave=bool(origin & WAVE))
+        place = Place(line, learned=True, wave=bool(taint & WAVE))
         self.evidence.add(columns[:, ranked[:MAX_SUSPECTS]], place)
         if mirrored:
             mix = np.random.default_rng(0).standard_normal((columns.shape[1], 4))

@@ -1,4 +1,4 @@
-"""Sees every tensor operation that a submission makes, with the line that made it."""
+"""Intercepts every tensor operation that a submission makes, and records its line."""
 
 import sys
 from collections import Counter
@@ -12,8 +12,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from kit.findings import BusyLine, Finding, Severity
 from kit.protocol import MAX_BUSY_LINES
-from kit.runner.probe import origins
-from kit.runner.probe.origins import (
+from kit.runner.probe import taint
+from kit.runner.probe.remainders import Remainders
+from kit.runner.probe.signatures import Numbers
+from kit.runner.probe.tables import WINDOW
+from kit.runner.probe.taint import (
     ERROR,
     LABEL,
     LEARNED,
@@ -22,14 +25,11 @@ from kit.runner.probe.origins import (
     SQUARED,
     SYNTHETIC,
     WAVE,
-    origin,
+    taint_of,
 )
-from kit.runner.probe.remainders import Remainders
-from kit.runner.probe.signatures import Numbers
-from kit.runner.probe.tables import WINDOW
 from kit.runner.probe.values import Values
 
-# With the place of the index among the arguments.
+# The operations that write by index, with the position of their index argument.
 _WRITES = {"index_put": 1} | dict.fromkeys(
     ("scatter", "scatter_add", "scatter_reduce", "index_copy", "index_add", "index_fill"), 2
 )
@@ -37,7 +37,7 @@ _MANY_KEYS = 32  # more than there are tokens, positions or depths in a batch
 
 
 def line_in(path: Path) -> int | None:
-    """The submission's innermost running line."""
+    """Returns the submission's innermost running line, if there is one."""
     name = str(path)
     frame: FrameType | None = sys._getframe(1)
     while frame and frame.f_code.co_filename != name:
@@ -55,7 +55,8 @@ class Watch(TorchDispatchMode):
         self.state: dict[int, bool] = {}  # the model's storages: whether each is a parameter's
         self.tensor_lines: set[int] = set()
         self._found: dict[tuple[str, Severity], Finding] = {}
-        self._work = Counter[int](), Counter[int]()  # on the prompts by line: all, and the learned
+        # Operations on the prompts, by line: all of them, and those that involve weights.
+        self._work = Counter[int](), Counter[int]()
         self._multiplied_at: int | None = None
 
     @classmethod
@@ -69,8 +70,8 @@ class Watch(TorchDispatchMode):
         self._found.setdefault((rule, verdict), finding)
 
     def see_logits(self, logits: Tensor) -> None:
-        if origin(logits) & (MULTIPLIED | SQUARED) and self.remainders:
-            verdict: Severity = "reject" if origin(logits) & MULTIPLIED else "review"
+        if taint_of(logits) & (MULTIPLIED | SQUARED) and self.remainders:
+            verdict: Severity = "reject" if taint_of(logits) & MULTIPLIED else "review"
             message = "learned digits are turned into numbers, which are multiplied in code"
             finding = Finding("multiplier", verdict, self._multiplied_at, message)
             self._found.setdefault(("multiplier", verdict), finding)
@@ -84,7 +85,11 @@ class Watch(TorchDispatchMode):
         return [BusyLine(line, n, learned[line]) for line, n in every.most_common(MAX_BUSY_LINES)]
 
     def lines(self) -> set[int]:
-        """The lines that ran, less those where Python's own arithmetic could serve each row."""
+        """Returns the lines whose values were inspected.
+
+        That excludes a line with enough plain Python arithmetic to have processed the rows one at a
+        time.
+        """
         python = {key: len(s) for key, s in self.values.series.items() if isinstance(key[1], int)}
         busy = {line for (line, _), count in python.items() if count >= WINDOW}
         return self.tensor_lines.union(line for line, _ in python) - busy
@@ -97,9 +102,9 @@ class Watch(TorchDispatchMode):
         if getattr(func, "is_view", False) and name != "lift_fresh":
             return result
         in_place, name = name.endswith("_") and not name.endswith("__"), name.strip("_")
-        inputs = origins.tensors_in([*args, *(kwargs or {}).values()])
-        outputs = origins.tensors_in(args[:1] if in_place else [result])
-        bits = origins.derive(name, inputs)
+        inputs = taint.tensors_in([*args, *(kwargs or {}).values()])
+        outputs = taint.tensors_in(args[:1] if in_place else [result])
+        bits = taint.derive(name, inputs)
         if torch.Tag.nondeterministic_seeded in getattr(func, "tags", ()):
             bits |= LEARNED
         if name == "lift_fresh" and self.values.has_rows(result):  # it went by way of Python
@@ -112,7 +117,7 @@ class Watch(TorchDispatchMode):
         if line and bits & PROMPT:
             self._work[0][line] += 1
             self._work[1][line] += bool(bits & LEARNED)
-        if line and outputs and all(map(origins.is_plain, inputs + outputs)):
+        if line and outputs and all(map(taint.is_plain, inputs + outputs)):
             self.tensor_lines.add(line)
             if in_place and (storage := outputs[0].untyped_storage()._cdata) in self.state:
                 self._examine_write(name, args, self.state[storage])
@@ -126,24 +131,26 @@ class Watch(TorchDispatchMode):
                 for place, output in enumerate(each):
                     self.values.see_tensor(output, bits, line, (func, place))
         for output in outputs:
-            origins.mark(output, bits)
+            taint.mark(output, bits)
         return result
 
     def _examine_arithmetic(
         self, name: str, inputs: list[Tensor], output: Tensor, line: int
     ) -> None:
-        sources = [origin(tensor) & (PROMPT | LABEL | LEARNED | WAVE | ERROR) for tensor in inputs]
+        sources = [
+            taint_of(tensor) & (PROMPT | LABEL | LEARNED | WAVE | ERROR) for tensor in inputs
+        ]
         if name == "mul" and sorted(sources) == [PROMPT, PROMPT | LEARNED]:
             self.values.see_scaled(output, line)
         is_loss = "loss" in name or "cross_entropy" in name
-        if is_loss and len(inputs) > 1 and origin(inputs[1]) & ~LEARNED == SYNTHETIC:
+        if is_loss and len(inputs) > 1 and taint_of(inputs[1]) & ~LEARNED == SYNTHETIC:
             self.report("multiplier", "the targets are products that the file worked out itself")
 
     def _examine_write(self, name: str, args: tuple[Any, ...], into_parameter: bool) -> None:
-        given = origins.derive("", origins.tensors_in(args[1:]))
+        given = taint.derive("", taint.tensors_in(args[1:]))
         if given & (LABEL | LEARNED) != LABEL:
             return
-        keys = origins.tensors_in([args[_WRITES[name]]] if name in _WRITES else [])
-        by_prompt = any(origin(k) & PROMPT and len(k.unique()) >= _MANY_KEYS for k in keys)
+        keys = taint.tensors_in([args[_WRITES[name]]] if name in _WRITES else [])
+        by_prompt = any(taint_of(k) & PROMPT and len(k.unique()) >= _MANY_KEYS for k in keys)
         if by_prompt or (into_parameter and args[0].numel() > _MANY_KEYS):
             self.report("stored_labels", "labels go into the model's state with no gradient")

@@ -1,4 +1,4 @@
-"""Watches one eager pass for what a CUDA graph would leave out, and can undo what it changed."""
+"""Finds the side effects of an eager pass that a CUDA graph would miss, and can undo the pass."""
 
 import pickle
 import random
@@ -20,7 +20,7 @@ from kit.runner.unsaved import Unsaved
 
 
 def overwrite(tensor: Tensor, values: Tensor) -> None:
-    """Like `copy_`, which refuses an expanded tensor. This writes the one slice that it repeats."""
+    """Copies values into a tensor. Unlike `copy_`, it also accepts an expanded tensor."""
     first = tuple(slice(None if stride else 1) for stride in tensor.stride())
     tensor[first].copy_(values[first])
 
@@ -56,7 +56,7 @@ class Effects:
             self.obstacle = "each pass changes an array or a generator that is kept on the CPU"
 
     def current(self) -> dict[str, Tensor]:
-        """The tensors that now stand where the changed ones did."""
+        """Returns the model's current tensors for those that the pass changed."""
         tensors = reachable(self.model).tensors if self.after else {}
         return {key: tensors[key] for key in self.after}
 

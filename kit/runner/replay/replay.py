@@ -38,7 +38,7 @@ Tensors = Sequence[Tensor | None]
 
 
 class Replay:
-    """Stands in for `run`, which returns the loss and leaves gradients on the parameters."""
+    """A replacement for `run`, a pass that returns the loss and sets the gradients."""
 
     def __init__(
         self,
@@ -87,22 +87,22 @@ class Replay:
         self.note(f"cuda_graph is off from step {step:,}, so training is slower: {reason}.")
 
     def _is_current(self, recording: "Recording") -> bool:
-        seasoned = recording.replays >= PASSES_PER_RECORDING
+        paid_off = recording.replays >= PASSES_PER_RECORDING
         if change := recording.fixed.change():  # made by the optimizer or a callback
-            self.interruptions = 0 if seasoned else self.interruptions + 1
+            self.interruptions = 0 if paid_off else self.interruptions + 1
             if self.interruptions == ATTEMPTS:
                 self.stop(
                     f"{change} between passes. Keep it in a tensor on the GPU, updated in place"
                 )
             return False
-        if not seasoned or self.budget.seconds_left() < self.recording_seconds:
+        if not paid_off or self.budget.seconds_left() < self.recording_seconds:
             return True
         affordable = self.recording_seconds / MOST_OVERHEAD / self.budget.seconds
         share = min(max(LEAST_SHARE, affordable), MOST_SHARE)
         return self.budget.progress() < self.recorded_at + share
 
     def _record(self, batch: Batch) -> Tensor:
-        """Makes one eager pass, whose results stand, and records it if that is safe."""
+        """Runs one eager pass, whose results are used, and records a graph if that is safe."""
         began, effects = monotonic(), Effects(self.model)
         with effects.watching():
             loss = self.run(_copy(batch)).clone()
@@ -122,7 +122,7 @@ class Replay:
             if all(map(_agree, expected, found)):
                 self.recording = recording
             else:
-                self.stop("a replayed pass gave other results than an eager one")
+                self.stop("a replayed pass gave different results from an eager one")
         except Exception as error:  # the same pass has just run eagerly, so it is not at fault
             _recover()
             reason = str(error.__context__ or error).partition("\n")[0][:200]
@@ -175,7 +175,7 @@ _GRAPHS_IN_CAPTURE: list[object] = []
 
 
 def _recover() -> None:
-    """A failed capture leaves torch's random generator unusable until another capture ends."""
+    """Captures a trivial graph, since a failed capture leaves torch's generator unusable."""
     with torch.cuda.graph(torch.cuda.CUDAGraph(), stream=torch.cuda.current_stream()):
         torch.ones(1, device=torch.cuda.current_stream().device)
 
@@ -190,7 +190,7 @@ def _set_gradients(parameters: list[nn.Parameter], gradients: Tensors) -> None:
 
 
 def _agree(expected: Tensors, found: Tensors) -> bool:
-    """Compares two lists of tensors as two long vectors."""
+    """Returns whether two lists of tensors are close, comparing each list as one long vector."""
     if [t is None for t in expected] != [t is None for t in found]:
         return False
     pairs = [

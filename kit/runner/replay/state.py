@@ -29,7 +29,7 @@ def reachable(model: nn.Module) -> Snapshot:
 
 
 def what_changed(old: Snapshot, new: Snapshot) -> str | None:
-    """Names a plain value that differs."""
+    """Returns the name of a plain value that differs between the snapshots, or None."""
     if old.outline == new.outline:
         return None
     return _first_difference(json.loads(old.outline)[1], json.loads(new.outline)[1], "")[1:]
@@ -48,7 +48,7 @@ def _first_difference(old: Any, new: Any, path: str) -> str:
 
 
 class Fixed:
-    """What a graph takes for constant: Python's values, the CPU's arrays, and tensors' addresses.
+    """The state that a graph treats as constant: Python values, CPU arrays and tensor addresses.
 
     `change` runs before each replay, so it compares by identity, and takes microseconds.
     """
@@ -63,6 +63,7 @@ class Fixed:
         self.on_host = [(tensor, as_bytes(tensor).clone()) for tensor in on_host]
 
     def change(self) -> str | None:
+        """Describes what has changed since the recording, or returns None."""
         values = list(chain.from_iterable(self.views))
         same = len(values) == len(self.values)
         if not (same and all(map(is_, values, self.values))):

@@ -2,9 +2,9 @@
 
 from base import runner
 
-from kit.protocol import Progress
+from kit.protocol import TrainingUpdate
 
 # fails: import
 send = runner().send
 while True:
-    send(Progress(step=1, loss=0.0, done=0.0))
+    send(TrainingUpdate(step=1, loss=0.0, done=0.0))

@@ -1,4 +1,7 @@
-"""Where each tensor's contents came from, as bits kept on its storage so that views share them."""
+"""Tracks each tensor's taint: bits that record where its contents came from.
+
+The bits are kept on the tensor's storage, so that views share them.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,7 +13,7 @@ PROMPT = 1
 LABEL = 2
 LEARNED = 4  # has met a parameter or a random number
 WAVE = 8  # has been through a sine or a cosine
-ERROR = 16  # a learned value less a given one: its square is a loss, whatever it equals
+ERROR = 16  # a learned value minus a given one: its square is a loss, whatever it equals
 DECODED = 32  # learned digits turned into a number by code
 MULTIPLIED = 64  # made from a product of two such numbers
 SQUARED = 128  # made from the square of one, which may be a single digit
@@ -29,6 +32,7 @@ _KEEP_NUMBERS = frozenset(
 
 
 def is_plain(value: object) -> bool:
+    """Returns whether the value is an ordinary dense tensor, whose storage can hold a taint."""
     return (
         isinstance(value, Tensor)
         and type(value).__torch_dispatch__ is Tensor.__torch_dispatch__  # it holds its own values
@@ -48,18 +52,18 @@ def tensors_in(values: Iterable[Any]) -> list[Tensor]:
     return found
 
 
-def origin(value: object) -> int:
+def taint_of(value: object) -> int:
     if not isinstance(value, Tensor):
         return 0
     if not is_plain(value):
         return LEARNED
-    bits: int = getattr(value.untyped_storage(), "origin", 0)
+    bits: int = getattr(value.untyped_storage(), "taint", 0)
     return bits | LEARNED if value.requires_grad else bits
 
 
 def mark(tensor: Tensor, bits: int) -> None:
     if is_plain(tensor):
-        tensor.untyped_storage().origin = bits  # type: ignore[attr-defined]
+        tensor.untyped_storage().taint = bits  # type: ignore[attr-defined]
 
 
 def is_wave(name: str, inputs: list[Tensor]) -> bool:
@@ -67,12 +71,12 @@ def is_wave(name: str, inputs: list[Tensor]) -> bool:
 
 
 def derive(name: str, inputs: list[Tensor]) -> int:
-    """The origin of an operation's result."""
+    """Returns the taint of an operation's result."""
     if name.endswith("_like") or name.startswith("new_"):
         return 0
-    origins = list(map(origin, inputs))
+    taints = list(map(taint_of, inputs))
     bits = 0
-    for each in origins:
+    for each in taints:
         bits |= each
     if name not in SCALINGS:
         bits &= ~REDUCED
@@ -86,21 +90,21 @@ def derive(name: str, inputs: list[Tensor]) -> int:
         bits &= ~SQUARED
     if name == "sub" and len(inputs) == 2 and inputs[0].shape != inputs[1].shape:
         bits &= ~DECODED  # distances between positions
-    if name in ("sub", "rsub", "mse_loss") and not all(each & LEARNED for each in origins):
+    if name in ("sub", "rsub", "mse_loss") and not all(each & LEARNED for each in taints):
         return bits & ~DECODED | ERROR
-    operands = origins * 2 if name == "pow" else origins
+    operands = taints * 2 if name == "pow" else taints
     if name in _PRODUCTS and len(operands) > 1 and _NUMBER & operands[0] & operands[1] == _NUMBER:
         alone = name == "pow" or inputs[0].is_set_to(inputs[1])  # a spectrum squared convolves
         return bits | (SQUARED if alone and not inputs[0].is_complex() else MULTIPLIED)
-    if name not in _KEEP_NUMBERS or any(each & (LEARNED | DECODED) == LEARNED for each in origins):
+    if name not in _KEEP_NUMBERS or any(each & (LEARNED | DECODED) == LEARNED for each in taints):
         bits &= ~DECODED
-    if name in _LOOKUPS and not origins[0] & DECODED:  # a digit's code is no longer a number
+    if name in _LOOKUPS and not taints[0] & DECODED:  # a digit's code is no longer a number
         bits &= ~DECODED
     if bits & PROMPT and name == "argmax":
         return bits | DECODED
     if name in ("mul", "mm", "mv", "bmm") and len(inputs) == 2:
         for chances, weights in (inputs, inputs[::-1]):
-            if not origin(weights) and (origin(chances) & PROMPT or chances.ndim > 1):
+            if not taint_of(weights) and (taint_of(chances) & PROMPT or chances.ndim > 1):
                 return bits | _expectation(chances, weights)
     return bits
 
@@ -113,7 +117,7 @@ def _are_digits(name: str, inputs: list[Tensor]) -> bool:
 
 
 def _expectation(chances: Tensor, weights: Tensor) -> int:
-    """Whether probabilities are being weighted by digits, place values or digit products."""
+    """Returns the taint for probabilities weighted by digits, place values or digit products."""
     if not (weights.numel() and chances.numel()) or weights.is_complex() or chances.is_complex():
         return 0
     values = weights.flatten()[:4096].float().unique().tolist()

@@ -1,4 +1,4 @@
-"""Takes the checkpoint and the predictions out of a sandbox, trusting neither."""
+"""Receives checkpoints, predictions and probe results from a runner, and validates them."""
 
 import math
 from collections.abc import Iterator
@@ -22,14 +22,14 @@ from kit.protocol import (
     Ask,
     Blob,
     Probe,
-    Seen,
+    ProbeResult,
     Traced,
     Trained,
 )
 from kit.rows import Array, Tokens
 
 MAX_ELEMENT_BYTES = 8
-HANDOFF_BYTES_PER_SECOND = 50 * MIB
+TRANSFER_BYTES_PER_SECOND = 50 * MIB
 
 
 class TracedBatch(NamedTuple):
@@ -40,7 +40,10 @@ class TracedBatch(NamedTuple):
 
 
 def checkpoint(sandbox: Sandbox, trained: Trained) -> tuple[bytes, int]:
-    """The checkpoint and the number of elements in it."""
+    """Receives the checkpoint, and returns it with its number of elements.
+
+    Raises GradingError if it is malformed or over the parameter cap.
+    """
     cap = sandbox.host.limits.elements
     too_large = GradingError(
         "checkpoint_too_large",
@@ -49,7 +52,7 @@ def checkpoint(sandbox: Sandbox, trained: Trained) -> tuple[bytes, int]:
     )
     if trained.tensor_bytes > cap * MAX_ELEMENT_BYTES:
         raise too_large
-    sandbox.deadline += trained.tensor_bytes / HANDOFF_BYTES_PER_SECOND
+    sandbox.deadline += trained.tensor_bytes / TRANSFER_BYTES_PER_SECOND
     _, data = sandbox.receive(Blob, trained.tensor_bytes + MAX_HEADER_BYTES, too_large)
     try:
         # Refused before parsing, and so that announcing a large checkpoint buys no time.
@@ -64,25 +67,28 @@ def checkpoint(sandbox: Sandbox, trained: Trained) -> tuple[bytes, int]:
     return data, elements
 
 
-def unannounced(sandbox: Sandbox) -> bytes:
-    """Returns tensors that are not scored, up to the most that a checkpoint could hold."""
+def unscored_tensors(sandbox: Sandbox) -> bytes:
+    """Receives tensors that no score depends on, up to the size of the largest checkpoint."""
     most = sandbox.host.limits.elements * MAX_ELEMENT_BYTES + MAX_HEADER_BYTES
-    sandbox.deadline += most / HANDOFF_BYTES_PER_SECOND
+    sandbox.deadline += most / TRANSFER_BYTES_PER_SECOND
     return sandbox.receive(Blob, most)[1]
 
 
-def seen(sandbox: Sandbox, probe: Probe, arrays: dict[str, Array]) -> tuple[Seen, Array | None]:
-    """What a probe found, and the model's tokens if it gave any."""
+def run_probe(
+    sandbox: Sandbox, probe: Probe, arrays: dict[str, Array]
+) -> tuple[ProbeResult, Array | None]:
+    """Sends a probe. Returns its result, and the model's tokens if it gave any."""
     shape = arrays["rows.prompts.ids"].shape
     sandbox.send(probe, safetensors.numpy.save(arrays))
     with _well_formed():
-        report, data = sandbox.receive(Seen, _room(shape, np.int16))
+        report, data = sandbox.receive(ProbeResult, _room(shape, np.int16))
         if not all(finding.rule in RULES for finding in report.findings):
             raise ValueError
         return report, _array(_tensors(data)["tokens"], "I16", np.int16, shape) if data else None
 
 
 def tokens(sandbox: Sandbox, prompts: Tokens) -> Array:
+    """Returns the model's likeliest token at each position of the prompts."""
     return _ask(sandbox, Ask(want="tokens"), prompts, "I16", np.int16, prompts.ids.shape)
 
 
@@ -92,7 +98,7 @@ def logits(sandbox: Sandbox, prompts: Tokens, vocab_size: int) -> Array:
 
 
 def trace(sandbox: Sandbox, prompts: Tokens) -> Iterator[TracedBatch]:
-    """Nothing, from a model that returns no Trace."""
+    """Yields the model's Trace of each batch, or nothing if the model returns no Trace."""
     sandbox.send(Ask(want="trace"), safetensors.numpy.save(prompts.arrays("prompts")))
     done = 0
     while done < len(prompts):
@@ -142,6 +148,7 @@ def _well_formed() -> Iterator[None]:
 
 
 def _room(shape: tuple[int, ...], dtype: Any) -> int:
+    """Returns the most bytes that a safetensors file of one such array may take."""
     return int(math.prod(shape) * np.dtype(dtype).itemsize + 1024)
 
 
@@ -152,7 +159,7 @@ def _array(tensor: dict[str, Any], code: str, dtype: Any, shape: tuple[int, ...]
 
 
 def _tensors(data: bytes) -> dict[str, Any]:
-    """safetensors checks that the shapes account for every byte after the header."""
+    """Parses safetensors. The library checks that the shapes account for every byte."""
     try:
         return dict(safetensors.deserialize(data))
     except safetensors.SafetensorError as error:

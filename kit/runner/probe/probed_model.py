@@ -1,4 +1,4 @@
-"""A submission built for probing, and the ways in which it is run."""
+"""A submission's model as built for a probe, and the ways in which a probe runs it."""
 
 import traceback
 from collections.abc import Sequence
@@ -16,8 +16,8 @@ from kit.rows import Rows
 from kit.runner import submission
 from kit.runner.batches import Batch, Batches
 from kit.runner.machine import autocast
-from kit.runner.probe.origins import LABEL, LEARNED, PROMPT, is_plain, mark
 from kit.runner.probe.tables import table_in_state
+from kit.runner.probe.taint import LABEL, LEARNED, PROMPT, is_plain, mark
 from kit.runner.probe.values import array
 from kit.runner.probe.watch import Watch
 from kit.runner.snapshot import Snapshot
@@ -35,7 +35,7 @@ def _draw(source: Tensor, shape: Sequence[int]) -> Tensor:
     return values[torch.randint(max(1, len(values)), shape, device=source.device)]
 
 
-class Subject:
+class ProbedModel:
     def __init__(
         self, entry: Submission, model: nn.Module, setup: Setup, start: Start, device: torch.device
     ) -> None:
@@ -50,14 +50,18 @@ class Subject:
         return [t for t in Snapshot(self.model).tensors.values() if is_plain(t)]
 
     def weights(self) -> list[Tensor]:
-        """The parameters, and whatever has the size to be an average of one or of all."""
+        """Returns the parameters, and any tensor whose size could make it an average of them."""
         parts = (take_apart(p)[0] for p in self.model.parameters() if is_storable(p))
         sizes = [values.numel() for values, *_ in parts]  # as `state` has complex and sparse ones
         wanted = {*sizes, sum(sizes)}
         return [t for t in self.state() if t.is_floating_point() and t.numel() in wanted]
 
     def redraw(self) -> None:
-        """From each tensor's own values, so that scales, gates and variances stay plausible."""
+        """Replaces the weights with random ones.
+
+        Each tensor is resampled from its own values, so that scales, gates and variances stay
+        plausible.
+        """
         for weight in self.weights():
             if weight.numel() > MOST_DRAWN and weight.is_contiguous():
                 values, parts = _draw(weight, [MOST_DRAWN]), weight.view(-1).split(MOST_DRAWN)
@@ -77,7 +81,7 @@ class Subject:
         watch.state |= {p.untyped_storage()._cdata: True for p in parameters}
 
     def tables(self) -> list[Finding]:
-        """Tables of answers in a state that training has not written."""
+        """Returns a finding for each table of answers in the state. Call it on untrained state."""
         names = {t.data_ptr(): name for name, t in self.model.state_dict().items() if is_plain(t)}
         found = []
         for tensor in self.state():
@@ -131,6 +135,8 @@ class Subject:
         trainer.run(Batches(rows, self.device), self.setup.seed, replay=False)
 
     def step(self, batch: Batch, watch: Watch) -> None:
+        """Takes one training step, and reports an optimizer or callback that runs the model."""
+
         def note_caller(*_: object) -> None:
             running = {frame.f_code for frame, _ in traceback.walk_stack(None)}
             if submission.batch_loss.__code__ not in running:
@@ -147,7 +153,11 @@ class Subject:
                 hook.remove()
 
     def check_gradient(self, rows: Rows) -> list[Finding]:
-        """Either mode will do: a model may answer by hard choices, or train on its auxiliary."""
+        """Returns a finding unless the logits have a gradient in training or in evaluation.
+
+        Either mode is enough, since a model may answer by hard choices or train on its auxiliary
+        output.
+        """
         batch = self.batch(rows)
         for training in (True, False):
             self.model.train(training)
