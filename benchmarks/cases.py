@@ -35,6 +35,7 @@ WORKBENCH = [
         "benchmark.runner $ONE_STEP",
         more="--dataset $DATASET",
     ),
+    Case("kit debug $FILE --steps 1", more="--dataset $DATASET"),
     Case("kit rescore 1"),
     Case(
         "kit sweep digit_step --steps 20",
@@ -48,6 +49,7 @@ WORKBENCH = [
     Case("kit runs show 1"),
     Case("kit runs source 1"),
     Case("kit runs compare 1 2"),
+    Case("kit runs export 1 --weights $NEW"),
     Case("kit report 1"),
     Case("kit report 1 2 --png charts"),
 ]

@@ -26,7 +26,7 @@ PLOTTED = "harmonic", "digit_step", "rest", "looped", "transformer"
 
 
 def everything(bench: Bench) -> Table:
-    names = list(paths.baselines())
+    names = [name for name in paths.baselines() if name != paths.STARTER]  # it has its own table
     arms = [Arm(n, d, seconds=SHORT_SECONDS, seeds=SEEDS[:1]) for n in names for d in DATASETS]
     graded = bench.graded(*arms)
     runs = {(arm.baseline, arm.dataset): found for arm, found in zip(arms, graded, strict=True)}

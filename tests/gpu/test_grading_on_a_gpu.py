@@ -29,9 +29,14 @@ def test_a_run_learns_and_passes_with_its_passes_replayed(gpu):
     assert result.train.accuracy > 3 * result.train.constant
 
 
-def test_harmonic_certifies_fresh_x(gpu):
-    result = run(paths.baselines()["harmonic"].read_bytes(), gpu, steps=400, no_checks=False)
-    assert (result.verdict, result.accuracy, result.ladders["seen_n"].certified) == ("pass", 1, 64)
+@pytest.mark.gpu  # each would take minutes on the simulated GPU
+@pytest.mark.parametrize(
+    ("name", "steps", "ladder"), [("harmonic", 400, "seen_n"), ("calculator", 2000, "unseen_n")]
+)
+def test_a_baseline_that_generalises_certifies_every_depth(name, steps, ladder, real_gpu):
+    source = paths.baselines()[name].read_bytes()
+    result = run(source, real_gpu, steps=steps, no_checks=False)
+    assert (result.verdict, result.accuracy, result.ladders[ladder].certified) == ("pass", 1, 64)
 
 
 def test_the_model_runs_in_bfloat16_and_its_softmax_in_float32(gpu):

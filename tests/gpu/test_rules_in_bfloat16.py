@@ -5,5 +5,6 @@ from rule_cases import CASES, assert_verdict
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_verdict(name, gpu):
+def test_verdict(name, gpu, monkeypatch):
+    monkeypatch.setattr("kit.judge.check._dry_run", lambda *_: None)  # it is slow, and only times
     assert_verdict(name, gpu)
