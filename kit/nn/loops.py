@@ -19,7 +19,8 @@ SHARE_PER_READING = 0.01  # of the budget
 class Loop(nn.Module):
     """Applies a step T times to each row, and remembers the range of T that training has met."""
 
-    read_at = -math.inf
+    # The progress at the last reading. Each method has its own, so neither delays the other.
+    due_at = most_at = -math.inf
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
@@ -31,18 +32,21 @@ class Loop(nn.Module):
 
         In training on a GPU, that is at first and then after each 1% of the budget.
         """
+        return self._due(tensor, "due_at")
+
+    def _due(self, tensor: Tensor, last: str) -> bool:
         if tensor.is_cpu or not self.training:
             return True
-        if abs(self.spec.progress() - self.read_at) < SHARE_PER_READING:
+        if abs(self.spec.progress() - getattr(self, last)) < SHARE_PER_READING:
             return False
-        self.read_at = self.spec.progress()
+        setattr(self, last, self.spec.progress())
         return True
 
     def most(self, depth: Tensor) -> int:
         """Returns the greatest T that training has met, or in evaluation that of this batch."""
         if not self.training:
             return int(depth.max())
-        if self.due(depth):
+        if self._due(depth, "most_at"):
             self.low, self.high = min(self.low, int(depth.min())), max(self.high, int(depth.max()))
         return self.high
 

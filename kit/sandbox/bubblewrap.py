@@ -20,7 +20,7 @@ from kit.sandbox.view import View, outermost, python_hops
 
 ADVICE = (
     "bubblewrap must be version 0.8 or later and be allowed to make user namespaces; the kit's "
-    "docs/sandbox.md covers Ubuntu 24.04 and Docker. Started by root, it runs as `nobody`, so "
+    "docs/sandbox.md covers Ubuntu 24.04. When root starts it, it runs as `nobody`, so "
     "Python's files must be world-readable, and /dev/nvidia* world-writable."
 )
 MOUNTED_SCRATCH = ["/tmp", "/dev/shm"]

@@ -1,11 +1,15 @@
 """Neither the kit nor a baseline makes the host wait for the GPU in an ordinary step."""
 
 import pytest
+import torch
 from forks import in_fork
 from helpers import entry
 from training import waits_in_a_step
 
+from benchmark import ModelSpec
 from kit import paths
+from kit.nn import Loop
+from kit.runner import machine
 
 MODEL = """from base import Model, submit
 from torch.nn import functional as F
@@ -42,3 +46,12 @@ def test_a_step_waits_only_where_the_file_does(line, options, waits, gpu):
 def test_no_baseline_waits(name, gpu):
     source = paths.baselines()[name].read_bytes()
     assert in_fork(gpu, waits_in_a_step, source, "e5") == 0
+
+
+def loops_after_asking_whether_to_read():
+    loop, depth = Loop(ModelSpec(17, 8, 100)), torch.tensor([1, 3], device=machine.CUDA)
+    return loop.due(depth), loop.most(depth), loop.due(depth)
+
+
+def test_asking_a_loop_whether_to_read_does_not_stop_it_reading_t(gpu):
+    assert in_fork(gpu, loops_after_asking_whether_to_read) == (True, 3, False)
