@@ -148,6 +148,6 @@ sys.exit(pytest.main(sys.argv[1:]))"""
     command = [sys.executable, as_nobody.__file__, *sorted(needed), "--", sys.executable, "-c"]
     command += [script, *files, "-k", wanted, "-q", "-n0", "-p", "no:cacheprovider"]
     variables = {"BACKENDS": backend, "TMPDIR": str(tmp_path), "HOME": str(tmp_path)}
-    variables["PATH"] = view.SYSTEM_PATH
+    variables |= {"PATH": view.SYSTEM_PATH, "PYTEST_ADDOPTS": ""}
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
