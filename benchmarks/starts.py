@@ -27,7 +27,8 @@ from kit.judge.sandbox import Sandbox
 from kit.sandbox import selftest
 from kit.sandbox.processes import descendants
 
-TRIES, FURTHER = 3, 10
+TRIES = 3
+QUICK_SECONDS = 6  # a file that takes longer to grade gets fewer seeds, and one try
 ONE_STEP = b"\nimport dataclasses\nSUBMISSION = dataclasses.replace(SUBMISSION, max_steps=1)\n"
 LARGE = """import torch
 from benchmark import OptimizerBundle, Submission
@@ -63,9 +64,9 @@ class _Commands:
         words = *KIT, command, file, "--dataset", self.dataset, "--steps", 1, *more
         return timed(*words, cwd=self.folder, env=self.env)[0]
 
-    def further(self, command: str) -> float:
-        few, many = (self.run(command, "--seeds", seeds) for seeds in (2, 2 + FURTHER))
-        return (many - few) / FURTHER
+    def further(self, command: str, extra: int) -> float:
+        few, many = (self.run(command, "--seeds", seeds) for seeds in (2, 2 + extra))
+        return (many - few) / extra
 
 
 def _submitted(server: Served, key: str, commands: _Commands) -> float:
@@ -106,17 +107,18 @@ def times(scratch: Path, official: Official | None, entries: Path | None) -> Row
     ]
     with (scratch / "starts.log").open("w") as log, Served(paths.home(), log=log) as server:
         for name, (commands, theirs) in cases.items():
+            quick = commands.run("grade") < QUICK_SECONDS  # this also builds the dataset
+            extra, repeats = (10, TRIES) if quick else (2, 1)
             cells: list[Callable[[], float] | None] = [
                 partial(commands.run, "grade"),
-                partial(commands.further, "grade"),
-                partial(commands.further, "sweep"),
+                partial(commands.further, "grade", extra),
+                partial(commands.further, "sweep", extra),
                 None,
                 partial(_official, official, theirs, desk.toml) if official and theirs else None,
             ]
             if commands in (trivial, entry):
                 cells[3] = partial(_submitted, server, key, commands)
-            commands.run("grade")  # builds the dataset
-            tries = [[cell() if cell else 0 for cell in cells] for _ in range(TRIES)]  # in turn
+            tries = [[cell() if cell else 0 for cell in cells] for _ in range(repeats)]
             yield [name, *(shown(m) if (m := median(t)) else "" for t in zip(*tries, strict=True))]
 
 
