@@ -191,6 +191,8 @@ class Contest(Scene):
 class Ours(Contest):
     KEY_VARIABLE = "KIT_API_KEY"
 
+    board_changes = False
+
     def __init__(self, folder: Path, size: int, stack: ExitStack, database_url: str = "") -> None:
         super().__init__(folder, size)
         self.env |= {"KIT_GITHUB_CLIENT_SECRET": "secret"}
@@ -235,6 +237,10 @@ class Ours(Contest):
         if not path.startswith(("/api/", "/auth/")):
             token = self.sign_in()
             form |= {"csrf": [token]} if method == "POST" else {}
+        if self.board_changes:
+            self.board_changes = False
+            with self.database.write() as db:
+                audit.board_changed(db)
         if backup := form.pop("backup", None):
             files = {"file": (backup[0], (self.folder / backup[0]).read_bytes())}
             return self.client.build_request(method, path, data=form, files=files)
@@ -289,8 +295,8 @@ class Ours(Contest):
         return made.id
 
     def change_board(self) -> None:
-        with self.database.write() as db:
-            audit.board_changed(db)
+        """Has the next request change the board after it signs in, which would rebuild it."""
+        self.board_changes = True
 
     def season(self) -> int:
         with self.database.read() as db:
