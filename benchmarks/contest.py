@@ -190,7 +190,6 @@ class Contest(Scene):
 
 class Ours(Contest):
     KEY_VARIABLE = "KIT_API_KEY"
-
     board_changes = False
 
     def __init__(self, folder: Path, size: int, stack: ExitStack, database_url: str = "") -> None:
