@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from kit.data.tiers import tiers
 from kit.errors import UsageError
 from kit.judge.export import named_weights
 from kit.judge.job import EarlierWeights
@@ -15,8 +14,8 @@ from kit.protocol import Setup
 
 def opened(run: Run) -> tuple[bytes, Setup]:
     """Returns a run's checkpoint, and the setup under which its model was built."""
-    info = run.setting.info
-    if not info or tiers()[info.tier].secret:
+    info = run.setting.public_info
+    if not info:
         raise UsageError(f"run {run.id} trained on secret data, so its model cannot be opened")
     if run.parent:
         raise UsageError(f"run {run.id} only scored the checkpoint of run {run.parent}; name that")

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ConfigDict
 from kit import tensorfile
 from kit.data.dataset import Info
 from kit.data.encoding import to_texts
+from kit.data.tiers import tiers
 from kit.errors import UsageError
 from kit.judge.details import TraceSummary
 from kit.judge.disclosure import RedactedResult
@@ -41,6 +42,11 @@ class RunSetting(BaseModel):
     threads: int | None = None
     machine: dict[str, str] = {}  # hardware and versions
     checkpoint_sha256: str | None = None  # None if no checkpoint was kept, or version 0.1.0 kept it
+
+    @property
+    def public_info(self) -> Info | None:
+        """Returns `info`, or None for secret data, even if `--reveal` recorded it."""
+        return self.info if self.info and not tiers()[self.info.tier].secret else None
 
 
 class History(BaseModel):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
-from kit.data.tiers import tiers
 from kit.errors import UsageError, needs_extra
 from kit.judge.result import Result
 from kit.lab.entries import Choice, chosen
@@ -22,7 +21,7 @@ def export_tensorboard(runs: Choice, folder: str | Path) -> list[Path]:
     with needs_extra("research"):
         from tensorboardX import SummaryWriter
 
-    if not (found := [run for run in chosen(runs) if run.curve and not _secret(run)]):
+    if not (found := [run for run in chosen(runs) if run.curve and run.setting.public_info]):
         raise UsageError("those runs have no curves: they did not train, or trained on secret data")
     written = []
     for run in found:
@@ -35,11 +34,6 @@ def export_tensorboard(runs: Choice, folder: str | Path) -> list[Path]:
             for tag, step, seconds, value in _scalars(run):
                 writer.add_scalar(tag, value, step, began + seconds)
     return written
-
-
-def _secret(run: Run) -> bool:
-    """Returns whether the run trained on secret data, even if `--reveal` recorded its curves."""
-    return not (info := run.setting.info) or tiers()[info.tier].secret
 
 
 def _scalars(run: Run) -> Iterator[tuple[str, int, float, float]]:
